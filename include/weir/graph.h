@@ -1,0 +1,98 @@
+/* The graph, which owns actors, ports and links, and runs them to one result.
+ *
+ * One thread builds a graph and then starts it. The first construction error sticks: later calls
+ * accept the NULL that a failed one returned, and starting reports the error. */
+#ifndef WEIR_GRAPH_H
+#define WEIR_GRAPH_H
+
+#include <weir/runtime.h>
+
+WEIR_BEGIN
+
+/* A graph. The handles of its parts stay valid as long as it does. */
+typedef struct weir_graph weir_graph;
+
+/* Zero is the default for each member. */
+typedef struct weir_graph_options {
+    const char *name;      /* copied. NULL: "graph" */
+    weir_runtime *runtime; /* NULL: the parent's, or a pool of its own */
+    size_t workers;        /* of that pool of its own */
+    /* Makes this a child, which can start only while its parent runs. It is cancelled when the
+     * parent is cancelled or fails, and the parent ends only after it. Stopping the parent leaves
+     * it running, and its result does not change the parent's. */
+    weir_graph *parent;
+    /* Called once with the result, after every finish callback and before any wait returns. It
+     * runs where turns do and must not block. If the graph never runs, the call that found that
+     * out makes it; `graph` is NULL if that was weir_graph_new(). */
+    void (*done)(weir_graph *graph, weir_status result, void *context);
+    void *context;
+    WEIR_RESERVED;
+} weir_graph_options;
+
+/* Makes an empty graph, or returns NULL and sets the last error. `options` may be NULL. */
+WEIR_API weir_graph *weir_graph_new(const weir_graph_options *options);
+
+/* Starts the graph and returns WEIR_OK, from a turn too. After a construction error it instead
+ * runs the finish callbacks, drops the initial items, and returns that error. */
+WEIR_API weir_status weir_graph_start(weir_graph *graph);
+
+/* Waits for a started graph to end, and returns its result: WEIR_OK if it was complete,
+ * WEIR_STOPPED, WEIR_CANCELLED, or the first error that nothing caught. Returns WEIR_ETIMEOUT if
+ * it still runs at `deadline`, which is on the runtime's clock.
+ *
+ * From any thread except in a turn on the pool, where it returns WEIR_EMISUSE. On a driven
+ * runtime or a simulation, this call does the stepping. */
+WEIR_API weir_status weir_graph_wait(weir_graph *graph, weir_time deadline);
+
+/* Starts the graph and waits for its result. */
+WEIR_API weir_status weir_graph_run(weir_graph *graph);
+
+/* Ends the sources, which are the actors with no foreground input, and lets the rest drain. It
+ * does not wait. From any thread or a signal handler, before or after the start. */
+WEIR_API void weir_graph_stop(weir_graph *graph);
+
+/* Ends every actor after the turn it is in, and drops what the links hold. It does not wait. From
+ * any thread or a signal handler, before or after the start. */
+WEIR_API void weir_graph_cancel(weir_graph *graph);
+
+/* Fails the graph from outside a turn, as in `weir_graph_fail(g, weir_fail(WEIR_EINVAL, "..."))`.
+ * Before the start this is a construction error; after it, from any thread, it cancels every
+ * actor and becomes the result. */
+WEIR_API void weir_graph_fail(weir_graph *graph, weir_status status);
+
+/* The error that is the result of a graph that has ended, or the construction error of one that
+ * has not started. NULL if there is none. It lives as long as the graph. */
+WEIR_API const weir_error *weir_graph_error(const weir_graph *graph);
+
+/* That error's message, or else a word for the graph's state. Never NULL. */
+WEIR_API const char *weir_graph_message(const weir_graph *graph);
+
+/* Cancels the graph, waits for it, and gives up the caller's handle. No callback runs after this.
+ * Accepts NULL. Where weir_graph_wait() is not allowed and would have to wait, it returns
+ * WEIR_EMISUSE and the handle stays the caller's. */
+WEIR_API weir_status weir_graph_free(weir_graph *graph);
+
+/* Counts one more handle, and returns `graph`. From any thread. */
+WEIR_API weir_graph *weir_graph_retain(weir_graph *graph);
+
+/* Gives up a handle without cancelling or waiting, from any thread or turn: the memory comes back
+ * when the graph has ended and its last handle has gone. A graph that has a pool of its own needs
+ * weir_graph_free() for one of its handles. */
+WEIR_API void weir_graph_release(weir_graph *graph);
+
+/* The runtime that the graph runs on, or NULL for NULL. */
+WEIR_API weir_runtime *weir_graph_runtime(const weir_graph *graph);
+
+/* The allocator of that runtime, for memory that does not live exactly as long as the graph. */
+WEIR_API const weir_allocator *weir_graph_allocator(const weir_graph *graph);
+
+/* Returns `size` zeroed bytes that live as long as the graph, aligned for any type whose size
+ * divides `size`. Before the start. NULL after a construction error, or on making one. */
+WEIR_API void *weir_graph_alloc(weir_graph *graph, size_t size);
+
+/* Has `cleanup(context)` called just before the graph's memory goes, latest first. Before the
+ * start. After a construction error, or on making one, it calls it now and returns false. */
+WEIR_API bool weir_graph_defer(weir_graph *graph, void (*cleanup)(void *context), void *context);
+
+WEIR_END
+#endif

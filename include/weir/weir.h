@@ -1,0 +1,14 @@
+/* weir: concurrent pipelines in bounded memory. This header includes the core ones. */
+#ifndef WEIR_WEIR_H
+#define WEIR_WEIR_H
+
+#include <weir/actor.h>
+#include <weir/graph.h>
+#include <weir/group.h>
+#include <weir/link.h>
+#include <weir/queue.h>
+#include <weir/runtime.h>
+#include <weir/semaphore.h>
+#include <weir/timer.h>
+
+#endif
