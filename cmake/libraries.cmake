@@ -1,0 +1,73 @@
+# libweir, libweir-io and libweir-nats.
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig QUIET)
+
+# weir_find(NAME): makes the target PkgConfig::NAME if pkg-config knows the library NAME.
+function(weir_find name)
+    if(PKG_CONFIG_FOUND)
+        pkg_check_modules(weir_${name} QUIET IMPORTED_TARGET GLOBAL ${name})
+    endif()
+    if(NOT weir_${name}_FOUND)
+        message(STATUS "weir: ${name} is not installed; leaving out what needs it")
+    endif()
+endfunction()
+
+# weir_library(PART FILE FOLDERS folder... [NEEDS target...])
+#
+# Compiles the folders once, and from that makes libFILE.a (weir::PART-static) and libFILE.so
+# (weir::PART-shared). weir::PART is the one that BUILD_SHARED_LIBS asks for.
+function(weir_library part file)
+    cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "FOLDERS;NEEDS")
+    list(TRANSFORM arg_FOLDERS APPEND /*.c)
+    file(GLOB sources CONFIGURE_DEPENDS ${arg_FOLDERS})
+    if(NOT sources AND part STREQUAL weir)
+        file(CONFIGURE OUTPUT empty.c CONTENT "typedef int empty;")
+        set(sources ${PROJECT_BINARY_DIR}/empty.c)
+    elseif(NOT sources)
+        return()
+    endif()
+
+    add_library(${file}-objects OBJECT ${sources})
+    set_target_properties(${file}-objects PROPERTIES
+                          POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+    target_compile_options(${file}-objects PRIVATE -fno-semantic-interposition)
+    target_include_directories(${file}-objects PRIVATE include src)
+    target_link_libraries(${file}-objects PRIVATE ${arg_NEEDS})
+
+    foreach(kind static shared)
+        set(target ${file}-${kind})
+        string(TOUPPER ${kind} type)
+        add_library(${target} ${type} $<TARGET_OBJECTS:${file}-objects>)
+        add_library(weir::${part}-${kind} ALIAS ${target})
+        set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} EXPORT_NAME ${part}-${kind})
+        target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+        target_link_libraries(${target} PUBLIC ${arg_NEEDS})
+        if(NOT part STREQUAL weir)
+            target_link_libraries(${target} PUBLIC weir-${kind})
+        endif()
+    endforeach()
+
+    if(BUILD_SHARED_LIBS)
+        add_library(weir::${part} ALIAS ${file}-shared)
+    else()
+        add_library(weir::${part} ALIAS ${file}-static)
+    endif()
+endfunction()
+
+weir_library(weir weir NEEDS Threads::Threads
+             FOLDERS src src/os src/core src/sync src/reactive src/operators src/inspect)
+
+if(WEIR_IO)
+    weir_find(libuv)
+    if(TARGET PkgConfig::weir_libuv)
+        weir_library(io weir-io FOLDERS src/io NEEDS PkgConfig::weir_libuv)
+    endif()
+endif()
+
+if(WEIR_NATS)
+    weir_find(libnats)
+    if(TARGET PkgConfig::weir_libnats)
+        weir_library(nats weir-nats FOLDERS src/nats NEEDS PkgConfig::weir_libnats)
+    endif()
+endif()
