@@ -3,9 +3,12 @@
 #define WEIR_WEIR_H
 
 #include <weir/actor.h>
+#include <weir/bytes.h>
 #include <weir/graph.h>
 #include <weir/group.h>
 #include <weir/link.h>
+#include <weir/pool.h>
+#include <weir/promise.h>
 #include <weir/queue.h>
 #include <weir/runtime.h>
 #include <weir/semaphore.h>
