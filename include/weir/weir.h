@@ -6,10 +6,13 @@
 #include <weir/bytes.h>
 #include <weir/graph.h>
 #include <weir/group.h>
+#include <weir/latch.h>
 #include <weir/link.h>
+#include <weir/once.h>
 #include <weir/pool.h>
 #include <weir/promise.h>
 #include <weir/queue.h>
+#include <weir/request.h>
 #include <weir/runtime.h>
 #include <weir/semaphore.h>
 #include <weir/timer.h>
