@@ -1,0 +1,50 @@
+/* Framing: from a stream of weir_bytes cut anywhere to one weir_bytes a frame. In libweir-io.
+ *
+ * A frame that lies within one item is a slice of it; only one that spans items is copied. Neither
+ * the frames nor the errors depend on where the items were cut. An unfinished frame at the end of
+ * a stream that was stopped, or that failed, is discarded: it never passes for a whole one.
+ *
+ * Each call adds one actor, before the start, and returns NULL after a construction error, or on
+ * making one. `options` may be NULL. */
+#ifndef WEIR_FRAME_H
+#define WEIR_FRAME_H
+
+#include <weir/bytes.h>
+#include <weir/link.h>
+
+WEIR_BEGIN
+
+/* The default for the largest frame. */
+#define WEIR_FRAME_LIMIT ((size_t)16 << 20)
+
+/* The longest delimiter. */
+#define WEIR_MAX_DELIMITER 256
+
+/* Zero is the default for each member. */
+typedef struct weir_frame_options {
+    const char *name; /* of the actor. NULL: "lines", "delimited" or "prefixed" */
+    /* The most bytes in a frame, not counting its delimiter or prefix, up to WEIR_MAX_RING. A
+     * longer one is WEIR_ELIMIT, with its position, found without buffering the rest of it.
+     * 0: WEIR_FRAME_LIMIT. */
+    size_t limit;
+    size_t capacity;    /* of the link from `stream`. 0: 4 */
+    bool keep;          /* each frame includes its delimiter or prefix, ready to be written again */
+    bool little_endian; /* of a prefix */
+    WEIR_RESERVED;
+} weir_frame_options;
+
+/* Lines that end in LF or CRLF. The last line of a complete stream needs neither. */
+WEIR_API weir_out *weir_frame_lines(weir_out *stream, const weir_frame_options *options);
+
+/* Frames that end in the `size` bytes of `delimiter`, which are copied. The last frame of a
+ * complete stream needs none. */
+WEIR_API weir_out *weir_frame_delimited(weir_out *stream, const void *delimiter, size_t size,
+                                        const weir_frame_options *options);
+
+/* Frames that follow their length, an unsigned big-endian number of `width` bytes, from 1 to 8. A
+ * complete stream that ends inside a frame is WEIR_EINVAL. */
+WEIR_API weir_out *weir_frame_prefixed(weir_out *stream, size_t width,
+                                       const weir_frame_options *options);
+
+WEIR_END
+#endif

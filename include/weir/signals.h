@@ -1,0 +1,18 @@
+/* Stopping on SIGINT and SIGTERM. In libweir-io. */
+#ifndef WEIR_SIGNALS_H
+#define WEIR_SIGNALS_H
+
+#include <weir/graph.h>
+
+WEIR_BEGIN
+
+/* Has the first SIGINT or SIGTERM stop the graph, and the second cancel it. Before the start; a
+ * failure is a construction error.
+ *
+ * This is the only call in weir that installs signal handlers. They are there from now until the
+ * graph ends, when the former ones come back. Some thread of the program's own must leave the two
+ * signals unblocked. */
+WEIR_API void weir_stop_on_signals(weir_graph *graph);
+
+WEIR_END
+#endif

@@ -1,0 +1,88 @@
+/* TCP and Unix stream sockets, as streams of weir_bytes. In libweir-io.
+ *
+ * Calls that take a graph or a socket belong before that graph's start, and their failures are
+ * construction errors. */
+#ifndef WEIR_SOCKET_H
+#define WEIR_SOCKET_H
+
+#include <weir/link.h>
+#include <weir/loop.h>
+#include <weir/pool.h>
+#include <weir/semaphore.h>
+
+WEIR_BEGIN
+
+/* An IPv4, IPv6 or Unix address. It owns nothing, so copy it by assignment. */
+typedef struct weir_address {
+    uint64_t storage[16]; /* a struct sockaddr of any family */
+    uint32_t size;        /* how much of that is used */
+    uint16_t port;        /* 0 for a Unix address */
+    char text[114];       /* in the form that weir_address_parse() takes, with no host name */
+} weir_address;
+
+/* Fills `address` from "127.0.0.1:80", "[::1]:80", "example.org:80" or "unix:/run/app.sock". A name
+ * stands for its first IPv4 address, or else its first IPv6 one; looking it up waits, so do that
+ * outside a turn on the pool. On failure, WEIR_EINVAL or a failure of the look-up. */
+WEIR_API weir_status weir_address_parse(weir_address *address, const char *text);
+
+/* One connection. It belongs to a graph, and closes when its reader and writer have ended: with a
+ * reset if the writer failed or was cancelled, so that a TCP peer cannot take that for the end. */
+typedef struct weir_socket weir_socket;
+
+/* Zero is the default for each member. */
+typedef struct weir_socket_options {
+    /* Fails the reader or writer with WEIR_EEXPIRED once it has waited this long for the peer, with
+     * no byte moving either way. Connecting counts too. 0: no limit. */
+    weir_time idle;
+    /* Where the reader's buffers come from; it waits while all are out, so peers that stall can
+     * hold up others. NULL: the loop recycles buffers of 64 KiB, and only the links and actors
+     * downstream bound how many a connection holds. Either way an idle one holds none. */
+    weir_pool *pool;
+    size_t capacity; /* of the link to the writer, the only queue that there is. 0: 4 */
+    WEIR_RESERVED;
+} weir_socket_options;
+
+/* Starts connecting, without waiting: a refusal fails the reader or the writer, or is a
+ * construction error if it is known at once. NULL after one. `options` may be NULL. */
+WEIR_API weir_socket *weir_connect(weir_graph *graph, weir_loop *loop, const weir_address *address,
+                                   const weir_socket_options *options);
+
+/* Adds the actor that reads the socket, only while the stream has room. The stream is complete when
+ * the peer has closed its half, and fails on a reset. At most once for a socket. */
+WEIR_API weir_out *weir_read_socket(weir_socket *socket);
+
+/* Adds the actor that writes `stream` to the socket, and closes this half when the stream has ended
+ * cleanly. At most once for a socket. */
+WEIR_API void weir_write_socket(weir_out *stream, weir_socket *socket);
+
+/* The address of the other end, or NULL for NULL. It lives as long as the graph. */
+WEIR_API const weir_address *weir_socket_peer(const weir_socket *socket);
+
+/* Builds the child graph for one connection, which the listener then starts. It runs in the
+ * listener's turn, so it must not wait. To refuse the connection, call weir_graph_fail(). */
+typedef void weir_serve(weir_graph *child, weir_socket *socket, void *context);
+
+/* Zero is the default for each member. */
+typedef struct weir_listen_options {
+    const char *name; /* of the actor. NULL: "listen" */
+    /* Each connection holds one permit until its graph has ended, and without one the listener
+     * leaves clients in the kernel's backlog. NULL: it has `connections` permits of its own. */
+    weir_semaphore *permits;
+    size_t connections;         /* 0: 10,000 */
+    weir_socket_options socket; /* for each connection */
+    /* Called once with the result of each connection's graph, as a graph's `done` is. `child` is
+     * NULL if there was no memory for it. */
+    void (*done)(weir_graph *child, weir_status result, void *context);
+    weir_address *bound; /* is given the address, with the port that the kernel chose for 0 */
+    WEIR_RESERVED;
+} weir_listen_options;
+
+/* Listens at `address` from now on, and adds an actor that calls `serve` for each connection. A
+ * connection's failure is its own. A stop ends the listener and lets the connections finish. Out of
+ * descriptors, it tries again every 100 ms. It removes a Unix socket's file when it ends, and
+ * replaces one that nobody listens at. `options` may be NULL. */
+WEIR_API void weir_listen(weir_graph *graph, weir_loop *loop, const weir_address *address,
+                          weir_serve *serve, void *context, const weir_listen_options *options);
+
+WEIR_END
+#endif
