@@ -11,6 +11,7 @@
 #include <weir/once.h>
 #include <weir/pool.h>
 #include <weir/promise.h>
+#include <weir/operators.h>
 #include <weir/queue.h>
 #include <weir/request.h>
 #include <weir/runtime.h>

@@ -1,0 +1,111 @@
+/* The callbacks that operators take, and the options for running them.
+ *
+ * A callback runs in a turn, so it must not wait unless it is `blocking`. It gets the `context`
+ * that the operator was given, or its lane's own state. Items and results are passed by address,
+ * valid during the call. A callback that returns a status
+ *
+ *   WEIR_OK     has taken the item, and written a result, which the operator then owns;
+ *   WEIR_SKIP   has taken the item, and has no result;
+ *   WEIR_DONE   has taken the item, has no result, and completes the stream here;
+ *   a failure   as in `return weir_fail(...)`, has taken nothing and left no result: the item is
+ *               still the operator's, which retries, diverts or drops it. */
+#ifndef WEIR_CALLBACK_H
+#define WEIR_CALLBACK_H
+
+#include <weir/link.h>
+
+WEIR_BEGIN
+
+struct weir_pool;
+
+/* From a callback: there is no result this time. */
+#define WEIR_SKIP WEIR_YIELD
+
+/* Writes the next item of a source. */
+typedef weir_status weir_generate_fn(void *context, void *result);
+
+/* Turns an item into a result. */
+typedef weir_status weir_map_fn(void *context, void *item, void *result);
+
+/* Writes the next result of an item, and is called again until it returns WEIR_DONE, which here
+ * ends only this item. `*cursor` starts at 0 for each item and is the callback's to keep its place
+ * in. It only borrows the item, which it may change; the operator drops it afterwards. */
+typedef weir_status weir_expand_fn(void *context, void *item, size_t *cursor, void *result);
+
+/* Adds an item to `*total`. */
+typedef weir_status weir_fold_fn(void *context, void *total, void *item);
+
+/* Consumes an item. */
+typedef weir_status weir_each_fn(void *context, void *item);
+
+/* Turns one item of each stream into a result. It takes all of them, or none. */
+typedef weir_status weir_zip_fn(void *context, void *const *items, void *result);
+
+/* Writes a last item in place of an error. `return weir_fail_with(error)` passes the error on. */
+typedef weir_status weir_recover_fn(void *context, const weir_error *error, void *result);
+
+/* Says whether an item passes. It only borrows the item. */
+typedef bool weir_test_fn(void *context, const void *item);
+
+/* Gives an item's key, route or cost. It only borrows the item. */
+typedef uint64_t weir_key_fn(void *context, const void *item);
+
+/* Orders two items as for qsort(). It only borrows them. */
+typedef int weir_compare_fn(void *context, const void *a, const void *b);
+
+/* Counts the items that were discarded on request. Start it at zero, and keep it until the graph
+ * has ended. Operators may share one. */
+typedef struct weir_counter {
+    uint64_t value;
+} weir_counter;
+
+/* The count so far. From any thread. */
+WEIR_API uint64_t weir_counter_read(const weir_counter *counter);
+
+/* The most lanes of one operator. */
+#define WEIR_MAX_LANES 1024
+
+/* Zero is the default for each member. One that the operator has no use for is an error. */
+typedef struct weir_callback_options {
+    const char *name; /* copied. NULL: the operator's, such as "map". Lanes are "NAME 0"... */
+    size_t capacity;  /* of the link into the operator. 0: weir_type_capacity() */
+
+    /* A lane is an actor that runs the callback. Only the parallel operators have more than one. */
+    size_t lanes; /* 0: weir_runtime_workers() */
+    /* The most items between the input and the output of weir_map_parallel() or
+     * weir_map_unordered(). 0: twice weir_type_capacity() for each lane, or 8 for each if the
+     * items or results own something. */
+    size_t window;
+    bool blocking;                  /* gives each lane a thread, so that its callbacks may wait */
+    void (*interrupt)(void *state); /* of a blocking lane, as for an actor */
+
+    /* Gives each lane so many zeroed bytes, which its callbacks get in place of `context`. */
+    size_t state_size;
+    /* Called in each lane before its other callbacks. A failure fails the stream. */
+    weir_status (*init)(void *context, void *state);
+    /* Called last in each lane, unless `init` failed or never ran, with the outcome as for an
+     * actor. A failure turns a clean end of the stream into that failure. */
+    weir_status (*finish)(void *state, weir_status outcome);
+    /* For weir_map() and weir_expand(): may write one more result, such as a trailer, once the
+     * input has ended cleanly; `ending` is WEIR_DONE or WEIR_STOPPED. It is never called after a
+     * failure or a cancellation, and its own failure fails the stream. */
+    weir_status (*last)(void *state, weir_status ending, void *result);
+
+    /* For results that are, or start with, a weir_bytes: sets that to a buffer of this pool before
+     * each call. Buffers are claimed in input order, and the operator releases one that does not
+     * become a result. It keeps a handle of its own. */
+    struct weir_pool *pool;
+
+    /* A callback that fails is called again with the same item, up to `retries` times. The first
+     * wait is `backoff`, and each is twice the one before, up to `max_backoff`. */
+    unsigned retries;
+    weir_time backoff;     /* 0: 10 ms */
+    weir_time max_backoff; /* 0: 10 s, or `backoff` if that is longer */
+    /* After that the stream fails, behind the results before it, unless one of these is set. */
+    weir_counter *skip; /* drops the item and counts it */
+    weir_out **divert;  /* is set to a second stream, of weir_failure, that gets the item */
+    WEIR_RESERVED;
+} weir_callback_options;
+
+WEIR_END
+#endif
