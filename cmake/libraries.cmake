@@ -13,6 +13,8 @@ function(weir_find name)
     endif()
 endfunction()
 
+add_custom_target(weir-libraries)
+
 # weir_library(PART FILE FOLDERS folder... [NEEDS target...])
 #
 # Compiles the folders once, and from that makes libFILE.a (weir::PART-static) and libFILE.so
@@ -41,12 +43,16 @@ function(weir_library part file)
         add_library(${target} ${type} $<TARGET_OBJECTS:${file}-objects>)
         add_library(weir::${part}-${kind} ALIAS ${target})
         set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} EXPORT_NAME ${part}-${kind})
-        target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+        target_include_directories(${target} PUBLIC
+                                   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
         target_link_libraries(${target} PUBLIC ${arg_NEEDS})
         if(NOT part STREQUAL weir)
             target_link_libraries(${target} PUBLIC weir-${kind})
         endif()
+        add_dependencies(weir-libraries ${target})
     endforeach()
+    set_target_properties(${file}-shared PROPERTIES
+                          VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
     if(BUILD_SHARED_LIBS)
         add_library(weir::${part} ALIAS ${file}-shared)

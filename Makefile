@@ -1,0 +1,61 @@
+# Short names for the usual tasks. The build itself is CMake's: see docs/contributing.md.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+export CMAKE_BUILD_PARALLEL_LEVEL ?= $(JOBS)
+export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
+MAKEFLAGS += --no-print-directory
+
+# $(call build,TARGET...) configures with CMAKE_FLAGS, then builds those targets.
+build = cmake -S . -B $(BUILD) $(CMAKE_FLAGS) && cmake --build $(BUILD) --target $(1)
+
+.PHONY: all demo test bench lint exports reference install package test-package clean
+.NOTPARALLEL:
+
+all:
+	$(call build,all)
+
+demo: need-build need-demo
+	$(call build,weir-gzip)
+	tools/demo $(BUILD)/bin/weir-gzip
+
+test: need-build need-demo need-nats need-test all
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+bench: need-build
+	$(call build,weir-bench)
+	$(BUILD)/bin/weir-bench
+
+lint: need-build need-demo need-nats need-test need-lint reference
+	$(call build,weir-libraries)
+	tools/check-layers
+	tools/check-headers
+	tools/exports check $(BUILD)
+	tools/lint $(BUILD)
+
+exports: need-build need-nats
+	$(call build,weir-libraries)
+	tools/exports update $(BUILD)
+
+reference:
+	mkdir -p $(BUILD)
+	awk -f tools/reference.awk include/weir/*.h >$(BUILD)/reference.md
+
+install: reference
+	$(call build,weir-libraries)
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+package: need-build need-nats need-package reference
+	$(call build,weir-libraries)
+	cd $(BUILD) && cpack
+
+test-package: need-demo need-test-package package
+	tests/package/run $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
+
+# Installs one group of tools/packages.txt.
+need-%:
+	@tools/need $*
