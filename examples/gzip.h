@@ -1,0 +1,124 @@
+/* Gzip in blocks that can be compressed at the same time. Each is given the 32 KiB before it, so it
+ * loses nothing by the cut, and ends on a whole byte, so the pieces join into one gzip member. */
+#ifndef GZIP_H
+#define GZIP_H
+
+#include <weir/operators.h>
+#include <weir/pool.h>
+#include <zlib.h>
+
+enum { GZIP_BLOCK = 128 << 10, GZIP_HISTORY = 32 << 10, GZIP_PIECE = GZIP_BLOCK + 1024 };
+
+/* Up to GZIP_BLOCK bytes of input, and those before them: none for the first block. */
+typedef struct gzip_block {
+    weir_bytes data, history;
+} gzip_block;
+
+/* A compressed block, with the checksum and the size that it had. */
+typedef struct gzip_piece {
+    weir_bytes bytes;
+    uint32_t crc, size;
+} gzip_piece;
+
+static void gzip_drop_block(void *item) {
+    weir_bytes_release(&((gzip_block *)item)->data);
+    weir_bytes_release(&((gzip_block *)item)->history);
+}
+
+static void gzip_drop_piece(void *item) { weir_bytes_release(&((gzip_piece *)item)->bytes); }
+
+#define GZIP_BLOCK_TYPE WEIR_OWNING_TYPE(gzip_block, gzip_drop_block, NULL)
+#define GZIP_PIECE_TYPE WEIR_OWNING_TYPE(gzip_piece, gzip_drop_piece, NULL)
+
+static const unsigned char gzip_header[10] = {0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 3};
+
+static weir_status gzip_remember(void *state, void *item, void *result) {
+    weir_bytes *history = state, *data = item;
+    *(gzip_block *)result = (gzip_block){*data, *history};
+    size_t from = data->size > GZIP_HISTORY ? data->size - GZIP_HISTORY : 0;
+    *history = weir_bytes_slice(data, from, GZIP_HISTORY);
+    return WEIR_OK;
+}
+
+static weir_status gzip_forget(void *history, weir_status outcome) {
+    weir_bytes_release(history);
+    return outcome;
+}
+
+/* From bytes in items of GZIP_BLOCK to gzip_block. */
+static inline weir_out *gzip_split(weir_out *bytes) {
+    weir_callback_options options = {
+        .name = "split", .capacity = 4, .state_size = sizeof(weir_bytes), .finish = gzip_forget};
+    return weir_map(bytes, GZIP_BLOCK_TYPE, gzip_remember, NULL, &options);
+}
+
+/* The `init` of a lane whose state is a zeroed z_stream, and whose context is the level, an int. */
+static inline weir_status gzip_open(void *level, void *z) {
+    int code = deflateInit2(z, *(int *)level, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
+    return code == Z_OK ? WEIR_OK : weir_fail(WEIR_EFAIL, "zlib: %s", zError(code));
+}
+
+/* Its `finish`. */
+static inline weir_status gzip_close(void *z, weir_status outcome) {
+    deflateEnd(z);
+    return outcome;
+}
+
+/* Its map, from a gzip_block to a gzip_piece whose `bytes` are a buffer of GZIP_PIECE already. */
+static inline weir_status gzip_compress(void *state, void *item, void *result) {
+    z_stream *z = state;
+    gzip_block *block = item;
+    gzip_piece *piece = result;
+    size_t header = block->history.size ? 0 : sizeof gzip_header;
+    memcpy(piece->bytes.data, gzip_header, header);
+    deflateReset(z);
+    if (!header) deflateSetDictionary(z, block->history.data, (uInt)block->history.size);
+    z->next_in = block->data.data;
+    z->avail_in = piece->size = (uInt)block->data.size;
+    z->next_out = piece->bytes.data + header;
+    z->avail_out = (uInt)(piece->bytes.size - header);
+    if (deflate(z, Z_SYNC_FLUSH) != Z_OK || !z->avail_out)
+        return weir_fail(WEIR_EFAIL, "zlib: a block of %zu bytes did not fit", block->data.size);
+    piece->bytes.size -= z->avail_out;
+    piece->crc = (uint32_t)crc32(0, block->data.data, piece->size);
+    gzip_drop_block(block);
+    return WEIR_OK;
+}
+
+typedef struct gzip_total {
+    uLong crc;
+    uint64_t size;
+} gzip_total;
+
+static weir_status gzip_add(void *state, void *item, void *result) {
+    gzip_total *total = state;
+    gzip_piece *piece = item;
+    total->crc = crc32_combine(total->crc, piece->crc, piece->size);
+    total->size += piece->size;
+    *(weir_bytes *)result = piece->bytes;
+    return WEIR_OK;
+}
+
+/* The header if no piece has brought it, an empty last block, the checksum and the size. */
+static weir_status gzip_trailer(void *state, weir_status ending, void *result) {
+    if (ending != WEIR_DONE) return weir_fail(WEIR_EFAIL, "stopped before the end of the input");
+    gzip_total *total = state;
+    weir_bytes *end = result;
+    size_t header = total->size ? 0 : sizeof gzip_header;
+    if (weir_bytes_new(end, header + 10, NULL) < 0) return WEIR_ENOMEM;
+    memcpy(end->data, gzip_header, header);
+    end->data[header] = 3;
+    end->data[header + 1] = 0;
+    uint64_t sums = total->size << 32 | total->crc;
+    for (size_t i = 0; i < 8; i++) end->data[header + 2 + i] = (unsigned char)(sums >> 8 * i);
+    return WEIR_OK;
+}
+
+/* From gzip_piece, in order, to the bytes of a gzip file. Only a complete stream gets a trailer. */
+static inline weir_out *gzip_join(weir_out *pieces) {
+    weir_callback_options options = {
+        .name = "join", .capacity = 4, .state_size = sizeof(gzip_total), .last = gzip_trailer};
+    return weir_map(pieces, &weir_bytes_type, gzip_add, NULL, &options);
+}
+
+#endif
