@@ -1,0 +1,26 @@
+# Somebody else's project. ../run copies it out of the checkout, with the examples beside it.
+cmake_minimum_required(VERSION 3.21)
+project(user C CXX)
+
+if(REPOSITORY)
+    include(FetchContent)
+    FetchContent_Declare(weir GIT_REPOSITORY ${REPOSITORY} GIT_TAG ${COMMIT})
+    FetchContent_MakeAvailable(weir)
+elseif(CORE_ONLY)
+    find_package(weir 0.1 REQUIRED)
+else()
+    find_package(weir 0.1 REQUIRED COMPONENTS io nats)
+endif()
+
+add_executable(macros macros.cpp)
+target_link_libraries(macros PRIVATE weir::weir)
+
+if(NOT CORE_ONLY)
+    find_package(ZLIB REQUIRED)
+    add_executable(gzip gzip.c)
+    target_link_libraries(gzip PRIVATE weir::io ZLIB::ZLIB)
+    add_executable(gzip_cluster gzip_cluster.c)
+    target_link_libraries(gzip_cluster PRIVATE weir::io weir::nats ZLIB::ZLIB)
+elseif(TARGET weir::io OR TARGET weir::nats)
+    message(FATAL_ERROR "libuv and the NATS client were meant to be out of sight")
+endif()
