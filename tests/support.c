@@ -54,10 +54,10 @@ uint64_t test_random(uint64_t *state) {
 
 static void *heap_allocate(void *context, size_t size, size_t align) {
     test_heap *heap = context;
-    if (++heap->calls == heap->fail_at) return NULL;
+    if (atomic_fetch_add(&heap->calls, 1) + 1 == heap->fail_at) return NULL;
     void *block = weir_allocate(NULL, size, align);
     if (!block) return NULL;
-    size_t bytes = heap->bytes += size;
+    size_t bytes = atomic_fetch_add(&heap->bytes, size) + size;
     size_t peak = heap->peak;
     while (peak < bytes && !atomic_compare_exchange_weak(&heap->peak, &peak, bytes)) continue;
     return block;
