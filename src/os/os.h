@@ -1,0 +1,103 @@
+/* What the library asks of the system: threads, waiting, the clock and the CPU count. */
+#ifndef WEIR_OS_OS_H
+#define WEIR_OS_OS_H
+
+#include "os/atomic.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <weir/clock.h>
+#include <weir/error.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define NOINLINE __attribute__((noinline))
+#define container_of(pointer, type, member)                                                        \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+enum { CACHE_LINE = 64 };
+
+/* All that the library keeps per thread. */
+struct local {
+    struct worker *worker;    /* the one that this thread is, if any */
+    weir_time patience;       /* how long it is worth spinning before a sleep */
+    const void *error_author; /* who may still capture `error` */
+    weir_error error;
+};
+
+#ifdef WEIR_ATOMIC_HEADER
+struct local *this_thread(void);
+#else
+extern _Thread_local struct local weir__local;
+static inline struct local *this_thread(void) { return &weir__local; }
+#endif
+
+/* The monotonic clock. */
+weir_time weir__clock(void);
+
+/* How many CPUs affinity and the cgroup quota allow, at least 1. */
+size_t weir__cpu_count(void);
+
+/* The C library's memory. */
+void *weir__system_allocate(size_t size, size_t align);
+
+/* The text of an errno, in `buffer` or in static storage. */
+const char *weir__errno_text(int errnum, char *buffer, size_t size);
+
+/* Starts a thread with all signals blocked. Returns 0 or an errno. */
+int weir__thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument);
+void weir__thread_join(pthread_t thread);
+
+/* A lock for slow paths, which may be held across a user's callback. */
+struct mutex {
+    pthread_mutex_t handle;
+};
+void weir__mutex_init(struct mutex *mutex);
+void weir__mutex_destroy(struct mutex *mutex);
+void weir__mutex_lock(struct mutex *mutex);
+void weir__mutex_unlock(struct mutex *mutex);
+
+/* One pass of a loop that waits for a thread which is only a few instructions from done, but may
+ * have been preempted. `*passes` starts at 0. */
+void weir__relax(unsigned *passes);
+
+/* Offers this CPU to another thread. */
+void weir__yield(void);
+
+/* A flag that one thread waits for. */
+struct event {
+    ATOMIC(uint32_t) state;
+#if !defined __linux__ || defined WEIR_PORTABLE_WAIT
+    sem_t semaphore;
+#endif
+};
+void weir__event_init(struct event *event);
+void weir__event_destroy(struct event *event);
+/* Sets it. Safe in a signal handler. The waiter may destroy the event as soon as it sees it set. */
+void weir__event_set(struct event *event);
+/* Clears it, and returns whether it was set. */
+bool weir__event_poll(struct event *event);
+/* The same after sleeping until it is set or `deadline` passes. May return false early. */
+bool weir__event_wait(struct event *event, weir_time deadline);
+
+/* Prepares weir__heavy_fence(), and returns whether this system has it. */
+bool weir__heavy_fence_init(void);
+/* Makes every thread of the process pass a full fence: see light_fence(). */
+void weir__heavy_fence(void);
+
+/* A descriptor that one thread makes readable for another. Opening returns 0 or an errno. */
+struct doorbell {
+    int read, write;
+};
+int weir__doorbell_open(struct doorbell *bell);
+void weir__doorbell_close(struct doorbell *bell);
+/* Safe in a signal handler. */
+void weir__doorbell_ring(struct doorbell *bell);
+/* Takes one ring, and returns whether there was one. */
+bool weir__doorbell_answer(struct doorbell *bell);
+/* Sleeps until it has been rung or `deadline` passes. May return early. */
+void weir__doorbell_wait(struct doorbell *bell, weir_time deadline);
+
+#endif

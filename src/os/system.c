@@ -1,0 +1,49 @@
+/* The clock, memory, errno texts and the heavy fence. */
+#include "os/os.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+weir_time weir__clock(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * WEIR_SECOND + now.tv_nsec;
+}
+
+void *weir__system_allocate(size_t size, size_t align) {
+    if (align <= _Alignof(max_align_t)) return malloc(size);
+    void *block;
+    if (posix_memalign(&block, align, size)) return NULL;
+#ifdef MADV_HUGEPAGE
+    /* Only a caller who will fill the block asks for the alignment of a huge page. */
+    if (align >= (size_t)2 << 20) madvise(block, size, MADV_HUGEPAGE);
+#endif
+    return block;
+}
+
+const char *weir__errno_text(int errnum, char *buffer, size_t size) {
+#ifdef __GLIBC__
+    return strerror_r(errnum, buffer, size);
+#else
+    return strerror_r(errnum, buffer, size) ? "unknown error" : buffer;
+#endif
+}
+
+#if defined __linux__ && !defined WEIR_PORTABLE_WAIT
+#include <sys/syscall.h>
+
+/* From linux/membarrier.h, which musl lacks. */
+enum { PRIVATE_EXPEDITED = 1 << 3, REGISTER_PRIVATE_EXPEDITED = 1 << 4 };
+
+bool weir__heavy_fence_init(void) {
+    return syscall(SYS_membarrier, REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+}
+
+void weir__heavy_fence(void) { syscall(SYS_membarrier, PRIVATE_EXPEDITED, 0, 0); }
+#else
+bool weir__heavy_fence_init(void) { return false; }
+void weir__heavy_fence(void) {}
+#endif
