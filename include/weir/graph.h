@@ -41,7 +41,7 @@ WEIR_API weir_status weir_graph_start(weir_graph *graph);
  * it still runs at `deadline`, which is on the runtime's clock.
  *
  * From any thread except in a turn on the pool, where it returns WEIR_EMISUSE. On a driven
- * runtime or a simulation, this call does the stepping. */
+ * runtime or a simulation, this call does the stepping, unless the runtime is dedicated. */
 WEIR_API weir_status weir_graph_wait(weir_graph *graph, weir_time deadline);
 
 /* Starts the graph and waits for its result. */

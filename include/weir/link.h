@@ -23,6 +23,12 @@ WEIR_API weir_out *weir_out_new(weir_actor *actor, const weir_type *type);
  * weir_type_capacity(). Each needs exactly one link before the start. */
 WEIR_API void weir_link(weir_out *out, weir_in *in, size_t capacity);
 
+/* Adds an input of the stream's type, and links the stream to it. */
+WEIR_API weir_in *weir_in_from(weir_actor *actor, weir_out *stream, size_t capacity);
+
+/* Says what a capacity of 0 means for this output, as when its items go stale. Before its link. */
+WEIR_API void weir_out_set_capacity(weir_out *out, size_t capacity);
+
 /* Puts `*item` in the link of `out` before the start, as a cycle needs. False, leaving the item
  * with the caller, after a construction error or on making one, as a full link does. */
 #define weir_preload(out, item) weir_preload_sized(out, item, sizeof *(item))

@@ -40,7 +40,8 @@ WEIR_API void weir_sender_close(weir_sender *sender);
 
 /* Gives up a handle and ends the queue with a failure, as in
  * `weir_sender_fail(s, weir_fail_errno(errno, "read"))`. Other senders then find it closed.
- * WEIR_STOPPED is a close after which the queue ends as stopped, and WEIR_OK a plain close. */
+ * WEIR_STOPPED is a close after which the queue ends as stopped, and WEIR_OK or WEIR_DONE a plain
+ * close. */
 WEIR_API void weir_sender_fail(weir_sender *sender, weir_status status);
 
 /* The type of the queue's items, or NULL for NULL. */
@@ -83,14 +84,14 @@ WEIR_API const weir_type *weir_receiver_type(const weir_receiver *receiver);
 /* Links an output to a queue of its type, and takes over the handle, even on a construction error.
  * The output closes it as the actor ends, with the actor's failure if there is one. Before the
  * start. If other senders fill the queue during a turn, the actor waits with what the turn put, at
- * most 4 KiB or one item, before it goes on or ends. */
+ * most 8 KiB or one item, before it goes on or ends. */
 WEIR_API void weir_link_sender(weir_out *out, weir_sender *sender);
 
 /* Links a queue to an input of its type, and takes over the handle, even on a construction error.
  * Before the start. Among competing receivers, the input holds one item, and only during a turn.
  *
  * When the graph is stopped the input ends as stopped. If it is the last receiver, it first closes
- * the queue to senders outside the graph, and takes all that has been or still is sent. */
+ * the queue to all but the graph's own outputs, and takes all that has been or still is sent. */
 WEIR_API void weir_link_receiver(weir_receiver *receiver, weir_in *in);
 
 /* weir_send() for an item of `size` bytes. */

@@ -25,6 +25,9 @@ typedef struct weir_runtime_options {
     weir_runtime_kind kind;
     size_t workers; /* of a pool. 0: the CPUs that affinity and the cgroup quota allow */
     uint64_t seed;  /* of a simulation */
+    /* One thread does all the stepping of this driven runtime, so a wait for one of its graphs on
+     * another thread sleeps, as for a pool. */
+    bool dedicated;
     const weir_allocator *allocator; /* for the runtime and its graphs */
     /* Called on each worker of a pool, numbered from 0, before its first turn. */
     void (*worker_start)(void *context, size_t worker);

@@ -1,0 +1,18 @@
+/* Memory that is freed all at once. */
+#ifndef WEIR_CORE_ARENA_H
+#define WEIR_CORE_ARENA_H
+
+#include <weir/base.h>
+
+struct arena {
+    weir_allocator allocator;
+    unsigned char *next, *end;
+    struct chunk *chunks;
+    size_t total;
+};
+
+/* Uninitialised, or NULL if there is no memory. */
+void *weir__arena_take(struct arena *arena, size_t size, size_t align);
+void weir__arena_free(struct arena *arena);
+
+#endif

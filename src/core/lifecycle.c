@@ -1,0 +1,225 @@
+/* A graph from its start to its result.
+ *
+ * Whatever happens to a graph as a whole is a bit in its signals, which any thread or signal
+ * handler can set. Setting one posts the graph's one piece of mail, unless that is out already, so
+ * one worker at a time acts on them. */
+#include "core/core.h"
+
+static bool raise_signals(weir_graph *graph, unsigned signals) {
+    /* Acq_rel: pairs with the operations in weir__graph_deliver(), in both directions. */
+    return !(atomic_or(&graph->signals, signals | SIGNAL_AGAIN | SIGNAL_POSTED, ACQ_REL) &
+             SIGNAL_POSTED);
+}
+
+void weir__graph_signal(weir_graph *graph, unsigned signals) {
+    if (raise_signals(graph, signals)) weir__post_nearby(graph->runtime, &graph->mail);
+}
+
+/* These two stay clear of thread-local state, which a signal handler may not touch. */
+void weir_graph_stop(weir_graph *graph) {
+    if (graph && raise_signals(graph, SIGNAL_STOP)) weir__post(graph->runtime, &graph->mail);
+}
+
+void weir_graph_cancel(weir_graph *graph) {
+    if (graph && raise_signals(graph, SIGNAL_CANCEL)) weir__post(graph->runtime, &graph->mail);
+}
+
+void weir__graph_let_go(weir_graph *graph, uint64_t hold) {
+    uint64_t holds = atomic_get(&graph->holds, RELAXED);
+    /* The last foreground hold becomes a plain one, to keep the graph while it is signalled.
+     * Acq_rel: whoever lets go last has seen all that the others did. */
+    bool dismisses;
+    do dismisses = hold == FOREGROUND_HOLD && holds >> 32 == 1 && holds != hold;
+    while (!atomic_cas(&graph->holds, &holds, holds - hold + dismisses, ACQ_REL));
+    if (dismisses) {
+        weir__graph_signal(graph, SIGNAL_DISMISS);
+        holds = atomic_sub(&graph->holds, hold = HOLD, ACQ_REL);
+    }
+    if (holds == hold) weir__graph_signal(graph, SIGNAL_EMPTY);
+}
+
+/* ---- Ending ---- */
+
+static void report(weir_graph *graph, weir_status result) {
+    graph->result = result;
+    graph->reporter = this_thread();
+    atomic_set(&graph->phase, DECIDED, RELEASE);
+    if (graph->done) graph->done(graph, result, graph->context);
+    /* Release: pairs with the acquire in weir_runtime_free(). */
+    if (graph->counted_by_runtime) atomic_sub(&graph->runtime->graphs, 1, RELEASE);
+    /* Seq_cst: pairs with the load in serve_waiters(). */
+    atomic_set(&graph->phase, REPORTED, SEQ_CST);
+    waitlist_changed(&graph->waiters);
+}
+
+static void complete(weir_graph *graph) {
+    weir_graph *parent = graph->parent;
+    weir__acquit(graph);
+    if (parent) {
+        weir__mutex_lock(&parent->mutex);
+        graph_list_remove(&graph->sibling);
+        weir__mutex_unlock(&parent->mutex);
+    }
+    graph->error = weir__faults_result(graph);
+    report(graph, graph->error                                           ? graph->error->status
+                  : atomic_get(&graph->signals, RELAXED) & SIGNAL_CANCEL ? WEIR_CANCELLED
+                  : atomic_get(&graph->was_stopped, RELAXED)             ? WEIR_STOPPED
+                                                                         : WEIR_OK);
+    weir__graph_unpin(graph);
+    if (parent) weir__graph_let_go(parent, FOREGROUND_HOLD);
+}
+
+void weir__graph_abandon(weir_graph *graph) {
+    weir_graph *parent = graph->parent;
+    struct fault *fault = graph->error ? &graph->first_fault : NULL;
+    atomic_set(&graph->phase, ABANDONING, RELAXED);
+    for (weir_actor *actor = graph->actors; actor; actor = actor->next) {
+        if (actor->info->blocking) weir__blocking_discard(actor);
+        actor->fault = fault;
+        actor->flags |= ACTOR_ENDING;
+        weir__actor_end(actor, WEIR_CANCELLED);
+    }
+    /* The done callback may give up the caller's handle. */
+    weir__graph_pin(graph);
+    report(graph, fault ? fault->error.status : WEIR_CANCELLED);
+    if (fault) weir_fail_with(&fault->error);
+    weir__graph_unpin(graph);
+    weir_graph_release(parent);
+}
+
+/* ---- Running ---- */
+
+static void cancel_children(weir_graph *graph) {
+    weir__mutex_lock(&graph->mutex);
+    for (struct graph_node *node = graph->children; node; node = node->next)
+        weir_graph_cancel(container_of(node, weir_graph, sibling));
+    weir__mutex_unlock(&graph->mutex);
+}
+
+static void alert_all(weir_graph *graph, bool stopping) {
+    for (weir_actor *actor = graph->actors; actor; actor = actor->next) {
+        for (weir_port *port = actor->ports; stopping && port; port = port->next)
+            if (port->kind & PORT_MEMBER && !port_is_link(port) && port->custom->ops->minds_stop)
+                weir__member_hint(port);
+        weir__alert(actor);
+    }
+}
+
+void weir__graph_deliver(struct mail *mail, struct worker *worker) {
+    weir_graph *graph = container_of(mail, weir_graph, mail);
+    for (;;) {
+        unsigned signals = atomic_and(&graph->signals, ~(SIGNAL_AGAIN | SIGNAL_FAULT), ACQ_REL);
+        unsigned news = signals & ~graph->handled;
+        graph->handled |= signals;
+        if (signals & SIGNAL_EMPTY) break;
+        if (news & SIGNAL_STARTED) {
+            weir__suspect(graph);
+            weir__launch(worker, graph);
+            weir__graph_let_go(graph, FOREGROUND_HOLD);
+        }
+        if (signals & SIGNAL_FAULT) weir__faults_examine(graph);
+        if (news & SIGNALS_FATAL) cancel_children(graph);
+        if (news & SIGNALS_FOR_TURNS) alert_all(graph, news & SIGNAL_STOP);
+        signals &= ~(SIGNAL_AGAIN | SIGNAL_FAULT);
+        if (atomic_cas(&graph->signals, &signals, signals & ~SIGNAL_POSTED, ACQ_REL)) return;
+    }
+    complete(graph); /* SIGNAL_POSTED stays for good */
+}
+
+/* ---- Starting ---- */
+
+/* Puts the actor's ports in the order of their making, with the members of groups last. */
+static void order_ports(weir_actor *actor) {
+    weir_port *conditions = NULL, *members = NULL, **end = &conditions;
+    for (weir_port *port = actor->ports, *next; port; port = next) {
+        next = port->next;
+        weir_port **list = port->kind & PORT_MEMBER ? &members : &conditions;
+        if (list == &conditions && !conditions) end = &port->next;
+        port->next = *list;
+        *list = port;
+    }
+    *end = members;
+    actor->ports = conditions;
+}
+
+/* Returns a port that has not been linked, if there is one. */
+static const weir_port *prepare(weir_actor *actor) {
+    uint32_t wanted = 0;
+    order_ports(actor);
+    for (weir_port *port = actor->ports; port; port = port->next) {
+        if (!port->peer) return port;
+        if (port_is_link(port)) {
+            const weir_port *peer = port->peer;
+            /* The fast path would look at one end before it had published the other. */
+            if (peer->actor == actor) actor_attend(actor, CAREFUL);
+            if (port->kind & PORT_OUT &&
+                (peer->kind & PORT_BACKGROUND ||
+                 (peer->actor->info->background && !actor->info->background)))
+                port->kind |= PORT_BACKGROUND;
+        }
+        if ((port->kind & (PORT_OUT | PORT_BACKGROUND)) == PORT_OUT) wanted++;
+    }
+    atomic_set(&actor->wanted, wanted, RELAXED);
+    for (weir_port *port = actor->ports; port && !actor->info->shared; port = port->next)
+        if (!port_is_link(port) && port->custom->ops->start) port->custom->ops->start(port->custom);
+    return NULL;
+}
+
+/* Takes a hold on the parent, if that has not run out of them. */
+static weir_status join_parent(weir_graph *graph) {
+    weir_graph *parent = graph->parent;
+    weir__mutex_lock(&parent->mutex);
+    uint64_t holds = atomic_get(&parent->holds, RELAXED);
+    while (holds && !atomic_cas(&parent->holds, &holds, holds + FOREGROUND_HOLD, RELAXED)) continue;
+    if (holds) graph_list_add(&parent->children, &graph->sibling);
+    /* The parent cancels its children under the mutex, after setting the signal. */
+    if (atomic_get(&parent->signals, RELAXED) & SIGNALS_FATAL) weir_graph_cancel(graph);
+    weir__mutex_unlock(&parent->mutex);
+    return holds ? WEIR_OK
+                 : weir_fail(WEIR_ECLOSED, "the parent \"%s\" is not running", parent->name);
+}
+
+/* Records a construction error if the graph cannot start, and returns its holds if it can. */
+static uint64_t prepare_all(weir_graph *graph) {
+    const weir_port *unlinked = NULL;
+    uint64_t holds = FOREGROUND_HOLD; /* until it has been launched */
+    for (weir_actor *actor = graph->actors; actor && !unlinked; actor = actor->next) {
+        unlinked = prepare(actor);
+        holds += actor->info->background ? HOLD : FOREGROUND_HOLD;
+    }
+    graph->ports_in_order = true;
+    if (unlinked) weir__refuse(unlinked->actor, unlinked, WEIR_EMISUSE, "it is not linked");
+
+    bool threads = atomic_get(&graph->busy_threads, RELAXED);
+    for (weir_actor *actor = graph->actors; threads && actor && !graph->error;
+         actor = actor->next) {
+        int errnum = actor->info->blocking ? weir__blocking_start(actor) : 0;
+        if (!errnum) continue;
+        weir_fail_errno(errnum, "start a thread");
+        weir__error_blame(&this_thread()->error, actor->info->name);
+        weir_graph_fail(graph, WEIR_ESYSTEM);
+    }
+    weir_status status = graph->parent && !graph->error ? join_parent(graph) : WEIR_OK;
+    if (status != WEIR_OK) weir_graph_fail(graph, status);
+    return holds;
+}
+
+weir_status weir_graph_start(weir_graph *graph) {
+    if (!graph) return weir_graph_error(NULL)->status;
+    if (atomic_get(&graph->phase, RELAXED) != BUILDING)
+        return weir_fail(WEIR_EMISUSE, "the graph \"%s\" has been started before", graph->name);
+    uint64_t holds = graph->error ? 0 : prepare_all(graph);
+    if (graph->error) {
+        weir_error error = *graph->error;
+        weir__graph_abandon(graph);
+        return weir_fail_with(&error);
+    }
+    weir_graph_release(graph->parent); /* the hold keeps it now */
+    weir__graph_pin(graph);
+    atomic_set(&graph->holds, holds, RELAXED);
+    atomic_set(&graph->phase, STARTED, RELEASE);
+    /* SIGNAL_POSTED has been set from the first, so that nobody else has posted the mail. */
+    atomic_or(&graph->signals, SIGNAL_STARTED, ACQ_REL);
+    weir__post_nearby(graph->runtime, &graph->mail);
+    return WEIR_OK;
+}

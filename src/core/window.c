@@ -1,0 +1,263 @@
+/* Taking and putting: all that lies behind the inline calls of weir/link.h. */
+#include "core/core.h"
+
+extern inline bool weir_in_read(weir_in *in, void *item, size_t size, bool promised);
+extern inline bool weir_out_write(weir_out *out, const void *item, size_t size, bool promised);
+extern inline bool weir_take_sized(weir_in *in, void *item, size_t size);
+extern inline bool weir_try_take_sized(weir_in *in, void *item, size_t size);
+extern inline void weir_put_sized(weir_out *out, const void *item, size_t size);
+extern inline bool weir_try_put_sized(weir_out *out, const void *item, size_t size);
+
+static struct turn *turn_of(const weir_port *port) { return &worker_of(port->actor)->turn; }
+
+static bool in_turn(weir_port *port, const char *call) {
+    if (likely(port && current_actor() == port->actor && !(port->actor->flags & ACTOR_ENDING)))
+        return true;
+    if (port) weir__refuse(port->actor, port, WEIR_EMISUSE, "%s outside the actor's turn", call);
+    return false;
+}
+
+static size_t window_count(const weir_port *port) {
+    return (port->window.limit - port->window.cursor) / port->window.size;
+}
+
+/* Opens a window that is used up, if there is anything to open it on. */
+static bool reopen(weir_port *port) {
+    const weir_window *window = &port->window;
+    if (window->cursor != window->limit) return true;
+    if (port_has(port, PORT_CLOSED | PORT_DROPPING)) return false;
+    if (port->kind & PORT_MEMBER) weir__member_open(port);
+    weir__port_settle(port, false);
+    if (port_is_link(port)) return link_refresh(port);
+    return port->custom->ops->ready(port->custom) == WEIR_OK && weir__port_claim(port) == WEIR_OK &&
+           window->cursor != window->limit;
+}
+
+/* What is in the window and beyond it. */
+static size_t count_all(weir_port *port) {
+    if (!reopen(port)) return 0;
+    if (!port_is_link(port)) return window_count(port);
+    const weir_window *window = &port->window;
+    uint32_t at = (atomic_get(&port->mark, RELAXED) & LAP) | window->cursor;
+    return ring_distance(at, link_bound(port), window->length) / window->size;
+}
+
+static bool size_fits(weir_port *port, size_t size) {
+    if (likely(size == port->window.size)) return true;
+    weir__refuse(port->actor, port, WEIR_EMISUSE, "an item of %zu bytes, but type \"%s\" has %zu",
+                 size, port->info->type->name, port->info->type->size);
+    return false;
+}
+
+static void advance(weir_port *port, size_t count, const char *call) {
+    size_t bytes;
+    if (likely(!__builtin_mul_overflow(count, port->window.size, &bytes) &&
+               bytes <= port->window.limit - port->window.cursor)) {
+        port->window.cursor += (uint32_t)bytes;
+    } else {
+        weir__refuse(port->actor, port, WEIR_EMISUSE, "%s by %zu items, but the span has %zu", call,
+                     count, window_count(port));
+    }
+}
+
+/* ---- Inputs ---- */
+
+unsigned weir__in_ending(weir_port *in) {
+    if (port_has(in, PORT_CLOSED)) return END_DONE;
+    /* Acquire: pairs with the release in close_link_output(), so the mark read next is the last. */
+    unsigned ending = atomic_get(&in->ending, ACQUIRE);
+    if (!(ending & END_MASK) || (port_is_link(in) && link_is_ready(in))) return 0;
+    if (ending & END_CAUGHT) return END_DONE;
+    if ((ending & END_MASK) == END_STOPPED) in->actor->flags |= ACTOR_SAW_STOP;
+    return ending & END_MASK;
+}
+
+static const weir_error *error_of(const weir_port *in) {
+    return port_is_link(in) ? &in->peer->actor->fault->error : in->custom->error;
+}
+
+weir_status weir__in_failure(weir_port *in) {
+    weir_actor *actor = in->actor;
+    if ((atomic_get(&in->ending, RELAXED) & END_MASK) == END_CANCELLED) return WEIR_CANCELLED;
+    if (!port_is_link(in)) return weir__actor_fail(actor, weir_fail_with(error_of(in)));
+    if (!actor->fault) {
+        actor->fault = in->peer->actor->fault;
+        atomic_or(&in->ending, END_PASSED, RELAXED);
+    }
+    return actor->fault->error.status;
+}
+
+/* The ending of an input, for a turn, which cannot then pass a failure off as a clean end. */
+static unsigned see_ending(weir_port *in) {
+    unsigned ending = reopen(in) ? 0 : weir__in_ending(in);
+    if (ending == END_CANCELLED || ending == END_FAILED) {
+        turn_of(in)->failed = in;
+        actor_attend(in->actor, CAREFUL);
+    }
+    return ending;
+}
+
+const void *weir_in_underflow(weir_in *in, size_t size, bool promised) {
+    weir_port *port = WEIR_PORT(in);
+    if (!in_turn(port, "a take") || !size_fits(port, size)) return NULL;
+    if (reopen(port) || (promised && !see_ending(port) && reopen(port))) {
+        port->window.cursor += (uint32_t)size;
+        return port->window.items + port->window.cursor - size;
+    }
+    if (promised && !see_ending(port))
+        weir__refuse(port->actor, port, WEIR_EMISUSE,
+                     "a take with no item there; a turn is promised one, so use weir_try_take");
+    return NULL;
+}
+
+const void *weir_peek(weir_in *in) {
+    weir_port *port = WEIR_PORT(in);
+    if (!in_turn(port, "weir_peek") || !reopen(port)) return NULL;
+    return port->window.items + port->window.cursor;
+}
+
+size_t weir_available(weir_in *in) {
+    return in_turn(WEIR_PORT(in), "weir_available") ? count_all(WEIR_PORT(in)) : 0;
+}
+
+void *weir_in_span(weir_in *in, size_t *count) {
+    weir_port *port = WEIR_PORT(in);
+    *count = in_turn(port, "weir_in_span") && reopen(port) ? window_count(port) : 0;
+    return *count ? port->window.items + port->window.cursor : NULL;
+}
+
+void weir_in_advance(weir_in *in, size_t count) {
+    if (in) advance(WEIR_PORT(in), count, "weir_in_advance");
+}
+
+weir_status weir_in_status(weir_in *in) {
+    weir_port *port = WEIR_PORT(in);
+    if (!in_turn(port, "weir_in_status")) return WEIR_EMISUSE;
+    switch (see_ending(port)) {
+    case END_DONE: return WEIR_DONE;
+    case END_STOPPED: return WEIR_STOPPED;
+    case END_CANCELLED: return WEIR_CANCELLED;
+    case END_FAILED: return weir_fail_with(error_of(port));
+    default: return WEIR_OK;
+    }
+}
+
+const weir_error *weir_in_catch(weir_in *in) {
+    weir_port *port = WEIR_PORT(in);
+    if (!in_turn(port, "weir_in_catch")) return NULL;
+    if (!(port->kind & PORT_SEES_ERRORS)) {
+        weir__refuse(port->actor, port, WEIR_EMISUSE,
+                     "weir_in_catch needs weir_in_set_sees_errors");
+        return NULL;
+    }
+    if (see_ending(port) != END_FAILED) return NULL;
+    turn_of(port)->failed = NULL;
+    turn_of(port)->progress = true;
+    /* Seq_cst: pairs with doom() in fault.c. Either that sees the catch and does not count on this
+     * actor to pass the error on, or this sees that the error has escaped by another way. */
+    atomic_or(&port->ending, END_CAUGHT, SEQ_CST);
+    const struct fault *doom = atomic_get(&graph_of(port->actor)->doom, SEQ_CST);
+    if (doom && (!port_is_link(port) || doom == port->peer->actor->fault))
+        actor_attend(port->actor, ABANDONED);
+    return error_of(port);
+}
+
+static void close_early(weir_port *port, weir_status outcome) {
+    weir_port_switch(port, false);
+    weir__port_settle(port, false);
+    if (!port_is_link(port) && port->custom->owing) {
+        port->custom->closes_when_paid = true;
+    } else {
+        weir__port_close(port, outcome);
+    }
+}
+
+void weir_in_cancel(weir_in *in) {
+    if (in_turn(WEIR_PORT(in), "weir_in_cancel")) close_early(WEIR_PORT(in), WEIR_OK);
+}
+
+/* ---- Outputs ---- */
+
+bool weir__out_dropping(weir_port *out) {
+    if (port_has(out, PORT_DROPPING | PORT_CLOSED)) return port_has(out, PORT_DROPPING);
+    /* Acquire: pairs with the release in close_link_input(), after which the ring is this side's.
+     */
+    if (!(atomic_get(port_is_link(out) ? &out->peer->ending : &out->ending, ACQUIRE) & END_CLOSED))
+        return false;
+    weir__port_settle(out, false);
+    if (port_is_link(out)) weir__link_sweep(out);
+    port_set_flags(out, PORT_DROPPING, 0);
+    out->window.limit = out->window.cursor;
+    actor_attend(out->actor, CAREFUL);
+    return true;
+}
+
+/* Whether an output whose window is used up has turned out to be cancelled. */
+static bool drops(weir_port *out) {
+    return out->window.cursor == out->window.limit && weir__out_dropping(out);
+}
+
+bool weir_out_overflow(weir_out *out, const void *item, size_t size, bool promised) {
+    weir_port *port = WEIR_PORT(out);
+    /* An item of another type cannot even be dropped. */
+    if (!size_fits(port, size)) return false;
+    if (in_turn(port, "a put")) {
+        if (drops(port)) {
+            turn_of(port)->progress = promised = true;
+        } else if (reopen(port)) {
+            memcpy(port->window.items + port->window.cursor, item, size);
+            port->window.cursor += (uint32_t)size;
+            return true;
+        } else if (promised && !drops(port)) {
+            weir__refuse(
+                port->actor, port, WEIR_EMISUSE, "%s",
+                port_has(port, PORT_CLOSED)
+                    ? "a put after weir_out_end"
+                    : "a put with no room; a turn is promised one slot, so use weir_try_put");
+        }
+    }
+    if (promised) weir_type_drop(port->info->type, (void *)item, 1);
+    return promised;
+}
+
+size_t weir_room(weir_out *out) {
+    weir_port *port = WEIR_PORT(out);
+    if (!in_turn(port, "weir_room")) return 0;
+    return drops(port) ? port->window.length / port->window.size : count_all(port);
+}
+
+void *weir_out_span(weir_out *out, size_t *count) {
+    weir_port *port = WEIR_PORT(out);
+    *count = 0;
+    if (!in_turn(port, "weir_out_span")) return NULL;
+    if (drops(port)) {
+        *count = port->window.length / port->window.size;
+        return port->window.items;
+    }
+    if (!reopen(port)) return NULL;
+    *count = window_count(port);
+    return port->window.items + port->window.cursor;
+}
+
+void weir_out_advance(weir_out *out, size_t count) {
+    weir_port *port = WEIR_PORT(out);
+    if (!port) return;
+    if (port_has(port, PORT_DROPPING) && count <= port->window.length / port->window.size) {
+        weir_type_drop(port->info->type, port->window.items, count);
+        turn_of(port)->progress |= count > 0;
+    } else {
+        advance(port, count, "weir_out_advance");
+    }
+}
+
+void weir_out_end(weir_out *out) {
+    weir_port *port = WEIR_PORT(out);
+    if (!in_turn(port, "weir_out_end")) return;
+    /* A turn that has failed, or may be giving way to a failure, leaves it to the actor's end. */
+    if (port->actor->fault || turn_of(port)->failed || weir_actor_interrupted(port->actor)) return;
+    close_early(port, clean_outcome(port->actor));
+}
+
+bool weir_out_cancelled(weir_out *out) {
+    return in_turn(WEIR_PORT(out), "weir_out_cancelled") && weir__out_dropping(WEIR_PORT(out));
+}
