@@ -1,0 +1,235 @@
+/* The semaphore, and its port. */
+#include "sync/semaphore.h"
+
+static bool take(weir_semaphore *semaphore, size_t count) {
+    /* Seq_cst: pairs with the operation in weir_semaphore_release(): see waitlist.h. */
+    size_t permits = atomic_get(&semaphore->permits, SEQ_CST);
+    while (permits >= count)
+        if (atomic_cas(&semaphore->permits, &permits, permits - count, SEQ_CST)) return true;
+    return false;
+}
+
+static bool is_closed(const weir_semaphore *semaphore) {
+    return atomic_get(&semaphore->closed, SEQ_CST);
+}
+
+static void serve(struct waitlist *list) {
+    weir_semaphore *semaphore = container_of(list, weir_semaphore, waiters);
+    bool closed = is_closed(semaphore);
+    while (list->first && (closed || take(semaphore, list->first->count)))
+        weir__waitlist_serve(list, list->first, closed ? WEIR_ECLOSED : WEIR_OK);
+}
+
+static size_t size_of_semaphore(const char *name) {
+    return sizeof(weir_semaphore) + strlen(name) + 1;
+}
+
+weir_semaphore *weir_semaphore_new(size_t permits, const weir_semaphore_options *options) {
+    static const weir_semaphore_options defaults;
+    if (!options) options = &defaults;
+    const char *name = options->name ? options->name : "semaphore";
+    size_t limit = options->limit ? MIN(options->limit, WEIR_MAX_PERMITS) : WEIR_MAX_PERMITS;
+    if (permits > limit) {
+        weir_fail(WEIR_ELIMIT, "semaphore \"%s\": %zu permits are past its limit of %zu", name,
+                  permits, limit);
+        return NULL;
+    }
+    weir_semaphore *semaphore =
+        weir_allocate(options->allocator, size_of_semaphore(name), CACHE_LINE);
+    if (!semaphore) {
+        weir_fail(WEIR_ENOMEM, "semaphore \"%s\": out of memory", name);
+        return NULL;
+    }
+    memset(semaphore, 0, sizeof *semaphore);
+    memcpy(semaphore->name, name, strlen(name) + 1);
+    if (options->allocator) semaphore->allocator = *options->allocator;
+    atomic_set(&semaphore->permits, permits, RELAXED);
+    atomic_set(&semaphore->handles, 1, RELAXED);
+    semaphore->waiters.serve = serve;
+    semaphore->limit = limit;
+    semaphore->rank = weir__clock();
+    return semaphore;
+}
+
+weir_semaphore *weir_semaphore_retain(weir_semaphore *semaphore) {
+    if (semaphore) atomic_add(&semaphore->handles, 1, RELAXED);
+    return semaphore;
+}
+
+void weir_semaphore_free(weir_semaphore *semaphore) {
+    /* Acq_rel: the last to let go sees all that the others did. */
+    if (semaphore && atomic_sub(&semaphore->handles, 1, ACQ_REL) == 1)
+        weir_deallocate(&semaphore->allocator, semaphore, size_of_semaphore(semaphore->name));
+}
+
+static weir_status refuse_null(void) { return weir_fail(WEIR_EMISUSE, "the semaphore is NULL"); }
+
+static weir_status refuse_closed(const weir_semaphore *semaphore) {
+    return weir_fail(WEIR_ECLOSED, "semaphore \"%s\" is closed", semaphore->name);
+}
+
+static weir_status check_count(const weir_semaphore *semaphore, size_t count) {
+    if (unlikely(!semaphore)) return refuse_null();
+    if (likely(count <= semaphore->limit)) return WEIR_OK;
+    return weir_fail(WEIR_ELIMIT,
+                     "semaphore \"%s\": asked for %zu permits, but it is limited to %zu",
+                     semaphore->name, count, semaphore->limit);
+}
+
+weir_status weir_semaphore_try_acquire(weir_semaphore *semaphore, size_t count) {
+    weir_status status = check_count(semaphore, count);
+    if (status != WEIR_OK) return status;
+    if (is_closed(semaphore)) return refuse_closed(semaphore);
+    if (!count) return WEIR_OK;
+    return !atomic_get(&semaphore->waiters.wanted, RELAXED) && take(semaphore, count) ? WEIR_OK
+                                                                                      : WEIR_EAGAIN;
+}
+
+weir_status weir_semaphore_acquire(weir_semaphore *semaphore, size_t count, weir_time deadline) {
+    weir_status status = weir__may_wait("weir_semaphore_acquire");
+    if (status == WEIR_OK) status = weir_semaphore_try_acquire(semaphore, count);
+    if (status != WEIR_EAGAIN) return status;
+    status = weir__waitlist_wait(&semaphore->waiters, count, deadline, NULL);
+    return status == WEIR_ECLOSED ? refuse_closed(semaphore) : status;
+}
+
+weir_status weir_semaphore_release(weir_semaphore *semaphore, size_t count) {
+    if (!semaphore) return refuse_null();
+    size_t permits = atomic_get(&semaphore->permits, RELAXED);
+    do {
+        if (unlikely(permits > semaphore->limit || count > semaphore->limit - permits))
+            return weir_fail(WEIR_ELIMIT,
+                             "semaphore \"%s\": releasing %zu permits to the %zu that are free "
+                             "would pass its limit of %zu",
+                             semaphore->name, count, permits, semaphore->limit);
+    } while (!atomic_cas(&semaphore->permits, &permits, permits + count, SEQ_CST));
+    waitlist_changed(&semaphore->waiters);
+    return WEIR_OK;
+}
+
+void weir_semaphore_close(weir_semaphore *semaphore) {
+    if (!semaphore) return;
+    atomic_set(&semaphore->closed, true, SEQ_CST);
+    waitlist_changed(&semaphore->waiters);
+}
+
+size_t weir_semaphore_available(const weir_semaphore *semaphore) {
+    return semaphore ? atomic_get(&semaphore->permits, RELAXED) : 0;
+}
+
+/* ---- The port ---- */
+
+static weir_status ready(struct custom *custom) {
+    (void)custom;
+    return WEIR_OK;
+}
+
+static weir_status claim(struct custom *custom) {
+    struct permit *permit = (struct permit *)custom;
+    weir_semaphore *semaphore = permit->semaphore;
+    weir_status status = WEIR_OK;
+    if (permit->state == PERMIT_IDLE) {
+        permit->waiter.count = permit->count;
+        status = weir_semaphore_try_acquire(semaphore, permit->count);
+        if (status == WEIR_EAGAIN) {
+            permit->state = PERMIT_WAITING;
+            weir__waitlist_add(&semaphore->waiters, &permit->waiter);
+        }
+    }
+    if (permit->state == PERMIT_WAITING) status = waiter_status(&permit->waiter);
+    if (status == WEIR_OK) permit->state = PERMIT_HELD;
+    return status == WEIR_ECLOSED ? weir__actor_fail(custom->port->actor, refuse_closed(semaphore))
+                                  : status;
+}
+
+static void release(struct custom *custom) {
+    struct permit *permit = (struct permit *)custom;
+    weir_semaphore *semaphore = permit->semaphore;
+    if (permit->state == PERMIT_HELD ||
+        (permit->state == PERMIT_WAITING &&
+         weir__waitlist_remove(&semaphore->waiters, &permit->waiter) == WEIR_OK)) {
+        /* These were the semaphore's all along, so its limit does not apply. */
+        atomic_add(&semaphore->permits, permit->waiter.count, SEQ_CST);
+        waitlist_changed(&semaphore->waiters);
+    }
+    permit->state = PERMIT_IDLE;
+}
+
+static bool settle(struct custom *custom, bool admitted) {
+    (void)admitted;
+    struct permit *permit = (struct permit *)custom;
+    bool taken = permit->state == PERMIT_TAKEN;
+    release(custom);
+    return taken;
+}
+
+static void close_port(struct custom *custom, weir_status outcome) {
+    (void)outcome;
+    struct permit *permit = (struct permit *)custom;
+    release(custom);
+    weir__waitlist_remove(&permit->semaphore->waiters, &permit->waiter);
+}
+
+static const struct port_ops permit_ops = {.name = "permit",
+                                           .ready = ready,
+                                           .claim = claim,
+                                           .release = release,
+                                           .settle = settle,
+                                           .close = close_port};
+
+static bool count_fits(weir_actor *actor, const weir_port *port, const weir_semaphore *semaphore,
+                       size_t count) {
+    weir_status status = check_count(semaphore, count);
+    if (status != WEIR_OK) weir__refuse(actor, port, status, "%s", weir_last_error()->message);
+    return status == WEIR_OK;
+}
+
+static void let_go(void *semaphore) { weir_semaphore_free(semaphore); }
+
+weir_port *weir_permit_new(weir_actor *actor, weir_semaphore *semaphore, size_t count) {
+    if (!actor || !count_fits(actor, NULL, semaphore, count)) return NULL;
+    if (!weir_graph_defer(graph_of(actor), let_go, weir_semaphore_retain(semaphore))) return NULL;
+    for (const struct custom *other = actor->info->claims; other; other = other->next_claim)
+        if (other->subject == semaphore)
+            weir__refuse(actor, NULL, WEIR_EMISUSE,
+                         "two ports on semaphore \"%s\" could deadlock; use one, with their sum",
+                         semaphore->name);
+    struct permit *permit = weir__custom_new(actor, &permit_ops, sizeof *permit, "weir_permit_new");
+    if (!permit) return NULL;
+    permit->custom.subject = permit->semaphore = semaphore;
+    permit->count = count;
+    weir__custom_claims(&permit->custom, semaphore->rank);
+    return permit->waiter.port = permit->custom.port;
+}
+
+struct permit *weir__permit_of(weir_port *port, const char *call) {
+    return weir__custom_of(port, &permit_ops, call);
+}
+
+bool weir__permit_take(struct permit *permit, const char *call) {
+    if (permit->state == PERMIT_HELD) {
+        permit->state = PERMIT_TAKEN;
+        return true;
+    }
+    weir__refuse(permit->custom.port->actor, permit->custom.port, WEIR_EMISUSE,
+                 "%s, but the port holds nothing of \"%s\" for this turn", call,
+                 permit->semaphore->name);
+    return false;
+}
+
+void weir_permit_take(weir_port *port) {
+    struct permit *permit = weir__permit_of(port, "weir_permit_take");
+    if (permit) weir__permit_take(permit, "weir_permit_take");
+}
+
+void weir_permit_set_count(weir_port *port, size_t count) {
+    struct permit *permit = weir__permit_of(port, "weir_permit_set_count");
+    if (!permit || count == permit->count ||
+        !count_fits(port->actor, port, permit->semaphore, count))
+        return;
+    permit->count = count;
+    if (permit->state != PERMIT_WAITING) return;
+    /* A member of a group may be in line for the old count. */
+    release(&permit->custom);
+    weir_port_wake(port);
+}
