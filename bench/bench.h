@@ -1,0 +1,47 @@
+/* What the benchmarks share: the arithmetic of the workloads, and how a file adds its own. */
+#ifndef WEIR_BENCH_H
+#define WEIR_BENCH_H
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <weir/weir.h>
+
+typedef uint64_t u64;
+enum { CAPACITY = 1024, STAGES = 4, FAN = 8 };
+
+static inline u64 step(u64 x) { return x * 6364136223846793005U + 1442695040888963407U; }
+
+static inline u64 heavy(u64 x) {
+    for (int i = 0; i < 300; i++) x = step(x ^ x >> 29);
+    return x;
+}
+
+/* Ends the program unless `status` is a success. */
+static inline void must(weir_status status) {
+    if (status >= 0) return;
+    fprintf(stderr, "weir-bench: %s\n", weir_last_error()->message);
+    exit(1);
+}
+
+static inline void run_and_free(weir_graph *graph) {
+    must(weir_graph_run(graph));
+    weir_graph_free(graph);
+}
+
+struct workload {
+    const char *name;
+    u64 (*run)(u64 n); /* returns the checksum */
+    u64 n;             /* the default */
+    struct workload *next;
+};
+
+void add_workload(struct workload *workload);
+
+/* Makes `function` the workload `name`. */
+#define WORKLOAD(name, function, n)                                                                \
+    __attribute__((constructor)) static void add_##function(void) {                                \
+        static struct workload workload = {name, function, n, NULL};                               \
+        add_workload(&workload);                                                                   \
+    }
+
+#endif
