@@ -19,6 +19,9 @@
 
 enum { CACHE_LINE = 64 };
 
+/* The least multiple of `align`, a power of two, that is at least `size`. */
+static inline size_t round_up(size_t size, size_t align) { return (size + align - 1) & -align; }
+
 /* All that the library keeps per thread. */
 struct local {
     struct worker *worker;    /* the one that this thread is, if any */

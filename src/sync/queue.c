@@ -38,8 +38,6 @@ static void init_end(struct end *end, struct queue *queue, unsigned char *items,
     atomic_set(&end->handles, 1, RELAXED);
 }
 
-static size_t round_up(size_t size, size_t align) { return (size + align - 1) & -align; }
-
 weir_status weir_queue_new(weir_sender **sender, weir_receiver **receiver, const weir_type *type,
                            size_t capacity, const weir_queue_options *options) {
     static const weir_queue_options defaults;
