@@ -17,9 +17,9 @@ typedef struct weir_caller weir_caller;
 /* The duty to answer one call, which fills it in. It moves by assignment, through any links and
  * queues, and any thread may answer. Answering, failing or dropping it leaves it all zero. */
 typedef struct weir_request {
-    weir_time deadline;           /* of the call, to pass on to the calls that serve it */
-    struct weir_promise *promise; /* private */
-    uint64_t round;               /* private */
+    weir_time deadline;         /* of the call, to pass on to the calls that serve it */
+    struct weir_future *result; /* private */
+    uint64_t round;             /* private */
 } weir_request;
 
 /* A pointer to the type of a T that starts with a weir_request and owns nothing else. */
@@ -79,7 +79,7 @@ WEIR_API weir_port *weir_call_port_new(weir_actor *actor, weir_sender *service,
     weir_call_begin_sized(port, item, sizeof *(item), deadline)
 
 /* Ends the open call and returns its outcome, as weir_call() does, or leaves it open and returns
- * WEIR_EAGAIN if it has none yet. In the actor's turn. */
+ * WEIR_EAGAIN if it has none yet, as it does when none is open. In the actor's turn. */
 #define weir_call_end(port, reply) weir_call_end_sized(port, reply, sizeof *(reply))
 
 /* The calls behind the macros. A reply that has no value is NULL, of size 0. */

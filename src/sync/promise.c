@@ -1,0 +1,254 @@
+/* The promise, and its port. */
+#include "sync/promise.h"
+
+#include <stdio.h>
+
+static unsigned phase_of(const weir_future *future) { return future_state(future) % ROUND; }
+
+static void serve(struct waitlist *list) {
+    if (phase_of(container_of(list, weir_future, waiters)) == PENDING) return;
+    while (list->first) weir__waitlist_serve(list, list->first, WEIR_OK);
+}
+
+weir_future *weir__future_new(size_t size, const weir_type *type, const char *kind,
+                              const char *name, const weir_allocator *allocator) {
+    static const weir_type no_value = {"nothing", 0, 1, NULL, NULL};
+    if (type && weir__type_check(type) != WEIR_OK) return NULL;
+    if (!type) type = &no_value;
+    if (!name) name = kind;
+    size_t name_size = strlen(name) + 1, type_name_size = strlen(type->name) + 1;
+    size_t align = MAX(type->align, _Alignof(max_align_t));
+    size_t head = round_up(size + name_size + type_name_size, align);
+    size_t allocated = head + MAX(type->size, sizeof(weir_error));
+    weir_future *future = weir_allocate(allocator, allocated, align);
+    if (!future) {
+        weir_fail(WEIR_ENOMEM, "%s \"%s\": out of memory", kind, name);
+        return NULL;
+    }
+    char *block = memset(future, 0, size);
+    atomic_set(&future->handles, 1, RELAXED);
+    future->waiters.serve = serve;
+    future->result = block + head;
+    future->kind = kind;
+    future->name = memcpy(block + size, name, name_size);
+    future->type = *type;
+    future->type.name = memcpy(block + size + name_size, type->name, type_name_size);
+    future->allocated = allocated;
+    if (allocator) future->allocator = *allocator;
+    return future;
+}
+
+weir_future *weir_future_retain(weir_future *future) {
+    if (future) atomic_add(&future->handles, 1, RELAXED);
+    return future;
+}
+
+void weir_future_free(weir_future *future) {
+    /* Acq_rel: pairs with itself, so the last to let go sees all that the others did. */
+    if (!future || atomic_sub(&future->handles, 1, ACQ_REL) != 1) return;
+    if (phase_of(future) == FULFILLED) weir_type_drop(&future->type, future->result, 1);
+    weir_deallocate(&future->allocator, future, future->allocated);
+}
+
+const weir_type *weir_future_type(const weir_future *future) {
+    return future && future->type.size ? &future->type : NULL;
+}
+
+weir_status weir__future_check(const weir_future *future, size_t size) {
+    if (likely(size == future->type.size)) return WEIR_OK;
+    return weir_fail(WEIR_EMISUSE, "%s \"%s\": the item has %zu bytes, but its type, %s, has %zu",
+                     future->kind, future->name, size, future->type.name, future->type.size);
+}
+
+/* ---- Settling ---- */
+
+static bool settle(weir_future *future, uint64_t round, unsigned phase, const void *result,
+                   size_t size) {
+    lock(&future->lock);
+    bool first = future_state(future) == round;
+    if (first) {
+        if (size) memcpy(future->result, result, size);
+        /* Seq_cst: pairs with the load in future_state(). */
+        atomic_set(&future->state, round + phase, SEQ_CST);
+    }
+    unlock(&future->lock);
+    if (first) waitlist_changed(&future->waiters);
+    return first;
+}
+
+weir_status weir__future_fulfil(weir_future *future, uint64_t round, const void *item,
+                                size_t size) {
+    weir_status status = weir__future_check(future, size);
+    if (status != WEIR_OK) {
+        weir__future_fail(future, round, status);
+        return status;
+    }
+    if (settle(future, round, FULFILLED, item, size)) return WEIR_OK;
+    weir_type_drop(&future->type, (void *)item, 1);
+    return weir_fail(WEIR_ECLOSED, "%s \"%s\" has ended already", future->kind, future->name);
+}
+
+void weir__future_fail(weir_future *future, uint64_t round, weir_status status) {
+    if (status >= 0)
+        status = weir_fail(status == WEIR_STOPPED ? WEIR_CANCELLED : WEIR_EMISUSE,
+                           "%s \"%s\" has no result: it was failed with the status \"%s\"",
+                           future->kind, future->name, weir_status_text(status));
+    weir_error error;
+    weir_error_capture(&error, status);
+    settle(future, round, FAILED, &error, sizeof error);
+    weir_fail_with(&error); /* for a turn that goes on to return the same failure */
+}
+
+void weir__future_abandon(weir_future *future, uint64_t round, const char *how) {
+    if (future_state(future) != round) return;
+    weir_error error = {.status = WEIR_ECLOSED};
+    snprintf(error.message, sizeof error.message, "%s \"%s\" %s", future->kind, future->name, how);
+    settle(future, round, FAILED, &error, sizeof error);
+}
+
+weir_promise *weir__promise_new(size_t size, const weir_type *type, const char *kind,
+                                const weir_promise_options *options) {
+    weir_future *future = weir__future_new(size, type, kind, options ? options->name : NULL,
+                                           options ? options->allocator : NULL);
+    if (!future) return NULL;
+    weir_promise *promise = container_of(future, weir_promise, future);
+    atomic_set(&promise->handles, 1, RELAXED);
+    atomic_set(&future->handles, 2, RELAXED);
+    return promise;
+}
+
+weir_status weir_promise_new(weir_promise **promise, weir_future **future, const weir_type *type,
+                             const weir_promise_options *options) {
+    *promise = weir__promise_new(sizeof **promise, type, "promise", options);
+    *future = *promise ? &(*promise)->future : NULL;
+    return *promise ? WEIR_OK : weir_last_error()->status;
+}
+
+weir_promise *weir_promise_retain(weir_promise *promise) {
+    if (promise) atomic_add(&promise->handles, 1, RELAXED);
+    return promise;
+}
+
+void weir_promise_free(weir_promise *promise) {
+    /* Acq_rel: pairs with itself, so the last to let go sees whether another has settled it. */
+    if (!promise || atomic_sub(&promise->handles, 1, ACQ_REL) != 1) return;
+    weir__future_abandon(&promise->future, 0, "was abandoned without a result");
+    weir_future_free(&promise->future);
+}
+
+weir_status weir_promise_fulfil_sized(weir_promise *promise, const void *item, size_t size) {
+    if (!promise) return weir_fail(WEIR_EMISUSE, "the promise is NULL");
+    weir_status status = weir__future_fulfil(&promise->future, 0, item, size);
+    weir_promise_free(promise);
+    return status;
+}
+
+void weir_promise_fail(weir_promise *promise, weir_status status) {
+    if (promise) weir__future_fail(&promise->future, 0, status);
+    weir_promise_free(promise);
+}
+
+const weir_type *weir_promise_type(const weir_promise *promise) {
+    return promise ? weir_future_type(&promise->future) : NULL;
+}
+
+/* ---- Waiting ---- */
+
+static weir_status outcome(const weir_future *future, unsigned phase) {
+    if (phase == FAILED) return weir_fail_with(future->result);
+    return phase == PENDING ? WEIR_EAGAIN : WEIR_OK;
+}
+
+weir_status weir_future_wait(weir_future *future, weir_time deadline) {
+    if (!future) return weir_fail(WEIR_EMISUSE, "the future is NULL");
+    weir_status status = deadline ? weir__may_wait("weir_future_wait") : WEIR_OK;
+    while (status == WEIR_OK && deadline && phase_of(future) == PENDING)
+        status = weir__waitlist_wait(&future->waiters, 0, deadline, NULL);
+    return status == WEIR_OK ? outcome(future, phase_of(future)) : status;
+}
+
+weir_status weir_future_get_sized(weir_future *future, void *item, size_t size,
+                                  weir_time deadline) {
+    weir_status status = future ? weir__future_check(future, size) : WEIR_OK;
+    if (status == WEIR_OK) status = weir_future_wait(future, deadline);
+    if (status != WEIR_OK || !size) return status;
+    if (future->type.clone) {
+        status = future->type.clone(item, future->result);
+        if (status == WEIR_OK) return status;
+        weir_error error;
+        weir_error_capture(&error, status);
+        return weir_fail_with(&error);
+    }
+    uint64_t unclaimed = FULFILLED;
+    if (future->type.drop && !atomic_cas(&future->state, &unclaimed, MOVED_OUT, RELAXED))
+        return weir_fail(WEIR_ECLOSED, "%s \"%s\": its value cannot be copied, and has been taken",
+                         future->kind, future->name);
+    memcpy(item, future->result, size);
+    return WEIR_OK;
+}
+
+bool weir__future_watch(weir_future *future, struct waiter *waiter) {
+    if (phase_of(future) != PENDING) return true;
+    if (waiter_status(waiter) != WEIR_EAGAIN) weir__waitlist_add(&future->waiters, waiter);
+    return false;
+}
+
+weir_status weir__future_renew(weir_future *future, void *item) {
+    lock(&future->lock);
+    uint64_t state = future_state(future);
+    unsigned phase = state % ROUND;
+    atomic_set(&future->state, state - phase + ROUND, RELAXED);
+    unlock(&future->lock);
+    /* Nobody has the new round's number yet, so nobody writes the result. */
+    if (phase == FULFILLED && item) memcpy(item, future->result, future->type.size);
+    if (phase == FULFILLED && !item) weir_type_drop(&future->type, future->result, 1);
+    return outcome(future, phase);
+}
+
+/* ---- The port ---- */
+
+struct future_port {
+    struct custom custom;
+    weir_future *future;
+    struct waiter waiter;
+    bool sees_errors;
+};
+
+static weir_status ready(struct custom *custom) {
+    struct future_port *port = (struct future_port *)custom;
+    if (!weir__future_watch(port->future, &port->waiter)) return WEIR_EAGAIN;
+    return port->sees_errors ? WEIR_OK : weir_future_wait(port->future, 0);
+}
+
+static void close_port(struct custom *custom, weir_status ending) {
+    (void)ending;
+    struct future_port *port = (struct future_port *)custom;
+    weir__waitlist_remove(&port->future->waiters, &port->waiter);
+}
+
+static const struct port_ops future_ops = {.name = "future", .ready = ready, .close = close_port};
+
+static void let_go(void *future) { weir_future_free(future); }
+
+bool weir__future_give(weir_future *future, weir_graph *graph) {
+    return weir_graph_defer(graph, let_go, future);
+}
+
+weir_port *weir_future_port_new(weir_actor *actor, weir_future *future) {
+    if (actor && !future)
+        weir__refuse(actor, NULL, WEIR_EINVAL, "weir_future_port_new: the future is NULL");
+    if (!actor || !future || !weir__future_give(weir_future_retain(future), graph_of(actor)))
+        return NULL;
+    struct future_port *port =
+        weir__custom_new(actor, &future_ops, sizeof *port, "weir_future_port_new");
+    if (!port) return NULL;
+    port->custom.subject = port->future = future;
+    return port->waiter.port = port->custom.port;
+}
+
+void weir_future_port_set_sees_errors(weir_port *port) {
+    const char *call = "weir_future_port_set_sees_errors";
+    if (!weir__port_building(port, call)) return;
+    struct future_port *own = weir__custom_of(port, &future_ops, call);
+    if (own) own->sees_errors = true;
+}

@@ -1,0 +1,69 @@
+/* The inside of the promise, for what is built on it.
+ *
+ * A promise lives through rounds, each of which has one result. A plain one has only round 0. One
+ * with a single waiter can be used again: that waiter ends the round, and whoever still holds the
+ * number of an earlier round finds it settled. */
+#ifndef WEIR_SYNC_PROMISE_H
+#define WEIR_SYNC_PROMISE_H
+
+#include "core/core.h"
+
+#include <weir/promise.h>
+
+/* A state is a multiple of ROUND plus one of these. */
+enum { PENDING, FULFILLED, FAILED, MOVED_OUT, ROUND };
+
+struct weir_future {
+    ATOMIC(uint64_t) state;
+    struct lock lock; /* for leaving PENDING, and writing the result just before */
+    struct waitlist waiters;
+    ATOMIC(size_t) handles; /* all the promise handles together count as one */
+    void *result;           /* the value, or a weir_error */
+    weir_type type;         /* of size 0 if there is no value */
+    const char *kind, *name;
+    size_t allocated;
+    weir_allocator allocator;
+};
+
+struct weir_promise {
+    weir_future future;
+    ATOMIC(size_t) handles;
+};
+
+/* Makes a future with one handle, at the start of `size` bytes that are otherwise zero. `kind` is
+ * what messages call it, and its name if `name` is NULL. NULL and the last error on failure. */
+weir_future *weir__future_new(size_t size, const weir_type *type, const char *kind,
+                              const char *name, const weir_allocator *allocator);
+
+/* weir_promise_new() at the start of `size` bytes, likewise. */
+weir_promise *weir__promise_new(size_t size, const weir_type *type, const char *kind,
+                                const weir_promise_options *options);
+
+/* Hands a handle to `graph`, which frees it last of all. False as for weir_graph_defer(). */
+bool weir__future_give(weir_future *future, weir_graph *graph);
+
+/* WEIR_OK if the value has `size` bytes. If not, WEIR_EMISUSE and the last error. */
+weir_status weir__future_check(const weir_future *future, size_t size);
+
+/* weir_promise_fulfil() for `round`, giving up no handle. */
+weir_status weir__future_fulfil(weir_future *future, uint64_t round, const void *item, size_t size);
+
+/* weir_promise_fail() for `round`, giving up no handle. */
+void weir__future_fail(weir_future *future, uint64_t round, weir_status status);
+
+/* Fails `round` with WEIR_ECLOSED and `how`, if it is pending, and leaves the last error alone. */
+void weir__future_abandon(weir_future *future, uint64_t round, const char *how);
+
+/* Whether there is a result. If not, the port of `waiter` is woken when there is. */
+bool weir__future_watch(weir_future *future, struct waiter *waiter);
+
+/* Starts the next round, and returns how this one ended: WEIR_OK with the value moved to `item`, or
+ * dropped if that is NULL; its failure; or WEIR_EAGAIN. */
+weir_status weir__future_renew(weir_future *future, void *item);
+
+static inline uint64_t future_state(const weir_future *future) {
+    /* Seq_cst: pairs with the store in settle(), so the result is there: see also waitlist.h. */
+    return atomic_get(&future->state, SEQ_CST);
+}
+
+#endif
