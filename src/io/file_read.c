@@ -1,0 +1,94 @@
+/* Reading a descriptor or a file. */
+#include "descriptor.h"
+#include "stock.h"
+
+#include <fcntl.h>
+#include <weir/file.h>
+
+enum { READ_SIZE = 128 << 10 };
+
+typedef struct reader {
+    descriptor source;
+    weir_out *out;
+    size_t block;
+    weir_pool *pool;
+    stock stock;
+    weir_bytes space; /* what is left of a buffer */
+} reader;
+
+static weir_status find_space(reader *self) {
+    if (self->space.size) return WEIR_OK;
+    if (!self->pool) return weir__stock_take(&self->stock, &self->space);
+    /* Others may share the pool, so silence must not hold a buffer. */
+    weir_status status = weir__descriptor_wait(&self->source);
+    if (status != WEIR_OK) return status;
+    size_t size = self->block ? self->block : weir_pool_buffer_size(self->pool);
+    return weir_pool_acquire(self->pool, &self->space, size, WEIR_NEVER);
+}
+
+static void hand_on(reader *self, size_t size) {
+    weir_bytes item = weir_bytes_slice(&self->space, 0, size);
+    self->space.data += size;
+    self->space.size -= size;
+    /* Short reads share a buffer, so that a trickle held downstream does not pin one for each. */
+    if (self->pool || self->space.size < READ_SIZE / 2) weir_bytes_release(&self->space);
+    weir_put(self->out, &item);
+}
+
+static weir_status read_item(weir_actor *actor, void *state) {
+    reader *self = state;
+    weir_status status = find_space(self);
+    size_t size = 0;
+    while (status == WEIR_OK && size < (self->block ? self->block : 1)) {
+        size_t count = 0;
+        status = weir__descriptor_read(&self->source, self->space.data + size,
+                                       self->space.size - size, &count);
+        size += count;
+    }
+    if (size) hand_on(self, size);
+    return status;
+}
+
+static weir_status open_file(weir_actor *actor, void *state) {
+    descriptor *source = state;
+    weir_actor_become(actor, read_item);
+    /* With O_NONBLOCK a FIFO waits for its writer in poll(), which can be interrupted. */
+    int fd = open(source->label, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return weir__descriptor_adopt(source, fd);
+}
+
+static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
+    reader *self = state;
+    weir_bytes_release(&self->space);
+    weir__stock_clear(&self->stock);
+    weir_pool_free(self->pool);
+    return weir__descriptor_close(&self->source, outcome);
+}
+
+static weir_out *add_reader(weir_graph *graph, bool by_name, const char *path, int fd,
+                            const weir_read_options *given) {
+    weir_read_options options = given ? *given : (weir_read_options){0};
+    size_t most = options.pool ? weir_pool_buffer_size(options.pool) : WEIR_MAX_RING;
+    if (options.block > most)
+        weir_graph_fail(graph, weir_fail(WEIR_ELIMIT,
+                                         "cannot read blocks of %zu bytes into "
+                                         "buffers of at most %zu",
+                                         options.block, most));
+    reader *self = weir__descriptor_new(graph, sizeof *self, false, by_name, path, fd);
+    if (!self) return NULL;
+    self->block = options.block;
+    self->pool = options.pool ? weir_pool_retain(options.pool) : NULL;
+    self->stock.size = options.block ? options.block : READ_SIZE;
+    self->stock.allocator = weir_graph_allocator(graph);
+    weir_actor *actor = weir__descriptor_actor(graph, &self->source, options.name,
+                                               by_name ? open_file : read_item, finish);
+    return self->out = weir_out_new(actor, &weir_bytes_type);
+}
+
+weir_out *weir_read_fd(weir_graph *graph, int fd, const weir_read_options *options) {
+    return add_reader(graph, false, NULL, fd, options);
+}
+
+weir_out *weir_read_file(weir_graph *graph, const char *path, const weir_read_options *options) {
+    return add_reader(graph, true, path, -1, options);
+}

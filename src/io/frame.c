@@ -1,0 +1,263 @@
+/* One actor serves all three framings. A frame is its head (a prefix), its body and its tail (a
+ * delimiter), and the framings differ only in how they find where it ends. */
+#include "stock.h"
+#include "stream.h"
+
+#include <inttypes.h>
+#include <weir/frame.h>
+
+/* Frames that span items are put together in recycled buffers, up to the larger size. */
+enum { SMALLEST_BUFFER = 1 << 10, LARGEST_RECYCLED = 256 << 10 };
+
+typedef enum framing { LINES, DELIMITED, PREFIXED } framing;
+
+typedef struct framer {
+    weir_in *in;
+    weir_out *out;
+    framing framing;
+    bool keep, little_endian;
+    size_t limit, head, tail;
+    const unsigned char *delimiter; /* `tail` bytes. For lines, the longer of the two */
+    uint64_t count, position;       /* of the frames so far, and the bytes in them */
+    weir_bytes held;                /* the start of a frame, from earlier items */
+    size_t space;                   /* in the buffer of `held` */
+    stock stock;
+} framer;
+
+/* Byte `index` of the frame that starts with what is held and goes on in `item`. */
+static unsigned char byte_at(const framer *self, const weir_bytes *item, size_t index) {
+    return index < self->held.size ? self->held.data[index] : item->data[index - self->held.size];
+}
+
+/* Whether the `size` bytes from `index` on are the start of the delimiter. */
+static bool starts_delimiter(const framer *self, const weir_bytes *item, size_t index,
+                             size_t size) {
+    size_t same = 0;
+    while (same < size && byte_at(self, item, index + same) == self->delimiter[same]) same++;
+    return same == size;
+}
+
+static weir_status too_long(const framer *self) {
+    return weir_fail(
+        WEIR_ELIMIT, "%s %" PRIu64 ", at byte %" PRIu64 ", is longer than the limit of %zu bytes",
+        self->framing == LINES ? "line" : "frame", self->count + 1, self->position, self->limit);
+}
+
+/* Where a frame ends: the size of its body, and of all of it. */
+typedef struct extent {
+    size_t body, whole;
+} extent;
+
+/* With no delimiter in sight, the frame may go on only if one can still start within the limit. */
+static weir_status undelimited(const framer *self, const weir_bytes *item) {
+    size_t seen = self->held.size + item->size;
+    if (seen <= self->limit) return WEIR_EAGAIN;
+    for (size_t size = seen - self->limit; size < self->tail && size <= seen; size++)
+        if (starts_delimiter(self, item, seen - size, size)) return WEIR_EAGAIN;
+    return too_long(self);
+}
+
+/* This and the next two return WEIR_EAGAIN if the frame does not end in `item`. */
+static inline weir_status find_line(const framer *self, const weir_bytes *item, extent *found) {
+    const unsigned char *feed = memchr(item->data, '\n', item->size);
+    if (!feed) return undelimited(self, item);
+    size_t end = self->held.size + (size_t)(feed - item->data);
+    *found = (extent){end - (end && byte_at(self, item, end - 1) == '\r'), end + 1};
+    return WEIR_OK;
+}
+
+static weir_status find_delimited(const framer *self, const weir_bytes *item, extent *found) {
+    size_t held = self->held.size, tail = self->tail;
+    size_t end = held < tail ? 0 : held - tail + 1;
+    while (end < held &&
+           !(end + tail <= held + item->size && starts_delimiter(self, item, end, tail)))
+        end++;
+    if (end == held) {
+        const unsigned char *match = memmem(item->data, item->size, self->delimiter, tail);
+        if (!match) return undelimited(self, item);
+        end += (size_t)(match - item->data);
+    }
+    *found = (extent){end, end + tail};
+    return WEIR_OK;
+}
+
+static weir_status find_prefixed(const framer *self, const weir_bytes *item, extent *found) {
+    size_t seen = self->held.size + item->size;
+    if (seen < self->head) return WEIR_EAGAIN;
+    uint64_t length = 0;
+    for (size_t i = 0; i < self->head; i++)
+        length = length << 8 | byte_at(self, item, self->little_endian ? self->head - 1 - i : i);
+    if (length > self->limit)
+        return weir_fail(WEIR_ELIMIT,
+                         "frame %" PRIu64 ", at byte %" PRIu64 ", announces %" PRIu64
+                         " bytes, more than the limit of %zu bytes",
+                         self->count + 1, self->position, length, self->limit);
+    *found = (extent){(size_t)length, self->head + (size_t)length};
+    return seen < found->whole ? WEIR_EAGAIN : WEIR_OK;
+}
+
+static inline weir_status find(const framer *self, const weir_bytes *item, extent *found) {
+    weir_status status = self->framing == LINES       ? find_line(self, item, found)
+                         : self->framing == DELIMITED ? find_delimited(self, item, found)
+                                                      : find_prefixed(self, item, found);
+    return status == WEIR_OK && found->body > self->limit ? too_long(self) : status;
+}
+
+/* Moves what is held to a buffer of at least `needed` bytes. */
+static weir_status grow(framer *self, size_t needed) {
+    size_t size = SMALLEST_BUFFER, most = self->head + self->limit + self->tail;
+    while (size < needed) size *= 2;
+    if (size > most) size = most;
+    if (size <= LARGEST_RECYCLED && size > self->stock.size) {
+        weir__stock_clear(&self->stock);
+        self->stock.size = size;
+    }
+    weir_bytes buffer;
+    weir_status status = size <= LARGEST_RECYCLED
+                             ? weir__stock_take(&self->stock, &buffer)
+                             : weir_bytes_new(&buffer, size, self->stock.allocator);
+    if (status != WEIR_OK) return status;
+    self->space = buffer.size;
+    buffer.size = self->held.size;
+    if (buffer.size) memcpy(buffer.data, self->held.data, buffer.size);
+    weir_bytes_release(&self->held);
+    self->held = buffer;
+    return WEIR_OK;
+}
+
+static void skip(weir_bytes *item, size_t size) {
+    item->data += size;
+    item->size -= size;
+}
+
+/* Moves the first `size` bytes of `item` to the end of what is held. */
+static weir_status hold(framer *self, weir_bytes *item, size_t size) {
+    size_t needed = self->held.size + size;
+    weir_status status = needed > self->space ? grow(self, needed) : WEIR_OK;
+    if (status != WEIR_OK) return status;
+    memcpy(self->held.data + self->held.size, item->data, size);
+    self->held.size = needed;
+    skip(item, size);
+    return WEIR_OK;
+}
+
+/* The frame at the start of `bytes`, as the consumer is to see it. It counts no new slice. */
+static inline weir_bytes cut(framer *self, const weir_bytes *bytes, extent found) {
+    self->count++;
+    self->position += found.whole;
+    if (self->keep) return (weir_bytes){bytes->data, found.whole, bytes->owner};
+    return (weir_bytes){bytes->data + self->head, found.body, bytes->owner};
+}
+
+static void put_held(framer *self, extent found) {
+    weir_bytes frame = cut(self, &self->held, found);
+    self->held = (weir_bytes){0};
+    self->space = 0;
+    weir_put(self->out, &frame);
+}
+
+static weir_status complete_held(framer *self, weir_bytes *item) {
+    extent found;
+    weir_status status = find(self, item, &found);
+    if (status == WEIR_OK) status = hold(self, item, found.whole - self->held.size);
+    if (status == WEIR_OK) put_held(self, found);
+    return status;
+}
+
+/* Puts the frames that lie within `item`, as far as there is room. */
+static weir_status slice_frames(framer *self, weir_bytes *item) {
+    size_t room, count = 0;
+    weir_bytes *frames = weir_out_span(self->out, &room), rest = *item;
+    weir_status status = WEIR_OK;
+    extent found;
+    while (count < room && rest.size && (status = find(self, &rest, &found)) == WEIR_OK) {
+        frames[count++] = cut(self, &rest, found);
+        skip(&rest, found.whole);
+    }
+    *item = rest;
+    weir_bytes_retain(item, count);
+    weir_out_advance(self->out, count);
+    return status;
+}
+
+static weir_status end_stream(framer *self) {
+    weir_status ending = weir_in_status(self->in);
+    size_t size = self->held.size;
+    if (ending != WEIR_DONE || !size) return ending;
+    if (self->framing == PREFIXED)
+        return weir_fail(WEIR_EINVAL,
+                         "the stream ends %zu bytes into frame %" PRIu64 ", at byte %" PRIu64, size,
+                         self->count + 1, self->position);
+    if (size > self->limit) return too_long(self);
+    put_held(self, (extent){size, size});
+    return WEIR_DONE;
+}
+
+/* The item stays in its link, and shrinks, until all of it is used. */
+static weir_status turn(weir_actor *actor, void *state) {
+    framer *self = state;
+    size_t count;
+    weir_bytes *item = weir_in_span(self->in, &count);
+    if (!count) return end_stream(self);
+    weir_status status = WEIR_OK;
+    if (item->size) status = self->held.size ? complete_held(self, item) : slice_frames(self, item);
+    if (status == WEIR_EAGAIN) status = hold(self, item, item->size);
+    if (!item->size) {
+        weir_bytes_release(item);
+        weir_in_advance(self->in, 1);
+    }
+    return status;
+}
+
+static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
+    framer *self = state;
+    weir_bytes_release(&self->held);
+    weir__stock_clear(&self->stock);
+    return outcome;
+}
+
+static weir_out *add_framer(weir_out *stream, framing kind, size_t head, const void *delimiter,
+                            size_t tail, const weir_frame_options *given) {
+    static const char *const names[] = {"lines", "delimited", "prefixed"};
+    weir_frame_options options = given ? *given : (weir_frame_options){0};
+    const char *name = options.name ? options.name : names[kind];
+    weir_graph *graph = stream_graph(stream);
+    const char *fault = NULL;
+    if (options.limit > WEIR_MAX_RING) fault = "a frame's limit is at most 1 GiB";
+    if (kind == PREFIXED && (head < 1 || head > 8)) fault = "a prefix has 1 to 8 bytes";
+    if (kind == DELIMITED && (!delimiter || tail < 1 || tail > WEIR_MAX_DELIMITER))
+        fault = "a delimiter has 1 to 256 bytes";
+    if (fault) {
+        weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "actor \"%s\": %s", name, fault));
+        return NULL;
+    }
+
+    framer *self = weir_graph_alloc(graph, sizeof *self);
+    unsigned char *copy = tail ? weir_graph_alloc(graph, tail) : NULL;
+    if (!self || (tail && !copy)) return NULL;
+    self->framing = kind;
+    self->keep = options.keep;
+    self->little_endian = options.little_endian;
+    self->limit = options.limit ? options.limit : WEIR_FRAME_LIMIT;
+    self->head = head;
+    self->tail = tail;
+    self->delimiter = tail ? memcpy(copy, delimiter, tail) : NULL;
+    self->stock.allocator = weir_graph_allocator(graph);
+    weir_actor *actor = weir_actor_new_with(
+        graph, &(weir_actor_options){.name = name, .turn = turn, .state = self, .finish = finish});
+    self->in = stream_consume(stream, actor, options.capacity ? options.capacity : 4);
+    return self->out = weir_out_new(actor, &weir_bytes_type);
+}
+
+weir_out *weir_frame_lines(weir_out *stream, const weir_frame_options *options) {
+    return add_framer(stream, LINES, 0, "\r\n", 2, options);
+}
+
+weir_out *weir_frame_delimited(weir_out *stream, const void *delimiter, size_t size,
+                               const weir_frame_options *options) {
+    return add_framer(stream, DELIMITED, 0, delimiter, size, options);
+}
+
+weir_out *weir_frame_prefixed(weir_out *stream, size_t width, const weir_frame_options *options) {
+    return add_framer(stream, PREFIXED, width, NULL, 0, options);
+}

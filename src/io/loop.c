@@ -1,0 +1,289 @@
+#include "loop.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+#include <weir/port.h>
+
+enum { SOCKET_BUFFER = 64 << 10 };
+
+/* How long turns may keep the loop from looking at its descriptors. */
+#define STEP (500 * WEIR_US)
+
+struct weir_loop {
+    uv_loop_t uv;
+    uv_async_t async; /* other threads' way of ending a wait */
+    uv_poll_t work;   /* the runtime's */
+    uv_timer_t timer;
+    weir_runtime *runtime;
+    weir_allocator allocator;
+    stock stock;
+
+    pthread_mutex_t lock; /* for what follows, and for that part of every watch */
+    pthread_t thread;
+    watch *changed;
+    size_t watches; /* that have not been freed */
+    bool quit;
+};
+
+struct watch {
+    uv_poll_t poll;
+    weir_loop *loop;
+    int fd;
+    bool known; /* to libuv */
+    atomic_int ready;
+
+    weir_port *ports[2];
+    int wanted; /* the events that libuv polls for, or will once the change is applied */
+    int error;
+    bool queued, closing;
+    watch *next;
+};
+
+static int bit(weir_poll_event event) { return event == WEIR_READABLE ? UV_READABLE : UV_WRITABLE; }
+
+static bool on_own_thread(const weir_loop *loop) {
+    return pthread_equal(pthread_self(), loop->thread);
+}
+
+/* Has the loop apply the watch's state before it next waits: one crossing for a whole batch. */
+static void change(watch *self) {
+    if (self->queued) return;
+    weir_loop *loop = self->loop;
+    self->queued = true;
+    self->next = loop->changed;
+    loop->changed = self;
+    if (!on_own_thread(loop)) uv_async_send(&loop->async);
+}
+
+static void wake(watch *self, int events) {
+    for (weir_poll_event event = WEIR_READABLE; event <= WEIR_WRITABLE; event++)
+        if (events & bit(event) && self->ports[event]) weir_port_wake(self->ports[event]);
+}
+
+/* Polling goes on after an event, and stops only if the next finds that one still unused. An actor
+ * that keeps up therefore costs no epoll_ctl(), and one that has no room costs no spinning. */
+static void on_event(uv_poll_t *handle, int status, int events) {
+    watch *self = handle->data;
+    pthread_mutex_lock(&self->loop->lock);
+    /* On POLLERR libuv has stopped polling. The next system call learns the cause. */
+    if (status < 0) events = UV_READABLE | UV_WRITABLE;
+    int unused = atomic_fetch_or(&self->ready, events) & events;
+    if (unused || status < 0) {
+        self->wanted &= status < 0 ? 0 : ~unused;
+        change(self);
+    }
+    wake(self, events);
+    pthread_mutex_unlock(&self->loop->lock);
+}
+
+static void on_close(uv_handle_t *handle) {
+    watch *self = handle->data;
+    weir_deallocate(&self->loop->allocator, self, sizeof *self);
+}
+
+static void close_watch(watch *self) {
+    int fd = self->fd;
+    if (self->known)
+        uv_close((uv_handle_t *)&self->poll, on_close);
+    else
+        on_close((uv_handle_t *)&self->poll);
+    close(fd);
+}
+
+static void poll_watch(watch *self) {
+    int code = self->known ? 0 : uv_poll_init(&self->loop->uv, &self->poll, self->fd);
+    self->known = !code;
+    if (!code) code = uv_poll_start(&self->poll, self->wanted, on_event);
+    self->error = -code;
+    if (code) wake(self, self->wanted);
+}
+
+/* Returns whether the loop goes on. */
+static bool apply_changes(weir_loop *loop) {
+    pthread_mutex_lock(&loop->lock);
+    while (loop->changed) {
+        watch *self = loop->changed;
+        loop->changed = self->next;
+        self->queued = false;
+        if (self->closing)
+            close_watch(self);
+        else
+            poll_watch(self);
+    }
+    bool quit = loop->quit;
+    pthread_mutex_unlock(&loop->lock);
+    return !quit;
+}
+
+watch *weir__watch_new(weir_loop *loop, int fd, bool ready) {
+    watch *self = loop ? weir_allocate(&loop->allocator, sizeof *self, _Alignof(watch)) : NULL;
+    if (!self) {
+        close(fd);
+        if (loop)
+            weir_fail(WEIR_ENOMEM, "out of memory for a descriptor");
+        else
+            weir_fail(WEIR_EINVAL, "the loop is NULL");
+        return NULL;
+    }
+    *self = (watch){.poll.data = self, .loop = loop, .fd = fd};
+    atomic_init(&self->ready, ready ? UV_READABLE | UV_WRITABLE : 0);
+    pthread_mutex_lock(&loop->lock);
+    loop->watches++;
+    pthread_mutex_unlock(&loop->lock);
+    return self;
+}
+
+weir_status weir__watch_ready(watch *self, weir_poll_event event, weir_port *port) {
+    if (atomic_load(&self->ready) & bit(event)) return WEIR_OK;
+    weir_status status = WEIR_EAGAIN;
+    pthread_mutex_lock(&self->loop->lock);
+    self->ports[event] = port;
+    if (atomic_load(&self->ready) & bit(event)) {
+        status = WEIR_OK;
+    } else if (self->error) {
+        status = weir_fail_errno(self->error, "poll descriptor %d", self->fd);
+    } else if (!(self->wanted & bit(event))) {
+        self->wanted |= bit(event);
+        change(self);
+    }
+    pthread_mutex_unlock(&self->loop->lock);
+    return status;
+}
+
+/* This may undo an event that came after the call, but polling is by level and reports it again. */
+void weir__watch_clear(watch *self, weir_poll_event event) {
+    atomic_fetch_and(&self->ready, ~bit(event));
+}
+
+void weir__watch_detach(watch *self, weir_poll_event event) {
+    pthread_mutex_lock(&self->loop->lock);
+    self->ports[event] = NULL;
+    pthread_mutex_unlock(&self->loop->lock);
+}
+
+void weir__watch_free(watch *self) {
+    weir_loop *loop = self->loop;
+    pthread_mutex_lock(&loop->lock);
+    self->closing = true;
+    loop->watches--;
+    change(self);
+    pthread_mutex_unlock(&loop->lock);
+}
+
+stock *weir__loop_stock(weir_loop *loop) { return &loop->stock; }
+
+static void on_work(uv_poll_t *handle, int status, int events) {}
+
+/* A timer that is due before libuv starts to wait must keep it from waiting. */
+static void on_timer(uv_timer_t *timer) { uv_stop(timer->loop); }
+
+static void *run(void *argument) {
+    weir_loop *loop = argument;
+    for (;;) {
+        weir_runtime_step(loop->runtime, STEP);
+        if (!apply_changes(loop)) return NULL;
+        int timeout = weir_runtime_timeout(loop->runtime);
+        uv_timer_stop(&loop->timer);
+        if (timeout > 0) {
+            uv_update_time(&loop->uv);
+            uv_timer_start(&loop->timer, on_timer, (uint64_t)timeout, 0);
+        }
+        uv_run(&loop->uv, timeout ? UV_RUN_ONCE : UV_RUN_NOWAIT);
+    }
+}
+
+static weir_status start(weir_loop *loop) {
+    uv_poll_start(&loop->work, UV_READABLE, on_work);
+    sigset_t all, former;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &former);
+    pthread_mutex_lock(&loop->lock);
+    loop->quit = false;
+    int error = pthread_create(&loop->thread, NULL, run, loop);
+    pthread_mutex_unlock(&loop->lock);
+    pthread_sigmask(SIG_SETMASK, &former, NULL);
+    return error ? weir_fail_errno(error, "start the loop's thread") : WEIR_OK;
+}
+
+/* libuv aborts if it is the first to run out of descriptors, or closes a standard stream's number.
+ * So make sure of enough, and keep hold of those numbers while it takes its own. */
+weir_status weir__uv_open(uv_loop_t *uv, uv_async_t *async, uv_async_cb callback) {
+    int spare[9], count = 0, code = 0;
+    while (count < 9 && (spare[count] = eventfd(0, EFD_CLOEXEC)) >= 0) count++;
+    if (count < 9) code = -errno;
+    while (count && spare[count - 1] > STDERR_FILENO) close(spare[--count]);
+    if (!code) code = uv_loop_init(uv);
+    while (count) close(spare[--count]);
+    if (!code) {
+        code = uv_async_init(uv, async, callback);
+        if (code) weir__uv_close(uv);
+    }
+    return code ? weir_fail_errno(-code, "make an event loop") : WEIR_OK;
+}
+
+static void close_handle(uv_handle_t *handle, void *unused) {
+    if (!uv_is_closing(handle)) uv_close(handle, NULL);
+}
+
+void weir__uv_close(uv_loop_t *uv) {
+    uv_walk(uv, close_handle, NULL);
+    uv_run(uv, UV_RUN_DEFAULT);
+    uv_loop_close(uv);
+}
+
+static void destroy(weir_loop *loop) {
+    weir__stock_clear(&loop->stock);
+    pthread_mutex_destroy(&loop->lock);
+    weir_deallocate(&loop->allocator, loop, sizeof *loop);
+}
+
+static weir_status open_loop(weir_loop *loop) {
+    weir_status status = weir__uv_open(&loop->uv, &loop->async, NULL);
+    if (status != WEIR_OK) return status;
+    uv_timer_init(&loop->uv, &loop->timer);
+    int code = uv_poll_init(&loop->uv, &loop->work, weir_runtime_fd(loop->runtime));
+    status = code ? weir_fail_errno(-code, "poll the loop's runtime") : start(loop);
+    if (status != WEIR_OK) weir__uv_close(&loop->uv);
+    return status;
+}
+
+weir_loop *weir_loop_new(const weir_loop_options *options) {
+    const weir_allocator *allocator = options ? options->allocator : NULL;
+    weir_loop *loop = weir_allocate(allocator, sizeof *loop, _Alignof(weir_loop));
+    if (!loop) {
+        weir_fail(WEIR_ENOMEM, "out of memory for a loop");
+        return NULL;
+    }
+    *loop = (weir_loop){.stock = {.size = SOCKET_BUFFER, .allocator = &loop->allocator}};
+    if (allocator) loop->allocator = *allocator;
+    pthread_mutex_init(&loop->lock, NULL);
+    loop->runtime = weir_runtime_new(
+        &(weir_runtime_options){.kind = WEIR_DRIVEN, .dedicated = true, .allocator = allocator});
+    if (loop->runtime && open_loop(loop) == WEIR_OK) return loop;
+    weir_runtime_free(loop->runtime);
+    destroy(loop);
+    return NULL;
+}
+
+weir_status weir_loop_free(weir_loop *loop) {
+    if (!loop) return WEIR_OK;
+    pthread_mutex_lock(&loop->lock);
+    bool quit = loop->quit = !loop->watches && !on_own_thread(loop);
+    pthread_mutex_unlock(&loop->lock);
+    if (!quit) return weir_fail(WEIR_EMISUSE, "cannot free a loop that a graph still uses");
+    uv_async_send(&loop->async);
+    pthread_join(loop->thread, NULL);
+
+    /* Only the runtime knows whether a graph without descriptors still needs the thread. */
+    uv_poll_stop(&loop->work);
+    weir_status status = weir_runtime_free(loop->runtime);
+    if (status != WEIR_OK) return start(loop) == WEIR_OK ? status : WEIR_ESYSTEM;
+    weir__uv_close(&loop->uv);
+    destroy(loop);
+    return WEIR_OK;
+}
+
+weir_runtime *weir_loop_runtime(const weir_loop *loop) { return loop ? loop->runtime : NULL; }

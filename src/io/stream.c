@@ -1,0 +1,23 @@
+#include "stream.h"
+
+void weir__gather(gather *self, weir_in *in) {
+    self->items = weir_in_span(in, &self->count);
+    if (self->count > UIO_MAXIOV) self->count = UIO_MAXIOV;
+    self->size = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        self->parts[i] = (struct iovec){self->items[i].data, self->items[i].size};
+        self->size += self->items[i].size;
+    }
+}
+
+void weir__gather_advance(gather *self, weir_in *in, size_t written) {
+    size_t whole = 0;
+    while (whole < self->count && self->items[whole].size <= written)
+        written -= self->items[whole++].size;
+    if (written) {
+        self->items[whole].data += written;
+        self->items[whole].size -= written;
+    }
+    weir_bytes_release_many(self->items, whole);
+    weir_in_advance(in, whole);
+}
