@@ -145,7 +145,6 @@ typedef struct source {
 } source;
 
 static weir_status source_turn(weir_actor *self, void *state) {
-    (void)self;
     source *s = state;
     if (s->next == s->count) {
         return s->ending < 0 ? weir_fail(s->ending, "source broke") : s->ending;
@@ -169,7 +168,6 @@ weir_out *test_source(weir_graph *graph, const weir_type *type, int count, weir_
 }
 
 static weir_status sink_turn(weir_actor *self, void *state) {
-    (void)self;
     test_sink *s = state;
     int value = 0;
     tracked item;
@@ -186,7 +184,6 @@ static weir_status sink_turn(weir_actor *self, void *state) {
 }
 
 static weir_status sink_finish(weir_actor *self, void *state, weir_status outcome) {
-    (void)self;
     test_sink *s = state;
     s->outcome = outcome;
     s->finishes++;
