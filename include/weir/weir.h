@@ -13,6 +13,7 @@
 #include <weir/promise.h>
 #include <weir/operators.h>
 #include <weir/queue.h>
+#include <weir/reactive_ports.h>
 #include <weir/request.h>
 #include <weir/runtime.h>
 #include <weir/semaphore.h>

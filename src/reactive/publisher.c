@@ -1,0 +1,263 @@
+/* The publisher of a stream: an actor that moves items from its input to a buffer, so that it can
+ * see the ending behind them, and from there to subscribers as their demand allows. */
+#include "reactive/lobby.h"
+#include "reactive/slots.h"
+
+#include <weir/group.h>
+#include <weir/reactive_ports.h>
+
+typedef struct publisher {
+    weir__lobby lobby;
+    weir_in *in;
+    weir__slots slots;
+    void *copy; /* a slot for clones */
+    weir_publish_mode mode;
+    bool keep_alive;
+
+    weir__guests guests;
+    uint64_t head, tail; /* the buffered items */
+    size_t budget;       /* of this turn, or 0 if it has not been asked for */
+    bool listening;      /* the input is on */
+    bool visited;        /* somebody has subscribed */
+    bool released;
+    weir_status input; /* WEIR_OK until the input has ended; the lobby's ending then says how */
+    weir_error fault;  /* the first of a subscriber's */
+} publisher;
+
+static size_t buffered(const publisher *p) { return (size_t)(p->tail - p->head); }
+
+static uint64_t position(const publisher *p, const weir__guest *guest) {
+    return guest->position > p->head ? guest->position : p->head;
+}
+
+static void note_ending(publisher *p) {
+    p->input = weir_in_status(p->in);
+    if (p->input >= WEIR_OK) return;
+    const weir_error *error = weir_in_catch(p->in);
+    if (error)
+        p->lobby.ending = *error;
+    else
+        p->input = WEIR_OK; /* a cancel, which ends the actor by itself */
+}
+
+/* Buffers what the input has, and notes its ending. */
+static void fill(publisher *p) {
+    while (p->input == WEIR_OK) {
+        size_t count = 0;
+        const void *items = weir_in_span(p->in, &count);
+        if (count == 0) {
+            note_ending(p);
+            return;
+        }
+        size_t room = p->slots.capacity - buffered(p);
+        if (room == 0) return;
+        if (count > room) count = room;
+        void *slots = weir__slots_at(&p->slots, p->tail, &count);
+        memcpy(slots, items, count * p->slots.type->size);
+        weir_in_advance(p->in, count);
+        p->tail += count;
+    }
+}
+
+/* Whether the guest may be sent an item now. Demand that is newer than a subscriber who still waits
+ * in the lobby has to wait too, or that one would miss items that it came in time for. */
+static bool wants(publisher *p, weir__guest *guest) {
+    if (guest->sent == guest->granted) {
+        int64_t requested = atomic_load(&guest->requested);
+        if (requested == guest->sent || atomic_load(&p->lobby.knocked)) return false;
+        guest->granted = requested;
+    }
+    return !atomic_load(&guest->leaving);
+}
+
+/* Rule 2.13: a subscriber that refuses a signal has cancelled. */
+static void refused(publisher *p, weir__guest *guest, weir_status status) {
+    if (status != WEIR_CANCELLED && p->fault.status == WEIR_OK)
+        weir_error_capture(&p->fault, status);
+    atomic_store(&guest->cancelled, true);
+    atomic_store(&guest->leaving, true);
+}
+
+/* Sends the guest up to `most` items, and counts them in `*sent`. If it `shares` them with others
+ * they stay in the buffer. Fails if a clone does. */
+static weir_status feed(publisher *p, weir__guest *guest, size_t most, bool shares, size_t *sent) {
+    const weir_type *type = p->slots.type;
+    const weir_subscriber subscriber = guest->subscriber;
+    const bool clones = shares && type->clone;
+    const uint64_t first = position(p, guest);
+    if (most > p->tail - first) most = (size_t)(p->tail - first);
+    const unsigned char *item = weir__slots_at(&p->slots, first, &most);
+
+    weir_status status = WEIR_OK;
+    size_t count = 0;
+    for (; count < most && wants(p, guest); count++, guest->sent++, item += type->size) {
+        if (clones && (status = type->clone(p->copy, item)) < WEIR_OK) break;
+        weir_status answer =
+            subscriber.ops->on_next(subscriber.context, clones ? p->copy : item, type->size);
+        if (answer < WEIR_OK) {
+            refused(p, guest, answer);
+            if (clones) weir_type_drop(type, p->copy, 1);
+            break;
+        }
+    }
+    guest->position = first + count;
+    if (!shares) p->head = guest->position;
+    *sent = count;
+    return status;
+}
+
+static bool can_feed(publisher *p, weir__guest *guest) {
+    return position(p, guest) != p->tail && wants(p, guest);
+}
+
+/* Asked for only once something will be sent, so that idle turns do not pass for cheap steps. */
+static size_t budget(publisher *p, weir_actor *self) {
+    if (p->budget == 0) p->budget = weir_actor_budget(self, buffered(p));
+    return p->budget;
+}
+
+/* Sends each guest the items that it has not had. */
+static weir_status feed_each(publisher *p, weir_actor *self) {
+    for (weir__guest *guest = p->guests.first; guest; guest = guest->next) {
+        if (!can_feed(p, guest)) continue;
+        size_t sent = 0;
+        weir_status status = feed(p, guest, budget(p, self), p->guests.count > 1, &sent);
+        if (status < WEIR_OK) return status;
+    }
+    return WEIR_OK;
+}
+
+/* Deals the items out, one at a time, to the guests that have demand. */
+static void deal(publisher *p, weir_actor *self) {
+    size_t dealt = 0;
+    for (size_t idle = 0; idle < p->guests.count && buffered(p);) {
+        weir__guest *guest = weir__guests_pop(&p->guests);
+        weir__guests_push(&p->guests, guest);
+        size_t sent = 0;
+        if (can_feed(p, guest)) feed(p, guest, 1, false, &sent);
+        idle = sent ? 0 : idle + 1;
+        if (sent && ++dealt == budget(p, self)) return;
+    }
+}
+
+static bool is_due_to_end(const publisher *p, weir__guest *guest) {
+    if (atomic_load(&guest->leaving)) return true;
+    if (p->input == WEIR_OK) return false;
+    if (position(p, guest) == p->tail) return true;
+    return p->input < WEIR_OK && !guest->subscriber.ops->delay_error &&
+           guest->sent == atomic_load(&guest->requested);
+}
+
+/* Dismisses the guests that are done, drops the items that all the others have had, and returns
+ * whether any of those can be sent more. */
+static bool sweep(publisher *p) {
+    bool more = false;
+    uint64_t slowest = p->tail;
+    uint64_t furthest = p->head;
+    for (size_t left = p->guests.count; left; left--) {
+        weir__guest *guest = weir__guests_pop(&p->guests);
+        uint64_t next = position(p, guest);
+        if (next > furthest) furthest = next;
+        if (is_due_to_end(p, guest)) {
+            if (guest->greeting < WEIR_OK) refused(p, guest, guest->greeting);
+            weir__guest_dismiss(guest, &p->lobby.ending);
+            continue;
+        }
+        weir__guests_push(&p->guests, guest);
+        if (next < slowest) slowest = next;
+        more = more || can_feed(p, guest);
+    }
+    /* With no guests left, what nobody has had waits for the next. */
+    uint64_t head = p->guests.count ? slowest : furthest;
+    weir__slots_drop(&p->slots, p->head, head);
+    p->head = head;
+    return more;
+}
+
+static bool is_finished(publisher *p) {
+    if (p->guests.count || atomic_load(&p->lobby.knocked)) return false;
+    return (p->input != WEIR_OK && !buffered(p)) || p->released || (p->visited && !p->keep_alive);
+}
+
+static weir_status turn(weir_actor *self, void *state) {
+    publisher *p = state;
+    /* In this order, a guest is here before any item that was put after it subscribed. */
+    fill(p);
+    p->released |= weir__lobby_admit(&p->lobby, &p->guests);
+    p->visited |= p->guests.count > 0;
+
+    p->budget = 0;
+    weir_status status = WEIR_OK;
+    if (p->mode == WEIR_TO_ONE && p->guests.count > 1)
+        deal(p, self);
+    else
+        status = feed_each(p, self);
+    if (status < WEIR_OK) return status;
+    if (sweep(p)) weir__lobby_notify(&p->lobby);
+
+    if (is_finished(p)) {
+        if (p->input < WEIR_OK) return weir_fail_with(&p->lobby.ending);
+        if (p->fault.status != WEIR_OK) return weir_fail_with(&p->fault);
+        return p->input == WEIR_STOPPED ? WEIR_STOPPED : WEIR_DONE;
+    }
+    /* With a full buffer, only the ending is of interest. */
+    bool listen = p->input == WEIR_OK && (buffered(p) < p->slots.capacity || !weir_peek(p->in));
+    if (listen != p->listening) weir_port_switch(p->in, listen);
+    p->listening = listen;
+    return WEIR_OK;
+}
+
+static weir_status finish(weir_actor *self, void *state, weir_status outcome) {
+    (void)self;
+    publisher *p = state;
+    bool delivered = p->input != WEIR_OK && !buffered(p);
+    if (p->input >= WEIR_OK && !delivered) weir__lobby_set_ending(&p->lobby, outcome);
+    weir__lobby_close(&p->lobby, &p->guests);
+    weir__slots_drop(&p->slots, p->head, p->tail);
+    while (p->guests.count) weir__guest_dismiss(weir__guests_pop(&p->guests), &p->lobby.ending);
+    return WEIR_OK;
+}
+
+static weir_status subscribe(void *context, weir_subscriber subscriber) {
+    return weir__lobby_enter(context, subscriber, true);
+}
+
+static weir_status check_mode(const char *name, weir_publish_mode mode, const weir_type *type) {
+    if (mode != WEIR_TO_EACH && mode != WEIR_TO_ONE)
+        return weir_fail(WEIR_EINVAL, "actor \"%s\": %d is not a mode", name, (int)mode);
+    if (mode == WEIR_TO_EACH && type->drop && !type->clone)
+        return weir_fail(WEIR_EINVAL,
+                         "actor \"%s\": type \"%s\" has no clone, so it cannot go to each "
+                         "subscriber; use WEIR_TO_ONE",
+                         name, type->name);
+    return WEIR_OK;
+}
+
+weir_publisher weir_publish(weir_out *stream, const weir_publish_options *options) {
+    static const weir_publisher_ops ops = {subscribe, weir__lobby_release};
+    const weir_publish_options o = options ? *options : (weir_publish_options){0};
+    const char *name = o.name ? o.name : "publish";
+    weir_graph *graph = weir_actor_graph(weir_port_actor(stream));
+    const weir_type *type = weir_out_type(stream);
+
+    publisher *p = weir__lobby_new(graph, sizeof *p);
+    if (!p || !weir__slots_init(&p->slots, graph, name, type, o.capacity))
+        return (weir_publisher){0};
+    weir_status status = check_mode(name, o.mode, type);
+    if (status != WEIR_OK) weir_graph_fail(graph, status);
+    if (o.mode == WEIR_TO_EACH && type->clone) p->copy = weir_graph_alloc(graph, type->size);
+    p->mode = o.mode;
+    p->keep_alive = o.keep_alive;
+    p->listening = true;
+
+    weir_actor *actor = weir_actor_new_with(
+        graph,
+        &(weir_actor_options){
+            .name = name, .turn = turn, .state = p, .finish = finish, .blocking = o.blocking});
+    p->in = weir_in_from(actor, stream, o.capacity);
+    weir_in_set_sees_errors(p->in);
+    weir_port *group = weir_group_new(actor, WEIR_PRIORITY);
+    weir_group_add(group, p->in);
+    weir_group_add(group, weir__lobby_attach(&p->lobby, actor));
+    return weir__lobby_open(&p->lobby, &ops);
+}
