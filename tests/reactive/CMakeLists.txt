@@ -1,0 +1,1 @@
+weir_add_tests(. test_reactive ${common})
