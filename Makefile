@@ -10,7 +10,7 @@ MAKEFLAGS += --no-print-directory
 # $(call build,TARGET...) configures with CMAKE_FLAGS, then builds those targets.
 build = cmake -S . -B $(BUILD) $(CMAKE_FLAGS) && cmake --build $(BUILD) --target $(1)
 
-.PHONY: all demo test bench lint exports reference install package test-package clean
+.PHONY: all demo test tck bench lint exports reference install package test-package clean
 .NOTPARALLEL:
 
 all:
@@ -23,16 +23,21 @@ demo: need-build need-demo
 test: need-build need-demo need-nats need-test all
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
 
+tck: need-build need-test need-tck
+	$(call build,weir-tck)
+	tests/tck/run $(BUILD)
+
 bench: need-build
 	$(call build,weir-bench)
 	$(BUILD)/bin/weir-bench
 
-lint: need-build need-demo need-nats need-test need-lint reference
+lint: need-build need-demo need-nats need-test need-tck need-lint reference
 	$(call build,weir-libraries)
 	tools/check-layers
 	tools/check-headers
 	tools/exports check $(BUILD)
 	tools/lint $(BUILD)
+	checkstyle -c tools/checkstyle.xml tests/tck/*.java bench/reactive/*.java
 
 exports: need-build need-nats
 	$(call build,weir-libraries)
