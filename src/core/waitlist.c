@@ -72,12 +72,12 @@ static bool interrupted(void) {
     return actor && !(actor->flags & ACTOR_ENDING) && weir__actor_verdict(actor) != WEIR_OK;
 }
 
-weir_status weir__waitlist_wait(struct waitlist *list, size_t count, weir_time deadline,
-                                struct spin *spin) {
+static weir_status wait_in_line(struct waitlist *list, size_t count, const void *item,
+                                weir_time deadline, struct spin *spin) {
     /* A blocking actor sleeps on its worker's event, which is how an interrupt reaches it. */
     struct worker *worker = this_thread()->worker;
     struct event own;
-    struct waiter waiter = {.event = worker ? &worker->event : &own, .count = count};
+    struct waiter waiter = {.event = worker ? &worker->event : &own, .count = count, .item = item};
     struct spin fresh = spin_begin();
     if (!spin) spin = &fresh;
     weir__event_init(&own);
@@ -95,6 +95,15 @@ weir_status weir__waitlist_wait(struct waitlist *list, size_t count, weir_time d
     spin_end(spin);
     if (status == WEIR_ETIMEOUT && interrupted()) return weir_fail(WEIR_CANCELLED, "interrupted");
     return status;
+}
+
+weir_status weir__waitlist_wait(struct waitlist *list, size_t count, weir_time deadline,
+                                struct spin *spin) {
+    return wait_in_line(list, count, NULL, deadline, spin);
+}
+
+weir_status weir__waitlist_offer(struct waitlist *list, const void *item, weir_time deadline) {
+    return wait_in_line(list, 0, item, deadline, NULL);
 }
 
 weir_status weir__may_wait(const char *call) {

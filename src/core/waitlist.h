@@ -15,7 +15,8 @@ struct waiter {
     struct waiter *next, *previous;
     weir_port *port;     /* what to wake: a port, */
     struct event *event; /* or else a thread */
-    size_t count;        /* for `serve` */
+    size_t count;        /* for `serve`, */
+    const void *item;    /* as is this */
     ATOMIC(int) status;  /* WEIR_EAGAIN while it is listed, and then what it was served */
 };
 
@@ -58,6 +59,9 @@ static inline weir_status waiter_status(struct waiter *waiter) {
  * blocking actor that is interrupted. `spin` is the wait so far, or NULL. */
 weir_status weir__waitlist_wait(struct waitlist *list, size_t count, weir_time deadline,
                                 struct spin *spin);
+
+/* The same for a waiter that has an `item`. */
+weir_status weir__waitlist_offer(struct waitlist *list, const void *item, weir_time deadline);
 
 /* WEIR_OK if this thread may wait. If not, WEIR_EMISUSE and a last error that names `call`. */
 weir_status weir__may_wait(const char *call);

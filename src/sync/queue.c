@@ -6,10 +6,22 @@ static bool is_over(const struct end *end) {
     return end->flip ? queue_refuses(queue, NULL) : atomic_get(&queue->ending, SEQ_CST) != 0;
 }
 
+/* Sends the items of the waiters in front that have one, and serves those WEIR_DONE: so a crowd of
+ * callers goes in order, and is not woken to fight for each slot. Returns whether one is left. */
+static bool send_offers(struct end *end) {
+    for (struct waiter *waiter; (waiter = end->waiters.first) && waiter->item;) {
+        const weir_graph *graph = waiter->port ? graph_of(waiter->port->actor) : NULL;
+        if (!weir__end_write(end, waiter->item, 1, graph)) return true;
+        weir__waitlist_serve(&end->waiters, waiter, WEIR_DONE);
+    }
+    return false;
+}
+
 /* A thread that is woken acts at once, and then wakes the next if there is more. An actor may have
  * to wait for a worker or for its other ports, so none is relied on, and all are woken. */
 static void serve(struct waitlist *list) {
-    const struct end *end = container_of(list, struct end, waiters);
+    struct end *end = container_of(list, struct end, waiters);
+    if (send_offers(end) && !is_over(end)) return;
     bool ready = end_is_ready(end), over = is_over(end), thread_wanted = true;
     for (struct waiter *waiter = list->first, *next; waiter && (ready || over); waiter = next) {
         next = waiter->next;

@@ -54,6 +54,23 @@ struct queue {
     const char *name;
 };
 
+/* An input, an output or a call port on one end. */
+struct queue_port {
+    struct custom custom;
+    struct end *end;
+    struct queue_port *next, **back; /* of the end's, once its graph has started */
+    struct waiter waiter;
+    size_t moved;          /* bytes, since it last had to wait */
+    weir_time polls_until; /* 0 unless it is polling */
+
+    /* An output puts into a stage of its own, which is sent after the turn. */
+    uint32_t staged, flushed;
+    /* An input that is the only receiver works in the ring itself, from this offset. */
+    uint32_t opened_at;
+    bool in_ring, stopping;
+    struct parcel *parcel;
+};
+
 static inline struct end *end_of_sender(const weir_sender *sender) { return (struct end *)sender; }
 
 static inline struct end *end_of_receiver(const weir_receiver *receiver) {
@@ -114,9 +131,11 @@ void weir__queue_end(struct queue *queue, unsigned ending);
 /* With the mutex held: tells the ports of an end that the queue has been sealed or has ended. */
 void weir__queue_tell_ports(struct end *end);
 
-/* Lists `waiter`, whose port is then woken when the queue may have room or has been closed. */
-void weir__sender_watch(weir_sender *sender, struct waiter *waiter);
-/* Unlists it if need be, as weir__waitlist_remove() does. */
-void weir__sender_unwatch(weir_sender *sender, struct waiter *waiter);
+/* The `start` of a port: it joins its end's, so a stopping graph waits for what it may send. */
+void weir__queue_port_start(struct custom *custom);
+/* Has the port woken when its end may be ready or over. */
+void weir__queue_port_watch(struct queue_port *port);
+/* Undoes both for a port that sends. Unless it leaves `cleanly`, it goes on to fail the queue. */
+void weir__queue_port_leave(struct queue_port *port, bool cleanly);
 
 #endif

@@ -6,38 +6,14 @@
 #define POLL_PERIOD (2 * WEIR_US)
 enum { BRISK_ITEMS = 8, STAGE_BYTES = 8192 };
 
-struct queue_port {
-    struct custom custom;
-    struct end *end;
-    struct queue_port *next, **back; /* of the end's, once its graph has started */
-    struct waiter waiter;
-    size_t moved;          /* bytes, since it last had to wait */
-    weir_time polls_until; /* 0 unless it is polling */
-
-    /* An output puts into a stage of its own, which is sent after the turn. */
-    uint32_t staged, flushed;
-    /* An input that is the only receiver works in the ring itself, from this offset. */
-    uint32_t opened_at;
-    bool in_ring, stopping;
-    struct parcel *parcel;
-};
-
 static weir_graph *graph_of_port(const struct queue_port *port) {
     return graph_of(port->custom.port->actor);
 }
 
-static void watch(struct end *end, struct waiter *waiter) {
-    if (waiter_status(waiter) == WEIR_EAGAIN) return;
-    weir__waitlist_add(&end->waiters, waiter);
-    if (waiter_status(waiter) == WEIR_EAGAIN) weir__end_before_sleep(&end->waiters);
-}
-
-void weir__sender_watch(weir_sender *sender, struct waiter *waiter) {
-    watch(end_of_sender(sender), waiter);
-}
-
-void weir__sender_unwatch(weir_sender *sender, struct waiter *waiter) {
-    weir__waitlist_remove(&end_of_sender(sender)->waiters, waiter);
+void weir__queue_port_watch(struct queue_port *port) {
+    if (waiter_status(&port->waiter) == WEIR_EAGAIN) return;
+    weir__waitlist_add(&port->end->waiters, &port->waiter);
+    if (waiter_status(&port->waiter) == WEIR_EAGAIN) weir__end_before_sleep(&port->end->waiters);
 }
 
 static weir_status wait_for_other_end(struct queue_port *port) {
@@ -55,7 +31,7 @@ static weir_status wait_for_other_end(struct queue_port *port) {
         }
     }
     port->polls_until = 0;
-    watch(end, &port->waiter);
+    weir__queue_port_watch(port);
     return WEIR_EAGAIN;
 }
 
@@ -89,7 +65,7 @@ static void unlist(struct queue_port *port) {
     *port->back = port->next;
 }
 
-static void start(struct custom *custom) {
+void weir__queue_port_start(struct custom *custom) {
     struct queue_port *port = (struct queue_port *)custom;
     struct end *end = port->end;
     weir__mutex_lock(&end->queue->mutex);
@@ -150,14 +126,18 @@ static bool settle_sent(struct custom *custom, bool admitted) {
     return true;
 }
 
-static void close_sender(struct custom *custom, weir_status outcome) {
-    struct queue_port *port = (struct queue_port *)custom;
+void weir__queue_port_leave(struct queue_port *port, bool cleanly) {
     struct queue *queue = port->end->queue;
     weir__waitlist_remove(&port->end->waiters, &port->waiter);
     weir__mutex_lock(&queue->mutex);
     unlist(port);
-    if (outcome >= 0) end_if_drained(queue);
+    if (cleanly) end_if_drained(queue);
     weir__mutex_unlock(&queue->mutex);
+}
+
+static void close_sender(struct custom *custom, weir_status outcome) {
+    struct queue_port *port = (struct queue_port *)custom;
+    weir__queue_port_leave(port, outcome >= 0);
     /* A sender that the queue itself has turned away has nothing to tell it. */
     if (atomic_get(&custom->port->ending, RELAXED) & END_CLOSED) outcome = WEIR_STOPPED;
     weir_sender_fail((weir_sender *)port->end, outcome);
@@ -173,7 +153,7 @@ static void reach(struct custom *custom, port_visitor *visit, void *context) {
 }
 
 static const struct port_ops sender_ops = {.name = "queue",
-                                           .start = start,
+                                           .start = weir__queue_port_start,
                                            .ready = ready_to_send,
                                            .settle = settle_sent,
                                            .flush = flush,
@@ -280,7 +260,7 @@ static void close_receiver(struct custom *custom, weir_status outcome) {
 }
 
 static const struct port_ops receiver_ops = {.name = "queue",
-                                             .start = start,
+                                             .start = weir__queue_port_start,
                                              .ready = ready_to_receive,
                                              .claim = claim,
                                              .release = release,
