@@ -10,8 +10,8 @@
 #include "core/waitlist.h"
 #include "os/lock.h"
 
-#include <weir/link.h>
 #include <weir/port.h>
+#include <weir/snapshot.h>
 
 /* Work that any thread can hand to a runtime without a lock. */
 struct mail {
@@ -29,7 +29,8 @@ enum {
     PORT_MEMBER = 8,
     PORT_BACKGROUND = 16,
     PORT_SEES_ERRORS = 32,
-    PORT_ENDS_ACTOR = 64
+    PORT_ENDS_ACTOR = 64,
+ PORT_COUNTED = 128
 };
 
 /* A port's flags, which only its actor changes. */
@@ -60,6 +61,8 @@ struct port_info {
     size_t capacity; /* of its link, by default */
     struct member *member;
     struct port_info *next_shared;
+ ATOMIC(uint64_t) count; /* if PORT_COUNTED: a link's laps, or else bytes */
+ ATOMIC(uint64_t) drops;
     bool shared;
 };
 
@@ -106,7 +109,9 @@ struct port_ops {
     void (*close)(struct custom *custom, weir_status outcome);
     /* For an output: visits the inputs that its failure would reach. */
     void (*reach)(struct custom *custom, port_visitor *visit, void *context);
-    bool minds_stop; /* it is to be woken when its graph is stopped */
+    /* Fills in what it knows of its shared object. From any thread, after `close` too. */
+ void (*describe)(const struct custom *custom, weir_port_snapshot *view);
+ bool minds_stop; /* it is to be woken when its graph is stopped */
 };
 
 /* A node of the runtime's heap of deadlines. */
@@ -166,6 +171,7 @@ struct actor_info {
     weir_finish *finish;
     struct blocking *blocking;
     bool shared, background, handles_stop;
+ ATOMIC(uint64_t) turns; /* if its graph is observed */
     /* Only an actor with custom ports uses the rest, and has one of its own. */
     weir_status outcome;   /* while it is ending but still owes */
     struct custom *claims; /* by rank */
@@ -216,7 +222,8 @@ enum {
     SIGNAL_FAULT = 64,   /* the faults need another look */
     SIGNAL_EMPTY = 128,  /* the last hold has gone */
     SIGNAL_AGAIN = 256,  /* more was signalled while its mail was out */
-    SIGNAL_POSTED = 512, /* its mail is posted or being delivered, or must never be again */
+    SIGNAL_OBSERVED = 512,
+ SIGNAL_POSTED = 1024, /* its mail is posted or being delivered, or must never be again */
 };
 
 /* A graph's phase. It has a result when DECIDED, and its done callback has run when REPORTED. */
@@ -242,6 +249,7 @@ struct weir_graph {
     ATOMIC(weir_actor *) witness; /* see deadlock.c */
     ATOMIC(struct fault *) doom;
     size_t actor_count;
+ bool traced;
 
     _Alignas(CACHE_LINE) ATOMIC(uint64_t) holds;
     ATOMIC(size_t) pins;         /* on its memory: twice the handles, and 1 while it runs */
@@ -257,7 +265,9 @@ struct weir_graph {
     struct waitlist waiters;
     void (*done)(weir_graph *graph, weir_status result, void *context);
     void *context;
-    const struct local *reporter; /* the thread that calls `done` */
+ struct observer *observers;
+ size_t workers;
+ const struct local *reporter; /* the thread that calls `done` */
     weir_status result;
     const weir_error *error;
 
@@ -370,6 +380,25 @@ static inline bool port_is_condition(const weir_port *port) {
     return port && !(port->kind & PORT_MEMBER);
 }
 
+/* Adds to a counter that only one thread at a time writes. */
+#define tally(counter, more) atomic_set(counter, atomic_get(counter, RELAXED) + (more), RELAXED)
+
+static inline void port_count(weir_port *port, uint64_t more) {
+    if (unlikely(port->kind & PORT_COUNTED)) tally(&port->info->count, more);
+}
+
+static inline void port_count_drops(weir_port *out, size_t more) {
+    if (out->kind & PORT_COUNTED) atomic_add(&out->info->drops, more, RELAXED);
+}
+
+static inline void count_turns(weir_actor *actor, const weir_graph *graph, uint64_t more) {
+    if (unlikely(atomic_get(&graph->signals, RELAXED) & SIGNAL_OBSERVED)) tally(&actor->info->turns, more);
+}
+
+static inline size_t worker_number(const struct worker *worker) {
+    return worker->blocking ? WEIR_NONE : (size_t)(worker - worker->runtime->workers);
+}
+
 /* The worker on which `actor` is running, for the use of that worker. */
 static inline struct worker *worker_of(const weir_actor *actor) {
     return atomic_get(&actor->home, RELAXED);
@@ -407,7 +436,10 @@ static inline bool link_publish(weir_port *port) {
     weir_window *window = &port->window;
     uint32_t before = atomic_get(&port->mark, RELAXED);
     uint32_t mark = ring_move(before, window->cursor, window->length);
-    if (window->cursor == window->length) window->cursor = window->limit = 0;
+    if (window->cursor == window->length) {
+ window->cursor = window->limit = 0;
+ port_count(port, 1);
+ }
     atomic_set(&port->mark, mark, RELEASE);
     return mark != before;
 }
@@ -545,6 +577,8 @@ const weir_port *weir__awaited_port(const weir_port *port);
 
 /* Sets signals, and posts the graph's mail if need be. */
 void weir__graph_signal(weir_graph *graph, unsigned signals);
+/* Takes a hold, unless the graph has none: it has not started, or all its actors have ended. */
+bool weir__graph_hold(weir_graph *graph, uint64_t hold);
 void weir__graph_let_go(weir_graph *graph, uint64_t hold);
 /* Ends a graph that will never run. */
 void weir__graph_abandon(weir_graph *graph);
@@ -554,6 +588,15 @@ void weir__graph_deliver(struct mail *mail, struct worker *worker);
 
 /* Whether the port can be linked to an end of `type`. If not, that is a construction error. */
 bool weir__port_linkable(weir_port *port, const weir_type *type, const char *call);
+
+/* ---- observer.c ---- */
+
+/* Sets up the counters of a graph that is about to start, if it or an ancestor is observed. */
+void weir__observers_prepare(weir_graph *graph);
+void weir__observe_burst(const struct worker *worker, const weir_actor *actor, weir_time begin);
+void weir__observe_end(weir_graph *graph);
+/* Called on each new graph that has no parent, and defined in src/environment.c. */
+void weir__graph_meets_environment(weir_graph *graph);
 
 /* ---- pace.c ---- */
 
@@ -568,6 +611,8 @@ static inline int32_t turn_cost(const weir_actor *actor) {
 void weir__refuel(struct worker *worker, weir_time now);
 /* After the turn that used the fuel up. Refuels and returns true, unless the slice is over. */
 bool weir__tick(struct worker *worker, weir_actor *actor);
+/* The monotonic clock to some milliseconds, for next to nothing. */
+weir_time weir__rough_now(void);
 /* A number below `bound`. */
 uint32_t weir__random(struct worker *worker, uint32_t bound);
 

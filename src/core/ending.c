@@ -45,9 +45,12 @@ void weir__out_cancelled(weir_port *out) {
 
 void weir__link_sweep(weir_port *out) {
     weir_port *in = out->peer;
-    uint32_t bound = link_bound(in);
+    uint32_t mark = atomic_get(&in->mark, RELAXED), bound = link_bound(in);
+ if (mark == bound) return;
+ port_count_drops(out, ring_distance(mark, bound, in->window.length) / in->window.size);
+ port_count(in, (mark ^ bound) >> 31);
     weir__ring_drop(in->info->type, in->window.items, in->window.length,
-                    atomic_get(&in->mark, RELAXED), bound);
+                    mark, bound);
     atomic_set(&in->mark, bound, RELAXED);
 }
 

@@ -35,7 +35,8 @@ static weir_graph *make(const weir_graph_options *options, weir_runtime *runtime
     graph->parent = weir_graph_retain(parent);
     graph->counted_by_runtime = !shares_runtime;
     if (graph->counted_by_runtime) atomic_add(&runtime->graphs, 1, RELAXED);
-    graph->arena.allocator = *allocator;
+    graph->workers = shares_runtime ? parent->workers : runtime->worker_count;
+ graph->arena.allocator = *allocator;
     graph->mail.deliver = weir__graph_deliver;
     graph->waiters.serve = serve_waiters;
     graph->done = options->done;
@@ -59,6 +60,7 @@ weir_graph *weir_graph_new(const weir_graph_options *options) {
     weir_graph *graph = runtime ? make(options, runtime) : NULL;
     if (graph) {
         graph->owns_runtime = own;
+ if (!options->parent) weir__graph_meets_environment(graph);
         return graph;
     }
     weir_runtime_free(own);

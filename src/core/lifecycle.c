@@ -24,6 +24,13 @@ void weir_graph_cancel(weir_graph *graph) {
     if (graph && raise_signals(graph, SIGNAL_CANCEL)) weir__post(graph->runtime, &graph->mail);
 }
 
+bool weir__graph_hold(weir_graph *graph, uint64_t hold) {
+    /* Acquire: pairs with the store in weir_graph_start(), and with letting go. */
+    uint64_t holds = atomic_get(&graph->holds, ACQUIRE);
+    while (holds && !atomic_cas(&graph->holds, &holds, holds + hold, ACQUIRE)) continue;
+    return holds;
+}
+
 void weir__graph_let_go(weir_graph *graph, uint64_t hold) {
     uint64_t holds = atomic_get(&graph->holds, RELAXED);
     /* The last foreground hold becomes a plain one, to keep the graph while it is signalled.
@@ -44,7 +51,8 @@ static void report(weir_graph *graph, weir_status result) {
     graph->result = result;
     graph->reporter = this_thread();
     atomic_set(&graph->phase, DECIDED, RELEASE);
-    if (graph->done) graph->done(graph, result, graph->context);
+    weir__observe_end(graph);
+ if (graph->done) graph->done(graph, result, graph->context);
     /* Release: pairs with the acquire in weir_runtime_free(). */
     if (graph->counted_by_runtime) atomic_sub(&graph->runtime->graphs, 1, RELEASE);
     /* Seq_cst: pairs with the load in serve_waiters(). */
@@ -165,23 +173,28 @@ static const weir_port *prepare(weir_actor *actor) {
     return NULL;
 }
 
-/* Takes a hold on the parent, if that has not run out of them. */
-static weir_status join_parent(weir_graph *graph) {
+/* Takes a hold on the parent, or else records a construction error. */
+static bool hold_parent(weir_graph *graph) {
+    weir_graph *parent = graph->parent;
+    if (weir__graph_hold(parent, FOREGROUND_HOLD)) return true;
+    weir_graph_fail(graph, weir_fail(WEIR_ECLOSED, "the parent \"%s\" is not running", parent->name));
+    return false;
+}
+
+static void join_parent(weir_graph *graph) {
     weir_graph *parent = graph->parent;
     weir__mutex_lock(&parent->mutex);
-    uint64_t holds = atomic_get(&parent->holds, RELAXED);
-    while (holds && !atomic_cas(&parent->holds, &holds, holds + FOREGROUND_HOLD, RELAXED)) continue;
-    if (holds) graph_list_add(&parent->children, &graph->sibling);
+    graph_list_add(&parent->children, &graph->sibling);
     /* The parent cancels its children under the mutex, after setting the signal. */
     if (atomic_get(&parent->signals, RELAXED) & SIGNALS_FATAL) weir_graph_cancel(graph);
     weir__mutex_unlock(&parent->mutex);
-    return holds ? WEIR_OK
-                 : weir_fail(WEIR_ECLOSED, "the parent \"%s\" is not running", parent->name);
+    weir_graph_release(parent); /* the hold keeps it now */
 }
 
 /* Records a construction error if the graph cannot start, and returns its holds if it can. */
 static uint64_t prepare_all(weir_graph *graph) {
     const weir_port *unlinked = NULL;
+ weir__observers_prepare(graph);
     uint64_t holds = FOREGROUND_HOLD; /* until it has been launched */
     for (weir_actor *actor = graph->actors; actor && !unlinked; actor = actor->next) {
         unlinked = prepare(actor);
@@ -199,8 +212,7 @@ static uint64_t prepare_all(weir_graph *graph) {
         weir__error_blame(&this_thread()->error, actor->info->name);
         weir_graph_fail(graph, WEIR_ESYSTEM);
     }
-    weir_status status = graph->parent && !graph->error ? join_parent(graph) : WEIR_OK;
-    if (status != WEIR_OK) weir_graph_fail(graph, status);
+    
     return holds;
 }
 
@@ -208,16 +220,18 @@ weir_status weir_graph_start(weir_graph *graph) {
     if (!graph) return weir_graph_error(NULL)->status;
     if (atomic_get(&graph->phase, RELAXED) != BUILDING)
         return weir_fail(WEIR_EMISUSE, "the graph \"%s\" has been started before", graph->name);
-    uint64_t holds = graph->error ? 0 : prepare_all(graph);
+    weir_graph *parent = graph->parent && !graph->error && hold_parent(graph) ? graph->parent : NULL;
+ uint64_t holds = graph->error ? 0 : prepare_all(graph);
     if (graph->error) {
         weir_error error = *graph->error;
         weir__graph_abandon(graph);
-        return weir_fail_with(&error);
+ if (parent) weir__graph_let_go(parent, FOREGROUND_HOLD);
+ return weir_fail_with(&error);
     }
-    weir_graph_release(graph->parent); /* the hold keeps it now */
     weir__graph_pin(graph);
-    atomic_set(&graph->holds, holds, RELAXED);
-    atomic_set(&graph->phase, STARTED, RELEASE);
+ atomic_set(&graph->holds, holds, RELEASE);
+ atomic_set(&graph->phase, STARTED, RELEASE);
+ if (parent) join_parent(graph);
     /* SIGNAL_POSTED has been set from the first, so that nobody else has posted the mail. */
     atomic_or(&graph->signals, SIGNAL_STARTED, ACQ_REL);
     weir__post_nearby(graph->runtime, &graph->mail);

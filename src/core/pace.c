@@ -26,6 +26,13 @@ static bool simulated(const struct worker *worker) {
     return worker->runtime->kind == WEIR_SIMULATION && !worker->blocking;
 }
 
+weir_time weir__rough_now(void) {
+    const struct worker *worker = this_thread()->worker;
+    const weir_actor *actor = current_actor();
+    bool quick = actor && atomic_get(&actor->weight, RELAXED) < WEIGHT_FULL;
+    return quick ? atomic_get(&worker->ticked_at, RELAXED) : weir__coarse_clock();
+}
+
 void weir__refuel(struct worker *worker, weir_time now) {
     worker->fuel = FUEL;
     worker->slice_ends = now + SLICE;

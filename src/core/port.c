@@ -89,8 +89,7 @@ static struct port_info *shared_info(weir_actor *actor, const weir_type *type) {
 
 struct port_info *weir__port_unshare(weir_port *port) {
     if (!port->info->shared) return port->info;
-    struct port_info *info = weir__graph_alloc(graph_of(port->actor), port->actor, sizeof *info,
-                                               _Alignof(struct port_info));
+    struct port_info *info = weir__actor_alloc(port->actor, sizeof *info, _Alignof(struct port_info));
     if (!info) return NULL;
     info->type = port->info->type;
     return port->info = info;

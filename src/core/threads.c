@@ -183,7 +183,7 @@ static void *work(void *argument) {
     struct worker *worker = argument;
     weir_runtime *runtime = worker->runtime;
     const weir_runtime_options *options = &runtime->options;
-    size_t number = (size_t)(worker - runtime->workers);
+    size_t number = worker_number(worker);
     if (options->worker_start) options->worker_start(options->context, number);
     this_thread()->worker = worker;
     while (find_work(worker)) {

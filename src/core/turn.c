@@ -188,6 +188,8 @@ struct burst weir__careful_burst(struct worker *worker, weir_actor *actor) {
     weir_port *blocked = NULL;
     weir_status status;
     bool ran = false;
+ const weir_graph *graph = graph_of(actor);
+ weir_time begin = unlikely(graph->traced) ? weir_now() : 0;
     worker->fuel -= LEAST_COST; /* even a look that finds nothing takes time */
     if (actor->flags & ACTOR_ENDING)
         return end_burst(worker, actor, actor->info->outcome, NULL, false);
@@ -196,9 +198,11 @@ struct burst weir__careful_burst(struct worker *worker, weir_actor *actor) {
         status = examine(actor, &blocked);
         if (status != WEIR_OK) break;
         status = conclude(worker, actor, actor->turn(actor, actor->state));
-        ran = true;
+        count_turns(actor, graph, 1);
+ ran = true;
         /* Nobody watches a blocking actor, so it wakes its neighbours after every turn. */
         more = burn(worker, actor) && status == WEIR_OK && !worker->blocking;
     }
-    return end_burst(worker, actor, status, blocked, ran);
+    if (unlikely(graph->traced) && ran) weir__observe_burst(worker, actor, begin);
+ return end_burst(worker, actor, status, blocked, ran);
 }

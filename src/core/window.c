@@ -204,6 +204,7 @@ bool weir_out_overflow(weir_out *out, const void *item, size_t size, bool promis
     if (in_turn(port, "a put")) {
         if (drops(port)) {
             turn_of(port)->progress = promised = true;
+ port_count_drops(port, 1);
         } else if (reopen(port)) {
             memcpy(port->window.items + port->window.cursor, item, size);
             port->window.cursor += (uint32_t)size;
@@ -245,6 +246,7 @@ void weir_out_advance(weir_out *out, size_t count) {
     if (port_has(port, PORT_DROPPING) && count <= port->window.length / port->window.size) {
         weir_type_drop(port->info->type, port->window.items, count);
         turn_of(port)->progress |= count > 0;
+ port_count_drops(port, count);
     } else {
         advance(port, count, "weir_out_advance");
     }

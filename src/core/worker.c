@@ -8,16 +8,12 @@
 
 enum { MOST_STOLEN = 128 };
 
-static inline void count(ATOMIC(size_t) *counter, size_t more) {
-    atomic_set(counter, atomic_get(counter, RELAXED) + more, RELAXED);
-}
-
 /* With the lock held, as for the next two. */
 static inline void append(struct worker *worker, weir_actor *first, weir_actor *last, size_t size) {
     last->next_ready = NULL;
     *(worker->first ? &worker->last->next_ready : &worker->first) = first;
     worker->last = last;
-    count(&worker->pushed, size);
+    tally(&worker->pushed, size);
 }
 
 static inline void enqueue(struct worker *worker, weir_actor *actor) {
@@ -32,7 +28,7 @@ static inline weir_actor *take_next(struct worker *worker) {
         worker->first = actor->next_ready;
         actor->next_ready = NULL;
         actor->schedule = RUNNING;
-        count(&worker->popped, 1);
+        tally(&worker->popped, 1);
     }
     atomic_set(&worker->current, actor, RELAXED);
     return actor;
@@ -154,7 +150,7 @@ bool weir__steal(struct worker *thief, struct worker *victim, size_t pushed) {
         victim->first = last->next_ready;
         rehome(last, thief);
     }
-    count(&victim->popped, size);
+    tally(&victim->popped, size);
     unlock(&victim->lock);
     if (last) adopt(thief, first, last, size);
     return last;
@@ -245,6 +241,7 @@ static inline weir_actor *run_burst(struct worker *worker, weir_actor *actor) {
     while (blocked && link_is_open(blocked)) blocked = blocked->next;
     while (!blocked) {
         weir_status status = actor->turn(actor, actor->state);
+ count_turns(actor, graph, 1);
         if (unlikely(status != WEIR_OK || needs_care(actor, graph)))
             return hand_over(worker, actor, weir__leave_fast_path(worker, actor, status));
         for (weir_port *port = actor->ports; port; port = port->next) {

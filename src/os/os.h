@@ -39,6 +39,8 @@ static inline struct local *this_thread(void) { return &weir__local; }
 
 /* The monotonic clock. */
 weir_time weir__clock(void);
+/* The same to a few milliseconds, and cheaper. */
+weir_time weir__coarse_clock(void);
 
 /* How many CPUs affinity and the cgroup quota allow, at least 1. */
 size_t weir__cpu_count(void);

@@ -7,11 +7,19 @@
 #include <time.h>
 #include <unistd.h>
 
-weir_time weir__clock(void) {
+#ifndef CLOCK_MONOTONIC_COARSE
+#define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
+#endif
+
+static weir_time read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec * WEIR_SECOND + now.tv_nsec;
 }
+
+weir_time weir__clock(void) { return read_clock(CLOCK_MONOTONIC); }
+
+weir_time weir__coarse_clock(void) { return read_clock(CLOCK_MONOTONIC_COARSE); }
 
 void *weir__system_allocate(size_t size, size_t align) {
     if (align <= _Alignof(max_align_t)) return malloc(size);

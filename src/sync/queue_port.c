@@ -77,6 +77,15 @@ void weir__queue_port_start(struct custom *custom) {
     weir__mutex_unlock(&end->queue->mutex);
 }
 
+static void describe(const struct custom *custom, weir_port_snapshot *view) {
+    const struct queue *queue = custom->subject;
+    const struct end *end = &queue->receive;
+    uint32_t fill = ring_distance(atomic_get(&end->mark, RELAXED), end_bound(end), end->length);
+    view->shared_name = queue->name;
+    view->capacity = end->length / end->size;
+    view->fill = MIN(fill, end->length) / end->size;
+}
+
 /* ---- The output ---- */
 
 static weir_status ready_to_send(struct custom *custom) {
@@ -120,7 +129,8 @@ static bool settle_sent(struct custom *custom, bool admitted) {
     uint32_t put = window->cursor;
     window->cursor = window->limit = 0;
     if (!put) return false;
-    port->staged = put;
+    port_count(custom->port, put);
+ port->staged = put;
     port->flushed = 0;
     if (!flush(custom)) weir__port_owe(custom);
     return true;
@@ -158,7 +168,7 @@ static const struct port_ops sender_ops = {.name = "queue",
                                            .settle = settle_sent,
                                            .flush = flush,
                                            .close = close_sender,
-                                           .reach = reach};
+                                           .reach = reach, .describe = describe};
 
 /* ---- The input ---- */
 
@@ -232,7 +242,8 @@ static bool settle_received(struct custom *custom, bool admitted) {
         weir__end_publish(end, false);
         waitlist_changed(&end->other->waiters);
     }
-    port->moved += taken;
+    port_count(custom->port, taken);
+ port->moved += taken;
     port->parcel = NULL;
     port->in_ring = false;
     window->cursor = window->limit = port->opened_at = 0;
@@ -265,7 +276,7 @@ static const struct port_ops receiver_ops = {.name = "queue",
                                              .claim = claim,
                                              .release = release,
                                              .settle = settle_received,
-                                             .close = close_receiver,
+                                             .close = close_receiver, .describe = describe,
                                              .minds_stop = true};
 
 /* ---- Linking ---- */

@@ -95,7 +95,8 @@ weir_status weir_semaphore_acquire(weir_semaphore *semaphore, size_t count, weir
 
 weir_status weir_semaphore_release(weir_semaphore *semaphore, size_t count) {
     if (!semaphore) return refuse_null();
-    size_t permits = atomic_get(&semaphore->permits, RELAXED);
+ atomic_set(&semaphore->released_at, weir__rough_now(), RELAXED);
+ size_t permits = atomic_get(&semaphore->permits, RELAXED);
     do {
         if (unlikely(permits > semaphore->limit || count > semaphore->limit - permits))
             return weir_fail(WEIR_ELIMIT,
@@ -170,12 +171,21 @@ static void close_port(struct custom *custom, weir_status outcome) {
     weir__waitlist_remove(&permit->semaphore->waiters, &permit->waiter);
 }
 
+static void describe(const struct custom *custom, weir_port_snapshot *view) {
+    const weir_semaphore *semaphore = custom->subject;
+    weir_time released = atomic_get(&semaphore->released_at, RELAXED), now = weir__clock();
+    view->shared_name = semaphore->name;
+    view->capacity = semaphore->limit == WEIR_MAX_PERMITS ? 0 : semaphore->limit;
+    view->fill = weir_semaphore_available(semaphore);
+    if (released) view->idle_for = now - released;
+}
+
 static const struct port_ops permit_ops = {.name = "permit",
                                            .ready = ready,
                                            .claim = claim,
                                            .release = release,
                                            .settle = settle,
-                                           .close = close_port};
+                                           .close = close_port, .describe = describe};
 
 static bool count_fits(weir_actor *actor, const weir_port *port, const weir_semaphore *semaphore,
                        size_t count) {

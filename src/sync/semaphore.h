@@ -10,7 +10,8 @@ struct weir_semaphore {
     ATOMIC(size_t) permits;
     ATOMIC(bool) closed;
     struct waitlist waiters;
-    ATOMIC(size_t) handles;
+    ATOMIC(weir_time) released_at;
+ ATOMIC(size_t) handles;
     size_t limit;
     int64_t rank; /* when it was made: its place in the global order of claims */
     void *owner;  /* what it is part of, if anything */

@@ -1,0 +1,224 @@
+/* Snapshots of running graphs. */
+#include "core/core.h"
+
+#include <stdlib.h>
+
+/* A port and its index, for finding the one from the other. */
+struct place {
+    const weir_port *port;
+    size_t index;
+};
+
+struct snapshot {
+    weir_snapshot view;
+    weir_allocator allocator;
+    size_t graph_room;
+};
+
+static void *allocate(const struct snapshot *snapshot, size_t count, size_t size) {
+    return weir_allocate(&snapshot->allocator, MAX(count, 1) * size, _Alignof(max_align_t));
+}
+
+static void deallocate(const struct snapshot *snapshot, void *array, size_t count, size_t size) {
+    weir_deallocate(&snapshot->allocator, array, MAX(count, 1) * size);
+}
+
+static bool add_graph(struct snapshot *snapshot, weir_graph *graph, size_t parent) {
+    weir_snapshot *view = &snapshot->view;
+    
+    if (view->graph_count == snapshot->graph_room) {
+        size_t room = 2 * snapshot->graph_room + 1;
+        weir_graph_snapshot *graphs = allocate(snapshot, room, sizeof *graphs);
+        if (!graphs) return false;
+        if (view->graphs) memcpy(graphs, view->graphs, view->graph_count * sizeof *graphs);
+        deallocate(snapshot, view->graphs, snapshot->graph_room, sizeof *graphs);
+        view->graphs = graphs;
+        snapshot->graph_room = room;
+    }
+    unsigned signals = atomic_get(&graph->signals, RELAXED);
+    view->graphs[view->graph_count++] = (weir_graph_snapshot){.graph = weir_graph_retain(graph),
+                                                              .name = graph->name,
+                                                              .parent = parent,
+                                                              .first_actor = view->actor_count,
+                                                              .actor_count = graph->actor_count,
+                                                              .workers = graph->workers,
+                                                              .stopping = signals & SIGNAL_STOP,
+                                                              .observed = signals & SIGNAL_OBSERVED};
+    view->actor_count += graph->actor_count;
+    for (const weir_actor *actor = graph->actors; actor; actor = actor->next)
+        for (const weir_port *port = actor->ports; port; port = port->next) view->port_count++;
+    return true;
+}
+
+static bool add_family(struct snapshot *snapshot, weir_graph *root) {
+    bool fits = add_graph(snapshot, root, WEIR_NONE);
+    for (size_t i = 0; fits && i < snapshot->view.graph_count; i++) {
+        weir_graph *graph = snapshot->view.graphs[i].graph;
+        weir__mutex_lock(&graph->mutex);
+        for (struct graph_node *node = graph->children; fits && node; node = node->next)
+            fits = add_graph(snapshot, container_of(node, weir_graph, sibling), i);
+        weir__mutex_unlock(&graph->mutex);
+    }
+    return fits;
+}
+
+static void describe_link(const weir_port *port, weir_port_snapshot *view) {
+    const weir_port *out = port->kind & PORT_OUT ? port : port->peer;
+    uint32_t length = port->window.length, size = port->window.size;
+    /* The two marks are read at different moments. */
+    uint32_t fill = ring_distance(atomic_get(&out->peer->mark, RELAXED), link_bound(out->peer), length);
+    view->capacity = length / size;
+    view->fill = MIN(fill, length) / size;
+    view->closed |= atomic_get(&out->peer->ending, RELAXED) & END_CLOSED;
+    if (!(port->kind & PORT_COUNTED)) return;
+    uint32_t mark = atomic_get(&port->mark, RELAXED);
+    uint64_t laps = atomic_get(&port->info->count, RELAXED);
+    laps += (laps ^ mark >> 31) & 1; /* the mark knows better whether a lap has just ended */
+    view->items = laps * view->capacity + (mark & ~LAP) / size;
+}
+
+static void describe_custom(const weir_port *port, weir_port_snapshot *view, bool running) {
+    const struct custom *custom = port->custom;
+    view->kind = custom->kind_name ? custom->kind_name : custom->ops->name;
+    view->shared = custom->subject;
+    view->closed |= atomic_get(&port->ending, RELAXED) & END_CLOSED;
+    if (port->kind & PORT_COUNTED)
+        view->items = atomic_get(&port->info->count, RELAXED) / port->window.size;
+    if (custom->ops->describe) custom->ops->describe(custom, view);
+    if (!running) return;
+    weir_runtime *runtime = graph_of(port->actor)->runtime;
+    lock(&runtime->alarm_lock);
+    if (custom->alarm.back) view->due_in = custom->alarm.deadline - weir_runtime_now(runtime);
+    unlock(&runtime->alarm_lock);
+}
+
+static weir_port_snapshot describe_port(const weir_port *port, size_t actor, bool running) {
+    weir_port_snapshot view = {.role = port->kind & PORT_IN    ? WEIR_PORT_INPUT
+                                       : port->kind & PORT_OUT ? WEIR_PORT_OUTPUT
+                                                               : WEIR_PORT_OTHER,
+                               .kind = "link",
+                               .name = port->info->name,
+                               .type = port->info->type ? port->info->type->name : NULL,
+                               .actor = actor,
+                               .on = !port_has(port, PORT_OFF),
+                               .background = port->kind & PORT_BACKGROUND,
+                               .closed = port_has(port, PORT_CLOSED),
+                               .idle_for = -1,
+                               .due_in = WEIR_NEVER,
+                               .drops = atomic_get(&port->info->drops, RELAXED)};
+    if (!port_is_link(port)) {
+        describe_custom(port, &view, running);
+    } else if (port->peer) {
+        describe_link(port, &view);
+    }
+    return view;
+}
+
+/* Fills in what the actor is doing, and returns the port on which it waits, if any. */
+static const weir_port *describe_schedule(const weir_actor *actor, weir_actor_snapshot *view) {
+    struct worker *home = weir__lock_home(actor);
+    int schedule = actor->schedule;
+    const weir_port *port = schedule == PARKED ? actor->parked_on : NULL;
+    weir_time since = atomic_get(&home->ticked_at, RELAXED);
+    unlock(&home->lock);
+    view->state = schedule == QUEUED   ? WEIR_ACTOR_READY
+                  : schedule == PARKED ? WEIR_ACTOR_WAITING
+                  : schedule == ENDED  ? WEIR_ACTOR_ENDED
+                                       : WEIR_ACTOR_RUNNING;
+    if (view->state != WEIR_ACTOR_RUNNING) return port;
+    view->worker = worker_number(home);
+    view->running_for = weir_runtime_now(home->blocking ? NULL : home->runtime) - since;
+    return NULL;
+}
+
+static void describe_graph(weir_snapshot *view, size_t index, struct place *places, size_t *ports) {
+    weir_graph *graph = view->graphs[index].graph;
+    /* Without a hold its runtime may be gone; but then all its actors have ended. */
+    bool running = weir__graph_hold(graph, HOLD);
+    weir_actor_snapshot *shown = &view->actors[view->graphs[index].first_actor];
+    for (const weir_actor *actor = graph->actors; actor; actor = actor->next, shown++) {
+        *shown = (weir_actor_snapshot){.actor = actor,
+                                       .name = actor->info->name,
+                                       .graph = index,
+                                       .first_port = *ports,
+                                       .state = WEIR_ACTOR_ENDED,
+                                       .waits_on = WEIR_NONE,
+                                       .worker = WEIR_NONE,
+                                       .blocking = actor->info->blocking,
+                                       .background = actor->info->background,
+                                       .turns = atomic_get(&actor->info->turns, RELAXED)};
+        const weir_port *awaited = running ? describe_schedule(actor, shown) : NULL;
+        for (const weir_port *port = actor->ports; port; port = port->next, ++*ports) {
+            if (port == awaited) shown->waits_on = *ports;
+            places[*ports] = (struct place){port, *ports};
+            view->ports[*ports] = describe_port(port, (size_t)(shown - view->actors), running);
+        }
+        shown->port_count = *ports - shown->first_port;
+    }
+    if (running) weir__graph_let_go(graph, HOLD);
+}
+
+static int compare_places(const void *a, const void *b) {
+    uintptr_t x = (uintptr_t)((const struct place *)a)->port;
+    uintptr_t y = (uintptr_t)((const struct place *)b)->port;
+    return (x > y) - (x < y);
+}
+
+static size_t index_of(const weir_port *port, const struct place *places, size_t count) {
+    const struct place *place =
+        port ? bsearch(&(struct place){.port = port}, places, count, sizeof *places, compare_places)
+             : NULL;
+    return place ? place->index : WEIR_NONE;
+}
+
+static void connect_ports(weir_snapshot *view, struct place *places) {
+    size_t count = view->port_count;
+    qsort(places, count, sizeof *places, compare_places);
+    for (const struct place *place = places; place < places + count; place++) {
+        const weir_port *port = place->port;
+        weir_port_snapshot *shown = &view->ports[place->index];
+        shown->peer = index_of(port_is_link(port) ? port->peer : NULL, places, count);
+        shown->group =
+            index_of(port->kind & PORT_MEMBER ? weir__member_group(port) : NULL, places, count);
+    }
+}
+
+static bool fill(struct snapshot *snapshot, weir_graph *graph) {
+    weir_snapshot *view = &snapshot->view;
+    if (!add_family(snapshot, graph)) return false;
+    view->actors = allocate(snapshot, view->actor_count, sizeof *view->actors);
+    view->ports = allocate(snapshot, view->port_count, sizeof *view->ports);
+    struct place *places = allocate(snapshot, view->port_count, sizeof *places);
+    bool fits = view->actors && view->ports && places;
+    for (size_t i = 0, ports = 0; fits && i < view->graph_count; i++)
+        describe_graph(view, i, places, &ports);
+    if (fits) connect_ports(view, places);
+    deallocate(snapshot, places, view->port_count, sizeof *places);
+    return fits;
+}
+
+weir_snapshot *weir_snapshot_new(weir_graph *graph) {
+    if (!graph || atomic_get(&graph->phase, ACQUIRE) < STARTED) {
+        weir_fail(WEIR_EMISUSE, "weir_snapshot_new needs a graph that has been started");
+        return NULL;
+    }
+    const weir_allocator *allocator = weir_graph_allocator(graph);
+    struct snapshot *snapshot = weir_allocate(allocator, sizeof *snapshot, _Alignof(struct snapshot));
+    if (snapshot) {
+        *snapshot = (struct snapshot){.allocator = *allocator};
+        if (fill(snapshot, graph)) return &snapshot->view;
+        weir_snapshot_free(&snapshot->view);
+    }
+    weir_fail(WEIR_ENOMEM, "out of memory for a snapshot");
+    return NULL;
+}
+
+void weir_snapshot_free(weir_snapshot *view) {
+    if (!view) return;
+    struct snapshot *snapshot = container_of(view, struct snapshot, view);
+    for (size_t i = 0; i < view->graph_count; i++) weir_graph_release(view->graphs[i].graph);
+    deallocate(snapshot, view->graphs, snapshot->graph_room, sizeof *view->graphs);
+    deallocate(snapshot, view->actors, view->actor_count, sizeof *view->actors);
+    deallocate(snapshot, view->ports, view->port_count, sizeof *view->ports);
+    weir_deallocate(&snapshot->allocator, snapshot, sizeof *snapshot);
+}
