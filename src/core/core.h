@@ -30,7 +30,7 @@ enum {
     PORT_BACKGROUND = 16,
     PORT_SEES_ERRORS = 32,
     PORT_ENDS_ACTOR = 64,
- PORT_COUNTED = 128
+    PORT_COUNTED = 128
 };
 
 /* A port's flags, which only its actor changes. */
@@ -61,8 +61,8 @@ struct port_info {
     size_t capacity; /* of its link, by default */
     struct member *member;
     struct port_info *next_shared;
- ATOMIC(uint64_t) count; /* if PORT_COUNTED: a link's laps, or else bytes */
- ATOMIC(uint64_t) drops;
+    ATOMIC(uint64_t) count; /* if PORT_COUNTED: a link's laps, or else bytes */
+    ATOMIC(uint64_t) drops;
     bool shared;
 };
 
@@ -110,8 +110,8 @@ struct port_ops {
     /* For an output: visits the inputs that its failure would reach. */
     void (*reach)(struct custom *custom, port_visitor *visit, void *context);
     /* Fills in what it knows of its shared object. From any thread, after `close` too. */
- void (*describe)(const struct custom *custom, weir_port_snapshot *view);
- bool minds_stop; /* it is to be woken when its graph is stopped */
+    void (*describe)(const struct custom *custom, weir_port_snapshot *view);
+    bool minds_stop; /* it is to be woken when its graph is stopped */
 };
 
 /* A node of the runtime's heap of deadlines. */
@@ -171,7 +171,7 @@ struct actor_info {
     weir_finish *finish;
     struct blocking *blocking;
     bool shared, background, handles_stop;
- ATOMIC(uint64_t) turns; /* if its graph is observed */
+    ATOMIC(uint64_t) turns; /* if its graph is observed */
     /* Only an actor with custom ports uses the rest, and has one of its own. */
     weir_status outcome;   /* while it is ending but still owes */
     struct custom *claims; /* by rank */
@@ -219,11 +219,11 @@ enum {
     SIGNALS_FATAL = SIGNAL_CANCEL | SIGNAL_ABORT | SIGNAL_DOOMED,
     SIGNALS_FOR_TURNS = SIGNALS_FATAL | SIGNAL_STOP | SIGNAL_DISMISS,
     SIGNAL_STARTED = 32,
-    SIGNAL_FAULT = 64,   /* the faults need another look */
-    SIGNAL_EMPTY = 128,  /* the last hold has gone */
-    SIGNAL_AGAIN = 256,  /* more was signalled while its mail was out */
+    SIGNAL_FAULT = 64,  /* the faults need another look */
+    SIGNAL_EMPTY = 128, /* the last hold has gone */
+    SIGNAL_AGAIN = 256, /* more was signalled while its mail was out */
     SIGNAL_OBSERVED = 512,
- SIGNAL_POSTED = 1024, /* its mail is posted or being delivered, or must never be again */
+    SIGNAL_POSTED = 1024, /* its mail is posted or being delivered, or must never be again */
 };
 
 /* A graph's phase. It has a result when DECIDED, and its done callback has run when REPORTED. */
@@ -249,7 +249,7 @@ struct weir_graph {
     ATOMIC(weir_actor *) witness; /* see deadlock.c */
     ATOMIC(struct fault *) doom;
     size_t actor_count;
- bool traced;
+    bool traced;
 
     _Alignas(CACHE_LINE) ATOMIC(uint64_t) holds;
     ATOMIC(size_t) pins;         /* on its memory: twice the handles, and 1 while it runs */
@@ -265,9 +265,9 @@ struct weir_graph {
     struct waitlist waiters;
     void (*done)(weir_graph *graph, weir_status result, void *context);
     void *context;
- struct observer *observers;
- size_t workers;
- const struct local *reporter; /* the thread that calls `done` */
+    struct observer *observers;
+    size_t workers;
+    const struct local *reporter; /* the thread that calls `done` */
     weir_status result;
     const weir_error *error;
 
@@ -392,7 +392,8 @@ static inline void port_count_drops(weir_port *out, size_t more) {
 }
 
 static inline void count_turns(weir_actor *actor, const weir_graph *graph, uint64_t more) {
-    if (unlikely(atomic_get(&graph->signals, RELAXED) & SIGNAL_OBSERVED)) tally(&actor->info->turns, more);
+    if (unlikely(atomic_get(&graph->signals, RELAXED) & SIGNAL_OBSERVED))
+        tally(&actor->info->turns, more);
 }
 
 static inline size_t worker_number(const struct worker *worker) {
@@ -437,9 +438,9 @@ static inline bool link_publish(weir_port *port) {
     uint32_t before = atomic_get(&port->mark, RELAXED);
     uint32_t mark = ring_move(before, window->cursor, window->length);
     if (window->cursor == window->length) {
- window->cursor = window->limit = 0;
- port_count(port, 1);
- }
+        window->cursor = window->limit = 0;
+        port_count(port, 1);
+    }
     atomic_set(&port->mark, mark, RELEASE);
     return mark != before;
 }
@@ -586,8 +587,10 @@ void weir__graph_deliver(struct mail *mail, struct worker *worker);
 
 /* ---- link.c ---- */
 
-/* Whether the port can be linked to an end of `type`. If not, that is a construction error. */
-bool weir__port_linkable(weir_port *port, const weir_type *type, const char *call);
+/* Whether the port can be linked to an end of `type`, which belongs to what is named `other`. If
+ * not, that is a construction error. */
+bool weir__port_linkable(weir_port *port, const weir_type *type, const char *other,
+                         const char *call);
 
 /* ---- observer.c ---- */
 

@@ -46,11 +46,10 @@ void weir__out_cancelled(weir_port *out) {
 void weir__link_sweep(weir_port *out) {
     weir_port *in = out->peer;
     uint32_t mark = atomic_get(&in->mark, RELAXED), bound = link_bound(in);
- if (mark == bound) return;
- port_count_drops(out, ring_distance(mark, bound, in->window.length) / in->window.size);
- port_count(in, (mark ^ bound) >> 31);
-    weir__ring_drop(in->info->type, in->window.items, in->window.length,
-                    mark, bound);
+    if (mark == bound) return;
+    port_count_drops(out, ring_distance(mark, bound, in->window.length) / in->window.size);
+    port_count(in, (mark ^ bound) >> 31);
+    weir__ring_drop(in->info->type, in->window.items, in->window.length, mark, bound);
     atomic_set(&in->mark, bound, RELAXED);
 }
 
@@ -153,8 +152,10 @@ void weir__actor_end(weir_actor *actor, weir_status outcome) {
     if (info->blocking) weir__blocking_seal(actor);
     outcome = true_outcome(actor, outcome);
     if (info->finish) {
-        for (weir_port *port = actor->ports; port; port = port->next)
+        for (weir_port *port = actor->ports; port; port = port->next) {
             if (!(port->kind & (PORT_IN | PORT_OUT))) weir__port_close(port, outcome);
+            port->window.limit = port->window.cursor; /* so that using it is seen, and refused */
+        }
         outcome = finish(actor, outcome);
     }
 

@@ -9,7 +9,8 @@ weir_out *weir_out_new(weir_actor *actor, const weir_type *type) {
     return (weir_out *)weir__port_new(actor, PORT_OUT, type, "weir_out_new");
 }
 
-bool weir__port_linkable(weir_port *port, const weir_type *type, const char *call) {
+bool weir__port_linkable(weir_port *port, const weir_type *type, const char *other,
+                         const char *call) {
     if (!weir__port_building(port, call)) return false;
     const weir_type *own = port->info->type;
     if (!type) {
@@ -18,8 +19,8 @@ bool weir__port_linkable(weir_port *port, const weir_type *type, const char *cal
         weir__refuse(port->actor, port, WEIR_EMISUSE, "it is linked twice");
     } else if (own != type && !weir_type_equal(own, type)) {
         weir__refuse(port->actor, port, WEIR_EMISUSE,
-                     "its type \"%s\" (%zu bytes) is not the other end's type \"%s\" (%zu bytes)%s",
-                     own->name, own->size, type->name, type->size,
+                     "its type \"%s\" (%zu bytes) is not the type \"%s\" (%zu bytes) of \"%s\"%s",
+                     own->name, own->size, type->name, type->size, other,
                      strcmp(own->name, type->name) || own->size != type->size
                          ? ""
                          : ": they differ in alignment, drop or clone");
@@ -38,8 +39,12 @@ void weir_link(weir_out *out, weir_in *in, size_t capacity) {
         return;
     }
     const weir_type *type = weir_out_type(out);
-    if (to && !weir__port_linkable(to, type, "weir_link")) return;
-    if (!weir__port_linkable(from, weir_in_type(in), "weir_link") || !to) return;
+    if (to && !weir__port_linkable(to, type, weir_actor_name(weir_port_actor(from)), "weir_link"))
+        return;
+    if (!weir__port_linkable(from, weir_in_type(in), weir_actor_name(weir_port_actor(to)),
+                             "weir_link") ||
+        !to)
+        return;
 
     uint32_t length = weir__ring_length(type, capacity ? capacity : from->info->capacity);
     if (!length) {

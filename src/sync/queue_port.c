@@ -130,7 +130,7 @@ static bool settle_sent(struct custom *custom, bool admitted) {
     window->cursor = window->limit = 0;
     if (!put) return false;
     port_count(custom->port, put);
- port->staged = put;
+    port->staged = put;
     port->flushed = 0;
     if (!flush(custom)) weir__port_owe(custom);
     return true;
@@ -168,7 +168,8 @@ static const struct port_ops sender_ops = {.name = "queue",
                                            .settle = settle_sent,
                                            .flush = flush,
                                            .close = close_sender,
-                                           .reach = reach, .describe = describe};
+                                           .reach = reach,
+                                           .describe = describe};
 
 /* ---- The input ---- */
 
@@ -243,7 +244,7 @@ static bool settle_received(struct custom *custom, bool admitted) {
         waitlist_changed(&end->other->waiters);
     }
     port_count(custom->port, taken);
- port->moved += taken;
+    port->moved += taken;
     port->parcel = NULL;
     port->in_ring = false;
     window->cursor = window->limit = port->opened_at = 0;
@@ -276,14 +277,18 @@ static const struct port_ops receiver_ops = {.name = "queue",
                                              .claim = claim,
                                              .release = release,
                                              .settle = settle_received,
-                                             .close = close_receiver, .describe = describe,
+                                             .close = close_receiver,
+                                             .describe = describe,
                                              .minds_stop = true};
 
 /* ---- Linking ---- */
 
 /* Checks the port, and has its graph keep the queue's memory, where the input's error lives. */
 static bool can_link(weir_port *handle, struct end *end, const char *call) {
-    if (!weir__port_linkable(handle, end ? &end->queue->type : NULL, call) || !end) return false;
+    if (!weir__port_linkable(handle, end ? &end->queue->type : NULL, end ? end->queue->name : NULL,
+                             call) ||
+        !end)
+        return false;
     atomic_add(&end->queue->references, 1, RELAXED);
     return weir_graph_defer(graph_of(handle->actor), weir__queue_release, end->queue);
 }
