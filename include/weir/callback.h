@@ -13,10 +13,9 @@
 #define WEIR_CALLBACK_H
 
 #include <weir/link.h>
+#include <weir/pool.h>
 
 WEIR_BEGIN
-
-struct weir_pool;
 
 /* From a callback: there is no result this time. */
 #define WEIR_SKIP WEIR_YIELD
@@ -94,7 +93,7 @@ typedef struct weir_callback_options {
     /* For results that are, or start with, a weir_bytes: sets that to a buffer of this pool before
      * each call. Buffers are claimed in input order, and the operator releases one that does not
      * become a result. It keeps a handle of its own. */
-    struct weir_pool *pool;
+    weir_pool *pool;
 
     /* A callback that fails is called again with the same item, up to `retries` times. The first
      * wait is `backoff`, and each is twice the one before, up to `max_backoff`. */

@@ -11,6 +11,7 @@
 
 #include <weir/bundle.h>
 #include <weir/callback.h>
+#include <weir/promise.h>
 #include <weir/queue.h>
 
 WEIR_BEGIN
@@ -100,21 +101,22 @@ WEIR_API weir_out *weir_map_by_key(weir_out *stream, const weir_type *type, weir
  * any fails the result, which ends as stopped if any of them did. */
 
 /* The items of all the streams as they come, taking from each in its turn. */
-WEIR_API weir_out *weir_merge(weir_out *const *streams, size_t count,
+WEIR_API weir_out *weir_merge(weir_graph *graph, weir_out *const *streams, size_t count,
                               const weir_operator_options *options);
 
 /* All of the first stream, then all of the second, and so on. */
-WEIR_API weir_out *weir_concat(weir_out *const *streams, size_t count,
+WEIR_API weir_out *weir_concat(weir_graph *graph, weir_out *const *streams, size_t count,
                                const weir_operator_options *options);
 
 /* The items of sorted streams, sorted. Of equal items, the earlier stream's come first. */
-WEIR_API weir_out *weir_merge_sorted(weir_out *const *streams, size_t count,
+WEIR_API weir_out *weir_merge_sorted(weir_graph *graph, weir_out *const *streams, size_t count,
                                      weir_compare_fn *compare, void *context,
                                      const weir_operator_options *options);
 
 /* The result of `zip` for the next item of every stream, until any of them ends. */
-WEIR_API weir_out *weir_zip(weir_out *const *streams, size_t count, const weir_type *type,
-                            weir_zip_fn *zip, void *context, const weir_operator_options *options);
+WEIR_API weir_out *weir_zip(weir_graph *graph, weir_out *const *streams, size_t count,
+                            const weir_type *type, weir_zip_fn *zip, void *context,
+                            const weir_operator_options *options);
 
 /* Splitting into `count` streams, at least one, which are stored in `branches`. The operator goes
  * on until all of them are cancelled. */
@@ -198,6 +200,12 @@ WEIR_API void weir_for_each(weir_out *stream, weir_each_fn *each, void *context,
 WEIR_API weir_out *weir_fold(weir_out *stream, const weir_type *type, const void *initial,
                              weir_fold_fn *fold, void *context,
                              const weir_callback_options *options);
+
+/* Fulfils a promise with the last item, once the stream has ended cleanly, or fails it as the
+ * stream does. A promise of a value needs one: a stream that is complete without any fails with
+ * WEIR_ECLOSED. It takes over the handle, even on a construction error. */
+WEIR_API void weir_into_promise(weir_out *stream, weir_promise *promise,
+                                const weir_operator_options *options);
 
 WEIR_END
 #endif

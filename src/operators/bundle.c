@@ -1,0 +1,52 @@
+#include "operator.h"
+
+#include <stdio.h>
+
+void *weir_bundle_items(weir_bundle *bundle) { return (unsigned char *)bundle + bundle->offset; }
+
+void weir_bundle_drop(weir_bundle *bundle) {
+    if (bundle->count) weir_type_drop(&bundle->type, weir_bundle_items(bundle), bundle->count);
+    bundle->count = 0;
+}
+
+static void drop(void *bundle) { weir_bundle_drop(bundle); }
+
+static weir_status clone(void *copy, const void *original) {
+    const weir_bundle *from = original;
+    weir_bundle *to = memcpy(copy, from, from->offset);
+    for (to->count = 0; to->count < from->count; to->count++) {
+        size_t at = from->offset + to->count * from->type.size;
+        weir_status status =
+            from->type.clone((unsigned char *)copy + at, (const unsigned char *)original + at);
+        if (status < 0) {
+            weir_bundle_drop(to);
+            return status;
+        }
+    }
+    return WEIR_OK;
+}
+
+static size_t round_up(size_t size, size_t align) { return (size + align - 1) / align * align; }
+
+bool weir__bundle_type(weir__operator *op, const char *name, size_t header_size, size_t count,
+                       weir_type *type, weir_bundle *empty) {
+    const weir_type *item = &op->item;
+    if (!weir__require(op, item->size == 0 || count <= WEIR_MAX_RING / item->size,
+                       "a bundle would be larger than 1 GiB"))
+        return false;
+    const char *item_name = item->name ? item->name : "nothing";
+    size_t name_size = strlen(name) + sizeof " of " + strlen(item_name);
+    char *whole_name = weir_graph_alloc(op->graph, name_size);
+    if (!whole_name) return false;
+    (void)snprintf(whole_name, name_size, "%s of %s", name, item_name);
+
+    size_t align = item->align > _Alignof(weir_failure) ? item->align : _Alignof(weir_failure);
+    *empty = (weir_bundle){.offset = round_up(header_size, align), .type = *item};
+    empty->type.name = NULL; /* a bundle can outlive the graph, in a queue */
+    *type = (weir_type){.name = whole_name,
+                        .size = round_up(empty->offset + count * item->size, align),
+                        .align = align,
+                        .drop = item->drop ? drop : NULL,
+                        .clone = item->clone ? clone : NULL};
+    return true;
+}

@@ -1,0 +1,59 @@
+#include "operator.h"
+
+typedef struct promised {
+    weir__operator op;
+    weir_promise *promise;
+    unsigned char *item; /* the last so far */
+    bool held;
+} promised;
+
+static weir_status promised_turn(weir_actor *self, void *state) {
+    (void)self;
+    promised *p = state;
+    size_t available = weir_available(p->op.in);
+    if (available == 0) {
+        if (p->held || !weir_promise_type(p->promise)) return weir_in_status(p->op.in);
+        return weir_in_status(p->op.in) == WEIR_STOPPED
+                   ? WEIR_STOPPED
+                   : weir_fail(WEIR_ECLOSED, "the stream ended without an item");
+    }
+    weir__take_last(&p->op, p->item, &p->held, available);
+    return WEIR_OK;
+}
+
+static weir_status promised_finish(weir_actor *self, void *state, weir_status outcome) {
+    (void)self;
+    promised *p = state;
+    if (!p->promise) return WEIR_OK;
+    if (outcome < 0) {
+        weir_promise_fail(p->promise, outcome);
+    } else if (!weir_promise_type(p->promise)) {
+        weir_promise_fulfil_sized(p->promise, NULL, 0);
+    } else if (p->held) {
+        p->held = false;
+        weir_promise_fulfil_sized(p->promise, p->item, p->op.item.size);
+    } else {
+        weir_promise_fail(p->promise,
+                          weir_fail(WEIR_ECLOSED, "the stream was stopped before any item"));
+    }
+    weir_type_drop(&p->op.item, p->item, p->held);
+    return WEIR_OK;
+}
+
+void weir_into_promise(weir_out *stream, weir_promise *promise,
+                       const weir_operator_options *options) {
+    static const weir__kind kind = {"into promise", sizeof(promised), promised_turn,
+                                    promised_finish};
+    promised *p = weir__operator_new(weir__graph_of(stream), &kind, options);
+    weir__operator *op = (weir__operator *)p;
+    if (!weir__require(op, promise, "the promise is NULL")) {
+        weir_promise_fail(promise, weir_fail(WEIR_ECLOSED, "its stream could not be built"));
+        return;
+    }
+    p->promise = promise;
+    const weir_type *type = weir_promise_type(promise);
+    if (weir__add_input(op, stream) &&
+        weir__require(op, !type || weir_type_equal(type, &op->item),
+                      "the promise must be of the stream's type, or of no value"))
+        p->item = weir__array_new(op, 1, op->item.size);
+}

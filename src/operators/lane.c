@@ -1,0 +1,178 @@
+#include "lane.h"
+
+#include <stdio.h>
+
+#define DEFAULT_BACKOFF (10 * WEIR_MS)
+#define DEFAULT_MAX_BACKOFF (10 * WEIR_SECOND)
+
+weir_callback_options weir__callback_options(const weir_callback_options *options,
+                                             const char *name) {
+    weir_callback_options all = options ? *options : (weir_callback_options){0};
+    if (!all.name) all.name = name;
+    if (all.backoff == 0) all.backoff = DEFAULT_BACKOFF;
+    if (all.max_backoff == 0)
+        all.max_backoff = all.backoff > DEFAULT_MAX_BACKOFF ? all.backoff : DEFAULT_MAX_BACKOFF;
+    if (all.divert) *all.divert = NULL;
+    return all;
+}
+
+static const char *broken_rule(const weir_callback_options *o, unsigned uses) {
+    if (o->capacity && !(uses & WEIR__CAPACITY)) return "a source has no use for a capacity";
+    if (o->lanes > 1 && !(uses & WEIR__LANES)) return "only a parallel operator has lanes";
+    if (o->window && !(uses & WEIR__WINDOW)) return "this operator has no use for a window";
+    if (o->last && !(uses & WEIR__LAST)) return "this operator has no use for `last`";
+    if (o->pool && !(uses & WEIR__POOL)) return "this operator has no use for a pool";
+    if (o->lanes > WEIR_MAX_LANES) return "there can be at most 1024 lanes";
+    if (o->state_size > WEIR_MAX_RING) return "a lane's state can be at most 1 GiB";
+    if (o->interrupt && !o->blocking) return "only a blocking lane has a use for `interrupt`";
+    if (o->backoff < 0 || o->max_backoff < 0) return "a backoff must not be negative";
+    if (o->skip && o->divert) return "a failure can be skipped or diverted, not both";
+    return NULL;
+}
+
+bool weir__check_options(weir_graph *graph, const weir_callback_options *options, unsigned uses) {
+    const char *rule = broken_rule(options, uses);
+    if (graph && rule)
+        weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "actor \"%s\": %s", options->name, rule));
+    return graph && !rule;
+}
+
+bool weir__check_pooled(weir__operator *op, const weir_type *type) {
+    return weir__require(op, type->size >= sizeof(weir_bytes) && type->drop,
+                         "with a pool, a result must start with a weir_bytes and have a drop");
+}
+
+size_t weir__lane_count(weir_graph *graph, const weir_callback_options *options) {
+    return options->lanes ? options->lanes : weir_runtime_workers(weir_graph_runtime(graph));
+}
+
+weir_callback_options weir__lane_options(const weir_callback_options *options, size_t number,
+                                         weir__name *name) {
+    char digits[24];
+    (void)snprintf(digits, sizeof digits, "%zu", number);
+    *name = weir__part_name(options->name, digits);
+    weir_callback_options own = *options;
+    own.name = name->text;
+    return own;
+}
+
+/* The first turn of a lane with an init. It does not wait for an item, so that a database that
+ * cannot be reached is reported at once. */
+static weir_status begin(weir_actor *self, void *state) {
+    weir__lane *lane = state;
+    weir_status status = lane->options.init(lane->context, lane->state);
+    if (status < 0) return status;
+    lane->started = true;
+    if (lane->op.in) weir_port_switch(lane->op.in, true);
+    weir_actor_become(self, lane->kind->turn);
+    return WEIR_OK;
+}
+
+static weir_status finish(weir_actor *self, void *state, weir_status outcome) {
+    weir__lane *lane = state;
+    weir_status status = WEIR_OK;
+    if (lane->started && lane->options.finish) status = lane->options.finish(lane->state, outcome);
+    if (lane->kind->finish) lane->kind->finish(self, state, outcome);
+    return status;
+}
+
+static void interrupt(void *state) {
+    weir__lane *lane = state;
+    lane->options.interrupt(lane->state);
+}
+
+void *weir__lane_new(weir_graph *graph, const weir__kind *kind, void *context,
+                     const weir_callback_options *options) {
+    weir__lane *lane = weir_graph_alloc(graph, kind->size);
+    void *state = options->state_size ? weir_graph_alloc(graph, options->state_size) : context;
+    if (!lane || (options->state_size && !state)) return NULL;
+    *lane = (weir__lane){.op = {.graph = graph, .capacity = options->capacity},
+                         .kind = kind,
+                         .options = *options,
+                         .context = context,
+                         .state = state};
+    lane->op.actor = weir_actor_new_with(
+        graph, &(weir_actor_options){.name = options->name,
+                                     .turn = options->init ? begin : kind->turn,
+                                     .state = lane,
+                                     .finish = finish,
+                                     .blocking = options->blocking,
+                                     .interrupt = options->interrupt ? interrupt : NULL});
+    return lane->op.actor ? lane : NULL;
+}
+
+bool weir__lane_complete(weir__lane *lane) {
+    weir__operator *op = &lane->op;
+    lane->started = !lane->options.init;
+    if (op->in) weir_port_switch(op->in, lane->started);
+    if (lane->options.retries) {
+        lane->timer = weir_timer_new(op->actor);
+        weir_port_switch(lane->timer, false);
+    }
+    weir__diverter_init(&lane->diverter, op, &lane->options);
+    return !weir_graph_error(op->graph);
+}
+
+void weir__diverter_init(weir__diverter *diverter, weir__operator *op,
+                         const weir_callback_options *options) {
+    weir_type type;
+    if (!options->divert ||
+        !weir__bundle_type(op, "failure", sizeof(weir_failure), 1, &type, &diverter->empty))
+        return;
+    diverter->out = weir_out_new(op->actor, &type);
+    weir_port_set_name(diverter->out, "failures");
+    /* So that the actor lives exactly as long as its results are wanted. */
+    weir_port_set_background(diverter->out);
+}
+
+void weir__publish_diverted(weir_graph *graph, weir_out *const *outs, size_t count,
+                            const weir_callback_options *options) {
+    if (!options->divert) return;
+    weir__name name = weir__part_name(options->name, "failures");
+    *options->divert =
+        weir__gather(graph, outs, count, NULL, &(weir_operator_options){.name = name.text});
+}
+
+void weir__divert(const weir__diverter *diverter, const void *item, const weir_error *error) {
+    size_t room;
+    weir_failure *failure = weir_out_span(diverter->out, &room);
+    failure->bundle = diverter->empty;
+    failure->bundle.count = item != NULL;
+    failure->error = *error;
+    if (item) memcpy(weir_bundle_items(&failure->bundle), item, diverter->empty.type.size);
+    weir_out_advance(diverter->out, 1);
+}
+
+static weir_time backoff(const weir_callback_options *options, unsigned failures) {
+    weir_time wait = options->backoff;
+    for (; failures > 1 && wait < options->max_backoff; failures--)
+        wait = wait <= options->max_backoff / 2 ? 2 * wait : options->max_backoff;
+    return wait < options->max_backoff ? wait : options->max_backoff;
+}
+
+weir_status weir__lane_settle(weir__lane *lane, void *item, weir_status status) {
+    const weir_callback_options *options = &lane->options;
+    unsigned failures = lane->failures;
+    if (failures) weir_port_switch(lane->timer, false);
+    lane->failures = 0;
+    if (status >= 0) return status;
+
+    weir_error error; /* captured even if unused, or it might be taken for a later failure's */
+    weir_error_capture(&error, status);
+    /* A call that was interrupted fails for that reason, which the actor is about to end with. */
+    if (options->blocking && weir_actor_interrupted(lane->op.actor)) return WEIR_EAGAIN;
+    if (failures < options->retries) {
+        lane->failures = failures + 1;
+        weir_timer_after(lane->timer, backoff(options, lane->failures));
+        weir_port_switch(lane->timer, true);
+        return WEIR_EAGAIN;
+    }
+    if (options->divert) {
+        weir__divert(&lane->diverter, item, &error);
+        return WEIR_SKIP;
+    }
+    if (!options->skip) return weir_fail_with(&error);
+    if (item) weir_type_drop(&lane->op.item, item, 1);
+    weir__count(options->skip, 1);
+    return WEIR_SKIP;
+}

@@ -1,0 +1,197 @@
+/* Operators that join streams of one type. */
+#include "operator.h"
+
+typedef struct join {
+    weir__operator op;
+    weir_port *group;
+    weir_in **ins;
+    size_t count;
+    size_t ended; /* how many of them have */
+} join;
+
+/* Makes a join whose inputs are in one group, with the first `on` of them switched on. */
+static void *join_new(weir_graph *graph, weir_out *const *streams, size_t count, size_t on,
+                      const weir__kind *kind, const weir_operator_options *options) {
+    join *j = weir__operator_new(graph, kind, options);
+    if (!j || !weir__require(&j->op, count > 0 && streams, "it needs at least one stream"))
+        return NULL;
+    j->ins = weir__array_new(&j->op, count, sizeof(weir_in *));
+    j->group = weir_group_new(j->op.actor, WEIR_FAIR);
+    for (size_t i = 0; i < count; i++) {
+        weir_in *in = j->group ? weir__add_input(&j->op, streams[i]) : NULL;
+        if (!in || !weir__require(&j->op, weir_type_equal(weir_in_type(in), &j->op.item),
+                                  "its streams must all be of one type"))
+            return NULL;
+        weir_group_add(j->group, in);
+        weir_port_switch(in, i < on);
+        j->ins[i] = in;
+    }
+    j->count = count;
+    return weir__add_output(&j->op, &j->op.item) ? j : NULL;
+}
+
+/* Has an error wait in its input until the join gets to it. Otherwise it would fail the graph at
+ * once, and cut short the other streams, whose items may belong before it. */
+static void *hold_errors(join *j) {
+    for (size_t i = 0; j && i < j->count; i++) weir_in_set_sees_errors(j->ins[i]);
+    return j;
+}
+
+/* Switches off an input that has ended, and returns whether it was the last. */
+static bool retire(join *j, weir_in *in) {
+    weir_port_switch(in, false);
+    return ++j->ended == j->count;
+}
+
+/* The same, and returns whether the join ends, which it also does with an error. */
+static bool ends_with(join *j, weir_in *in) { return weir_in_status(in) < 0 || retire(j, in); }
+
+/* Hands on items of the input that is ready. Returns that input if it has ended instead. */
+static weir_in *move_or_end(join *j) {
+    weir_in *in = j->ins[weir_group_pick(j->group)];
+    if (weir__move(in, j->op.out, j->op.item.size, SIZE_MAX)) return NULL;
+    return weir_in_status(in) == WEIR_OK ? NULL : in;
+}
+
+static weir_status merge_turn(weir_actor *self, void *state) {
+    (void)self;
+    weir_in *ended = move_or_end(state);
+    return ended && ends_with(state, ended) ? WEIR_DONE : WEIR_OK;
+}
+
+weir_out *weir_merge(weir_graph *graph, weir_out *const *streams, size_t count,
+                     const weir_operator_options *options) {
+    static const weir__kind kind = {"merge", sizeof(join), merge_turn, NULL};
+    join *j = join_new(graph, streams, count, count, &kind, options);
+    return j ? j->op.out : NULL;
+}
+
+typedef struct gather {
+    join join;
+    const atomic_bool *failed;
+    weir_in *first_failed;
+} gather;
+
+static weir_status gather_turn(weir_actor *self, void *state) {
+    (void)self;
+    gather *g = state;
+    join *j = &g->join;
+    weir_in *ended = move_or_end(j);
+    if (!ended) return WEIR_OK;
+    if (!g->first_failed && weir_in_status(ended) < 0) g->first_failed = ended;
+    /* Relaxed: an error that followed the store has come through a link, which orders the two. */
+    bool urgent =
+        g->first_failed && g->failed && !atomic_load_explicit(g->failed, memory_order_relaxed);
+    if (!retire(j, ended) && !urgent) return WEIR_OK;
+    if (!g->first_failed) return WEIR_DONE;
+    /* One error goes on for all. Any other would fail the graph even past a weir_recover(). */
+    for (size_t i = 0; i < j->count; i++)
+        if (j->ins[i] != g->first_failed) weir_in_catch(j->ins[i]);
+    return weir__pass_ending(g->first_failed);
+}
+
+weir_out *weir__gather(weir_graph *graph, weir_out *const *streams, size_t count,
+                       const atomic_bool *failed, const weir_operator_options *options) {
+    static const weir__kind kind = {"gather", sizeof(gather), gather_turn, NULL};
+    gather *g = hold_errors(join_new(graph, streams, count, count, &kind, options));
+    if (!g) return NULL;
+    g->failed = failed;
+    if (!failed) weir__outlive_stop(&g->join.op);
+    return weir__stream(&g->join.op);
+}
+
+static weir_status concat_turn(weir_actor *self, void *state) {
+    join *j = state;
+    weir_status status = merge_turn(self, j);
+    if (status == WEIR_OK) weir_port_switch(j->ins[j->ended], true);
+    return status;
+}
+
+weir_out *weir_concat(weir_graph *graph, weir_out *const *streams, size_t count,
+                      const weir_operator_options *options) {
+    static const weir__kind kind = {"concat", sizeof(join), concat_turn, NULL};
+    join *j = hold_errors(join_new(graph, streams, count, 1, &kind, options));
+    return j ? j->op.out : NULL;
+}
+
+/* A heap of the inputs that have an item, by that item. It waits for one input at a time: at first
+ * each in its turn, and then whichever has run dry. */
+typedef struct sorted {
+    join join;
+    weir_compare_fn *compare;
+    void *context;
+    size_t *heap;
+    size_t height; /* how many are in it */
+    size_t awaited, begun;
+} sorted;
+
+static bool before(const sorted *s, size_t a, size_t b) {
+    int order = s->compare(s->context, weir_peek(s->join.ins[a]), weir_peek(s->join.ins[b]));
+    return order < 0 || (order == 0 && a < b);
+}
+
+static void sift_up(sorted *s, size_t input) {
+    size_t at = s->height++;
+    for (; at > 0 && before(s, input, s->heap[(at - 1) / 2]); at = (at - 1) / 2)
+        s->heap[at] = s->heap[(at - 1) / 2];
+    s->heap[at] = input;
+}
+
+/* Puts `input` in place of the top. */
+static void sift_down(sorted *s, size_t input) {
+    size_t at = 0;
+    for (size_t child = 1; child < s->height; at = child, child = 2 * at + 1) {
+        if (child + 1 < s->height && before(s, s->heap[child + 1], s->heap[child])) child++;
+        if (!before(s, s->heap[child], input)) break;
+        s->heap[at] = s->heap[child];
+    }
+    s->heap[at] = input;
+}
+
+static weir_status await(sorted *s, size_t input) {
+    s->awaited = input;
+    weir_port_switch(s->join.ins[input], true);
+    weir_port_switch(s->join.group, true);
+    return WEIR_OK;
+}
+
+static weir_status sorted_turn(weir_actor *self, void *state) {
+    sorted *s = state;
+    join *j = &s->join;
+    if (s->awaited < j->count) {
+        weir_in *in = j->ins[s->awaited];
+        if (weir_peek(in))
+            sift_up(s, s->awaited);
+        else if (ends_with(j, in))
+            return WEIR_DONE;
+        weir_port_switch(in, false);
+        if (++s->begun < j->count) return await(s, s->begun);
+        s->begun = s->awaited = j->count;
+        weir_port_switch(j->group, false);
+    }
+    size_t room, size = j->op.item.size, made = 0, top;
+    unsigned char *slots = weir_out_span(j->op.out, &room);
+    size_t count = weir_actor_budget(self, room);
+    bool dry;
+    do {
+        top = s->heap[0];
+        weir__copy(slots + made++ * size, weir_peek(j->ins[top]), size);
+        weir_in_advance(j->ins[top], 1);
+        dry = !weir_peek(j->ins[top]);
+        sift_down(s, dry ? s->heap[--s->height] : top);
+    } while (!dry && made < count);
+    weir_out_advance(j->op.out, made);
+    return dry ? await(s, top) : WEIR_OK;
+}
+
+weir_out *weir_merge_sorted(weir_graph *graph, weir_out *const *streams, size_t count,
+                            weir_compare_fn *compare, void *context,
+                            const weir_operator_options *options) {
+    static const weir__kind kind = {"merge sorted", sizeof(sorted), sorted_turn, NULL};
+    sorted *s = hold_errors(join_new(graph, streams, count, 1, &kind, options));
+    if (!s || !weir__require(&s->join.op, compare, "the callback is NULL")) return NULL;
+    s->compare = compare;
+    s->context = context;
+    s->heap = weir__array_new(&s->join.op, count, sizeof *s->heap);
+    return weir__stream(&s->join.op);
+}

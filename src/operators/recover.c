@@ -1,0 +1,29 @@
+#include "operator.h"
+
+typedef struct recovery {
+    weir__operator op;
+    weir_recover_fn *recover;
+    void *context;
+} recovery;
+
+static weir_status recover_turn(weir_actor *self, void *state) {
+    recovery *r = state;
+    weir_status status = weir__relay(self, state);
+    const weir_error *error = status < 0 ? weir_in_catch(r->op.in) : NULL;
+    if (!error) return status;
+    size_t room;
+    status = r->recover(r->context, error, weir_out_span(r->op.out, &room));
+    weir_out_advance(r->op.out, status == WEIR_OK);
+    return status < 0 ? status : WEIR_DONE;
+}
+
+weir_out *weir_recover(weir_out *stream, weir_recover_fn *recover, void *context,
+                       const weir_operator_options *options) {
+    static const weir__kind kind = {"recover", sizeof(recovery), recover_turn, NULL};
+    recovery *r = weir__relay_new(stream, &kind, options);
+    if (!r || !weir__require(&r->op, recover, "the callback is NULL")) return NULL;
+    r->recover = recover;
+    r->context = context;
+    weir_in_set_sees_errors(r->op.in);
+    return r->op.out;
+}
