@@ -219,7 +219,7 @@ static weir_status transmit(weir_actor *actor, void *state) {
     half *self = state;
     weir_socket *socket = self->socket;
     gather items;
-    weir__gather(&items, socket->in);
+    weir__stream_gather(&items, socket->in);
     if (!items.count) {
         weir_port_switch(socket->in, false);
         weir_actor_become(actor, flush);
@@ -231,7 +231,7 @@ static weir_status transmit(weir_actor *actor, void *state) {
                          ? send(socket->fd, items.items->data, items.size, MSG_NOSIGNAL)
                          : sendmsg(socket->fd, &message, MSG_NOSIGNAL);
     weir_status status = conclude(self, result, items.size);
-    if (status == WEIR_OK) weir__gather_advance(&items, socket->in, (size_t)result);
+    if (status == WEIR_OK) weir__stream_advance(&items, socket->in, (size_t)result);
     return status == WEIR_EAGAIN ? WEIR_OK : status;
 }
 

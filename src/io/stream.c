@@ -1,6 +1,6 @@
 #include "stream.h"
 
-void weir__gather(gather *self, weir_in *in) {
+void weir__stream_gather(gather *self, weir_in *in) {
     self->items = weir_in_span(in, &self->count);
     if (self->count > UIO_MAXIOV) self->count = UIO_MAXIOV;
     self->size = 0;
@@ -10,7 +10,7 @@ void weir__gather(gather *self, weir_in *in) {
     }
 }
 
-void weir__gather_advance(gather *self, weir_in *in, size_t written) {
+void weir__stream_advance(gather *self, weir_in *in, size_t written) {
     size_t whole = 0;
     while (whole < self->count && self->items[whole].size <= written)
         written -= self->items[whole++].size;

@@ -27,9 +27,9 @@ typedef struct gather {
 } gather;
 
 /* Describes the next items of `in`. */
-void weir__gather(gather *self, weir_in *in);
+void weir__stream_gather(gather *self, weir_in *in);
 
 /* Releases the items that `written` bytes have used up, and leaves the rest in the link. */
-void weir__gather_advance(gather *self, weir_in *in, size_t written);
+void weir__stream_advance(gather *self, weir_in *in, size_t written);
 
 #endif
