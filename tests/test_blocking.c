@@ -197,6 +197,21 @@ static void blocking_actor_can_wait_on_a_timer(void **state) {
     assert_int_equal(p->turns, 3);
 }
 
+static weir_status run_a_graph_inside(probe *p) {
+    weir_graph *g = weir_graph_new(&(weir_graph_options){.parent = weir_actor_graph(p->actor)});
+    test_sink *sink = test_collect(test_source(g, INT, 100, WEIR_DONE));
+    note(p, weir_graph_run(g));
+    note(p, sink->count);
+    note(p, weir_graph_free(g));
+    return WEIR_DONE;
+}
+
+static void blocking_actor_can_run_a_graph(void **state) {
+    probe *p = blocking_probe_new(*state, "outer", run_a_graph_inside);
+    assert_run(*state, WEIR_OK);
+    assert_notes(p, WEIR_OK, 100, WEIR_OK);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(turns_and_finish_share_a_thread_of_their_own),
@@ -209,6 +224,7 @@ int main(void) {
         POOL_TEST(cancel_ends_each_of_weirs_own_waits),
         POOL_TEST(stopped_source_that_returns_cancelled_ends_as_stopped),
         BOTH_TEST(blocking_actor_can_wait_on_a_timer),
+        BOTH_TEST(blocking_actor_can_run_a_graph),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

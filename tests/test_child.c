@@ -185,6 +185,20 @@ static void children_leave_memory_flat(void **state) {
     weir_semaphore_free(s.slots);
 }
 
+static void child_may_have_another_runtime(void **state) {
+    weir_sender *sender = start_parent(*state);
+    weir_runtime *runtime = test_pool(NULL);
+    weir_graph *child = weir_graph_new(&(weir_graph_options){.parent = *state, .runtime = runtime});
+    test_collect(silence(child));
+    assert_ok(weir_graph_start(child));
+    weir_graph_cancel(*state);
+    assert_result(*state, WEIR_CANCELLED);
+    assert_status(weir_graph_wait(child, 0), WEIR_CANCELLED);
+    weir_graph_free(child);
+    assert_ok(weir_runtime_free(runtime));
+    weir_sender_close(sender);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(childs_failure_is_reported_once_and_is_its_own),
@@ -197,6 +211,7 @@ int main(void) {
         BOTH_TEST(deadlocked_child_fails_alone),
         POOL_TEST(cancel_that_races_with_the_end_gives_one_result),
         BOTH_TEST(children_leave_memory_flat),
+        BOTH_TEST(child_may_have_another_runtime),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -130,6 +130,12 @@ static void waiting_for_a_blocking_call_is_no_deadlock(void **state) {
     assert_result(*state, WEIR_OK);
 }
 
+static void timer_that_nobody_can_set_is_a_deadlock(void **state) {
+    weir_timer_new(probe_new(*state, "sleeper", do_nothing)->actor);
+    assert_run(*state, WEIR_EDEADLOCK);
+    assert_contains(weir_graph_message(*state), "sleeper");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(empty_cycle_is_a_deadlock),
@@ -144,6 +150,7 @@ int main(void) {
         BOTH_TEST(waiting_for_a_timer_in_a_group_is_no_deadlock),
         BOTH_TEST(waiting_for_a_custom_port_is_no_deadlock),
         POOL_TEST(waiting_for_a_blocking_call_is_no_deadlock),
+        BOTH_TEST(timer_that_nobody_can_set_is_a_deadlock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

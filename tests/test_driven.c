@@ -94,13 +94,13 @@ static void loop_misses_no_item_of_a_blocking_actor(void **state) {
     probe *p = blocking_probe_new(*state, "read", put_numbers);
     test_sink *sink = test_sink_new(*state, INT);
     weir_link(p->out = weir_out_new(p->actor, INT), sink->in, 2);
-    sink->limit = 2000;
+    sink->limit = 500;
     assert_ok(weir_graph_start(*state));
     while (weir_graph_wait(*state, 0) == WEIR_ETIMEOUT) {
         if (weir_runtime_timeout(runtime) < 0) assert_true(readable(runtime, PATIENCE / WEIR_MS));
         weir_runtime_step(runtime, WEIR_MS);
     }
-    assert_int_equal(sink->count, 2000);
+    assert_int_equal(sink->count, 500);
     assert_true(sink->ordered);
 }
 

@@ -265,6 +265,56 @@ static void turn_that_returns_cancelled_is_no_success(void **state) {
     assert_status(sink->outcome, WEIR_CANCELLED);
 }
 
+static weir_status write_trailer(weir_actor *self, void *state) {
+    weir_put(((probe *)state)->out, &(int){100});
+    return WEIR_DONE;
+}
+
+static weir_status forward_then_become(probe *p) {
+    if (forward(p) == WEIR_DONE) weir_actor_become(p->actor, write_trailer);
+    return WEIR_OK;
+}
+
+static void changing_the_turn_is_a_reaction_to_an_ending(void **state) {
+    probe *p = relay_of(test_source(*state, INT, 3, WEIR_DONE), 1);
+    p->turn = forward_then_become;
+    test_sink *sink = test_collect(p->out);
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(sink->sum, 103);
+}
+
+static weir_status end_the_output_at_the_end(probe *p) {
+    weir_status status = forward(p);
+    if (status == WEIR_DONE) weir_out_end(p->out);
+    return status;
+}
+
+static void stop_is_passed_on_however_a_stage_ends(void **state) {
+    probe *marked = relay_of(silence(*state), 1);
+    weir_in_set_ends_actor(marked->in);
+    probe *early = relay_of(marked->out, 1);
+    early->turn = end_the_output_at_the_end;
+    test_sink *sink = test_collect(early->out);
+    weir_graph_stop(*state);
+    assert_run(*state, WEIR_STOPPED);
+    assert_status(sink->ending, WEIR_STOPPED);
+}
+
+static weir_status cancel_and_end_cleanly(probe *p) {
+    weir_graph_cancel(weir_actor_graph(p->actor));
+    weir_out_end(p->out);
+    return WEIR_DONE;
+}
+
+static void turn_that_gives_way_to_a_cancel_ends_nothing_cleanly(void **state) {
+    queue q = queue_of(INT, 1);
+    weir_link_sender(producer_new(*state, cancel_and_end_cleanly)->out, q.sender);
+    assert_run(*state, WEIR_CANCELLED);
+    int value;
+    assert_status(weir_try_receive(q.receiver, &value), WEIR_CANCELLED);
+    weir_receiver_close(q.receiver);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(done_ends_the_outputs_behind_their_items),
@@ -289,6 +339,9 @@ int main(void) {
         BOTH_TEST(cancel_before_the_start_runs_no_turn),
         SIM_TEST(cancel_overrides_a_stop_that_cannot_drain),
         BOTH_TEST(turn_that_returns_cancelled_is_no_success),
+        BOTH_TEST(changing_the_turn_is_a_reaction_to_an_ending),
+        BOTH_TEST(stop_is_passed_on_however_a_stage_ends),
+        BOTH_TEST(turn_that_gives_way_to_a_cancel_ends_nothing_cleanly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

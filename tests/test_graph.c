@@ -270,6 +270,40 @@ static void cancel_works_from_a_signal_handler(void **state) {
     assert_status(result_after_signal(*state, SIGUSR2), WEIR_CANCELLED);
 }
 
+static void release_in_done(weir_graph *graph, weir_status result, void *context) {
+    note(context, weir_graph_error(graph)->errnum);
+    weir_graph_release(graph);
+    sem_post(&((probe *)context)->finished);
+}
+
+static void done_can_read_the_error_and_release_the_last_handle(void **state) {
+    probe log = {0};
+    sem_init(&log.finished, 0, 0);
+    weir_runtime *runtime = test_pool(NULL);
+    weir_graph *g = weir_graph_new(
+        &(weir_graph_options){.runtime = runtime, .done = release_in_done, .context = &log});
+    probe_new(g, "store", fail_at_once);
+    assert_ok(weir_graph_start(g));
+    assert_true(await(&log.finished));
+    assert_notes(&log, ENOSPC);
+    assert_ok(weir_runtime_free(runtime));
+}
+
+static weir_status raise_in_the_tenth_turn(probe *p) {
+    if (p->turns == 10) raise(SIGUSR1);
+    return put_numbers(p);
+}
+
+static void signal_handler_may_interrupt_a_turn(void **state) {
+    probe *p = producer_new(*state, raise_in_the_tenth_turn);
+    test_sink *sink = test_collect(p->out);
+    signalled = *state;
+    signal(SIGUSR1, on_signal);
+    assert_run(*state, WEIR_STOPPED);
+    signal(SIGUSR1, SIG_DFL);
+    assert_int_equal(sink->count, 10);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(graph_without_a_runtime_makes_its_own),
@@ -291,6 +325,8 @@ int main(void) {
         BOTH_TEST(result_does_not_change_after_the_end),
         BOTH_TEST(stop_works_from_a_signal_handler),
         BOTH_TEST(cancel_works_from_a_signal_handler),
+        cmocka_unit_test(done_can_read_the_error_and_release_the_last_handle),
+        SIM_TEST(signal_handler_may_interrupt_a_turn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

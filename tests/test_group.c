@@ -193,6 +193,57 @@ static void member_must_be_a_free_port_of_the_same_actor(void **state) {
     }
 }
 
+static void error_on_a_member_reaches_an_actor_that_waits_on_another_port(void **state) {
+    weir_out *out = test_source(*state, INT, 0, WEIR_EINVAL);
+    probe *p = stalled(merge_new(*state, WEIR_FAIR, &out, 1));
+    start_and_settle(*state);
+    assert_status(p->outcome, WEIR_EINVAL);
+}
+
+static void marked_member_ends_an_actor_that_waits_on_another_port(void **state) {
+    weir_out *out = test_source(*state, INT, 0, WEIR_DONE);
+    probe *p = stalled(merge_new(*state, WEIR_FAIR, &out, 1));
+    weir_in_set_ends_actor(*(weir_in **)p->context);
+    start_and_settle(*state);
+    assert_int_equal(p->finishes, 1);
+}
+
+static weir_status yield(probe *p) { return WEIR_YIELD; }
+
+static void permit_that_is_never_picked_is_not_kept_from_others(void **state) {
+    weir_runtime *runtime = weir_graph_runtime(*state);
+    weir_semaphore *semaphore = weir_semaphore_new(0, NULL);
+    probe *p = probe_new(*state, "busy", yield);
+    p->group = weir_group_new(p->actor, WEIR_PRIORITY);
+    weir_group_add(p->group, p->in = weir_in_new(p->actor, INT));
+    weir_group_add(p->group, weir_permit_new(p->actor, semaphore, 1));
+    weir_sender *sender = feed(p->in);
+    start_and_settle(*state);
+    weir_try_send(sender, &(int){0});
+    weir_semaphore_release(semaphore, 1);
+    weir_runtime_step(runtime, WEIR_MS);
+    weir_status status = weir_semaphore_try_acquire(semaphore, 1);
+    weir_sender_close(sender);
+    weir_semaphore_free(semaphore);
+    assert_true(p->turns > 1);
+    assert_ok(status);
+}
+
+static weir_status merge_with_a_queue(probe *p) {
+    return weir_group_pick(p->group) == 0 ? note_items(p) : WEIR_EFAIL;
+}
+
+static void error_does_not_wait_for_a_silent_queue_in_the_same_group(void **state) {
+    probe *p = consumer_of(test_source(*state, INT, 3, WEIR_EINVAL), 8, merge_with_a_queue);
+    p->group = weir_group_new(p->actor, WEIR_FAIR);
+    weir_group_add(p->group, p->in);
+    weir_group_add(p->group, p->in2 = weir_in_new(p->actor, INT));
+    weir_sender *sender = feed(p->in2);
+    assert_run(*state, WEIR_EINVAL);
+    assert_notes(p, 0, 1, 2);
+    weir_sender_close(sender);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SIM_TEST(fair_group_gives_each_member_its_turn),
@@ -208,6 +259,10 @@ int main(void) {
         SIM_TEST(permit_and_timer_make_an_acquire_with_a_timeout),
         SIM_TEST(timer_that_is_not_picked_keeps_its_expiry),
         BOTH_TEST(member_must_be_a_free_port_of_the_same_actor),
+        SIM_TEST(error_on_a_member_reaches_an_actor_that_waits_on_another_port),
+        SIM_TEST(marked_member_ends_an_actor_that_waits_on_another_port),
+        SIM_TEST(permit_that_is_never_picked_is_not_kept_from_others),
+        BOTH_TEST(error_does_not_wait_for_a_silent_queue_in_the_same_group),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

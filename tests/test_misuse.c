@@ -281,6 +281,34 @@ static void turn_that_returns_no_status(void **state) {
     assert_contains(weir_graph_message(*state), "77");
 }
 
+static void put_before_the_start(void **state) {
+    probe *p = writer_new(*state, put_numbers);
+    test_collect(p->out);
+    put_numbers(p);
+    assert_misuse(*state, "parse", "rows");
+}
+
+static void two_permit_ports_on_one_semaphore(void **state) {
+    weir_semaphore *semaphore = weir_semaphore_new(2, &(weir_semaphore_options){.name = "slots"});
+    weir_actor *actor = probe_new(*state, "parse", end_at_once)->actor;
+    weir_permit_new(actor, semaphore, 1);
+    weir_permit_new(actor, semaphore, 1);
+    assert_misuse(*state, "parse", "slots");
+    weir_semaphore_free(semaphore);
+}
+
+static void permit_port_without_a_semaphore(void **state) {
+    assert_null(weir_permit_new(probe_new(*state, "parse", end_at_once)->actor, NULL, 1));
+    assert_misuse(*state, "parse", "semaphore");
+}
+
+static void call_on_another_actors_port(void **state) {
+    probe *p = probe_new(*state, "meddler", set_the_port_as_a_timer);
+    p->port = weir_timer_new(stalled(probe_new(*state, "parse", do_nothing))->actor);
+    weir_port_set_name(p->port, "tick");
+    assert_misuse(*state, "parse", "tick");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(unlinked_output),
@@ -310,6 +338,10 @@ int main(void) {
         BOTH_TEST(wait_before_the_start_and_second_start),
         BOTH_TEST(put_in_a_finish_callback),
         BOTH_TEST(turn_that_returns_no_status),
+        BOTH_TEST(put_before_the_start),
+        BOTH_TEST(two_permit_ports_on_one_semaphore),
+        BOTH_TEST(permit_port_without_a_semaphore),
+        BOTH_TEST(call_on_another_actors_port),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

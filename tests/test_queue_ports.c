@@ -283,6 +283,91 @@ static void linking_takes_the_handle_even_on_an_error(void **state) {
     weir_sender_close(q.sender);
 }
 
+static void queue_joins_two_runtimes(void **state) {
+    weir_graph *other = weir_graph_new(NULL);
+    queue q = queue_of(&tracked_type, 16);
+    weir_link_sender(test_source(other, &tracked_type, 5000, WEIR_DONE), q.sender);
+    test_sink *sink = sink_on(*state, q.receiver);
+    assert_ok(weir_graph_start(other));
+    assert_run(*state, WEIR_OK);
+    weir_graph_free(other);
+    assert_int_equal(sink->count, 5000);
+    assert_true(sink->ordered);
+}
+
+static weir_status send_until_refused(void *sender) {
+    for (;;) {
+        tracked item = tracked_make(0);
+        weir_status status = weir_send(sender, &item, WEIR_NEVER);
+        if (status == WEIR_OK) continue;
+        tracked_take(item);
+        return status;
+    }
+}
+
+/* Ends a graph of `receivers` actors while two threads send to it. */
+static void race_with_senders(weir_graph *beside, int receivers, bool stop) {
+    weir_graph *g = sibling_of(beside);
+    queue q = queue_of(&tracked_type, 8);
+    for (int i = 0; i < receivers; i++) sink_on(g, weir_receiver_retain(q.receiver));
+    weir_receiver_close(q.receiver);
+    caller threads[2];
+    for (size_t i = 0; i < 2; i++) caller_start(&threads[i], send_until_refused, q.sender);
+    assert_ok(weir_graph_start(g));
+    weir_graph_wait(g, weir_after(WEIR_MS));
+    (stop ? weir_graph_stop : weir_graph_cancel)(g);
+    assert_result(g, stop ? WEIR_STOPPED : WEIR_CANCELLED);
+    for (size_t i = 0; i < 2; i++) assert_status(caller_join(&threads[i]), WEIR_ECLOSED);
+    weir_sender_close(q.sender);
+    weir_graph_free(g);
+}
+
+static void stop_that_races_with_senders_drops_nothing(void **state) {
+    for (int round = 0; round < 60; round++) race_with_senders(*state, 1 + round % 3, true);
+    assert_int_equal(tracked_dropped, 0);
+}
+
+static void cancel_that_races_with_senders_leaks_nothing(void **state) {
+    for (int round = 0; round < 60; round++) race_with_senders(*state, 1 + round % 3, false);
+    assert_int_equal(tracked_made, tracked_taken + tracked_dropped);
+}
+
+static weir_status put_all_that_fits(probe *p) {
+    for (size_t room = weir_room(p->out); room > 0 && p->noted < 5000; room--) {
+        weir_put(p->out, &(int){(int)p->noted++});
+    }
+    return p->noted == 5000 ? WEIR_DONE : WEIR_OK;
+}
+
+static void room_is_kept_for_a_turn_among_competing_senders(void **state) {
+    queue q = queue_of(INT, 10);
+    for (int i = 0; i < 4; i++) {
+        weir_link_sender(producer_new(*state, put_all_that_fits)->out,
+                         weir_sender_retain(q.sender));
+    }
+    weir_sender_close(q.sender);
+    test_sink *sink = sink_on(*state, q.receiver);
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(sink->sum, 4L * 5000 * 4999 / 2);
+}
+
+static void end_comes_behind_an_item_that_another_receiver_may_leave(void **state) {
+    queue q = queue_of(INT, 2);
+    assert_ok(weir_try_send(q.sender, &(int){0}));
+    weir_sender_close(q.sender);
+    probe *p = probe_new(*state, "quitter", linger_once);
+    weir_link_receiver(weir_receiver_retain(q.receiver), weir_in_new(p->actor, INT));
+    assert_ok(weir_graph_start(*state));
+    assert_true(await(&p->entered));
+    int count;
+    weir_status meanwhile = weir_try_receive(q.receiver, &count);
+    sem_post(&p->proceed);
+    assert_status(receive_all(q.receiver, &count), WEIR_DONE);
+    assert_status(meanwhile, WEIR_EAGAIN);
+    assert_int_equal(count, 1);
+    assert_result(*state, WEIR_OK);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         POOL_TEST(thread_to_actor_to_thread),
@@ -304,6 +389,11 @@ int main(void) {
         SIM_TEST(receiver_that_waits_on_another_port_holds_no_item),
         BOTH_TEST(item_that_a_competing_actor_leaves_is_not_lost),
         BOTH_TEST(linking_takes_the_handle_even_on_an_error),
+        BOTH_TEST(queue_joins_two_runtimes),
+        POOL_TEST(stop_that_races_with_senders_drops_nothing),
+        POOL_TEST(cancel_that_races_with_senders_leaks_nothing),
+        BOTH_TEST(room_is_kept_for_a_turn_among_competing_senders),
+        POOL_TEST(end_comes_behind_an_item_that_another_receiver_may_leave),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

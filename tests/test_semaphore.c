@@ -1,6 +1,8 @@
 /* The semaphore, as threads use it. */
 #include "probe.h"
 
+#include <signal.h>
+
 static void permits_are_counted(void **state) {
     weir_semaphore *semaphore = weir_semaphore_new(3, NULL);
     assert_ok(weir_semaphore_try_acquire(semaphore, 2));
@@ -130,6 +132,25 @@ static void timeouts_neither_make_nor_lose_a_permit(void **state) {
     weir_semaphore_free(shared.semaphore);
 }
 
+static sem_t handled;
+
+static void on_signal(int number) { sem_post(&handled); }
+
+static void signal_does_not_end_a_wait(void **state) {
+    sem_init(&handled, 0, 0);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
+    weir_semaphore *semaphore = weir_semaphore_new(0, NULL);
+    caller waiter;
+    caller_block(&waiter, acquire_one, semaphore);
+    pthread_kill(waiter.thread, SIGUSR1);
+    while (!asleep(waiter.id)) sched_yield();
+    weir_semaphore_release(semaphore, 1);
+    assert_ok(caller_join(&waiter));
+    assert_true(await(&handled));
+    assert_int_equal(weir_semaphore_available(semaphore), 0);
+    weir_semaphore_free(semaphore);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(permits_are_counted),
@@ -140,6 +161,7 @@ int main(void) {
         cmocka_unit_test(small_request_does_not_pass_a_large_one),
         cmocka_unit_test(close_fails_waits_now_and_later),
         cmocka_unit_test(timeouts_neither_make_nor_lose_a_permit),
+        cmocka_unit_test(signal_does_not_end_a_wait),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -194,6 +194,19 @@ static void cancel_does_not_wait_for_hundred_thousand_timers(void **state) {
     assert_run(*state, WEIR_CANCELLED);
 }
 
+static weir_status pause_for_one_turn(probe *p) {
+    weir_port_switch(p->port, p->turns != 1);
+    return WEIR_OK;
+}
+
+static void turn_that_switches_its_timer_off_still_uses_up_the_expiry(void **state) {
+    probe *p = clock_new(*state, pause_for_one_turn);
+    stalled(probe_new(*state, "idle", do_nothing));
+    weir_timer_after(p->port, WEIR_SECOND);
+    start_and_settle(*state);
+    assert_int_equal(p->turns, 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SIM_TEST(delay_and_deadline_are_due_once),
@@ -207,6 +220,7 @@ int main(void) {
         SIM_TEST(period_must_be_positive),
         SIM_TEST(hundred_thousand_timers_are_set_unset_and_due_on_time),
         BOTH_TEST(cancel_does_not_wait_for_hundred_thousand_timers),
+        SIM_TEST(turn_that_switches_its_timer_off_still_uses_up_the_expiry),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
