@@ -1,0 +1,391 @@
+#include "support.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+enum { SIZE = 1000003 };
+
+static void make_file(const char *path, size_t size) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
+    pattern_write(fd, size);
+    close(fd);
+}
+
+static void assert_pattern_in(int fd, size_t size) {
+    int error;
+    assert_int_equal(pattern_read(fd, &error), size);
+    assert_int_equal(error, 0);
+    close(fd);
+}
+
+static void assert_file(const char *path, size_t size) {
+    assert_pattern_in(open(path, O_RDONLY), size);
+}
+
+static void assert_no_draft(void) { assert_int_equal(test_run("ls -A | grep weir-").status, 1); }
+
+static void assert_received(const received *got, size_t size) {
+    assert_int_equal(got->size, size);
+    assert_true(got->is_pattern);
+}
+
+typedef struct ends {
+    int read, write;
+} ends;
+
+static ends make_pipe(void) {
+    int fds[2];
+    assert_int_equal(pipe(fds), 0);
+    return (ends){fds[0], fds[1]};
+}
+
+static void close_ends(ends fds) {
+    close(fds.read);
+    close(fds.write);
+}
+
+/* The program's side of a pseudo-terminal is `read`, and the user's is `write`. */
+static ends make_terminal(void) {
+    int user = posix_openpt(O_RDWR | O_NOCTTY);
+    assert_int_equal(unlockpt(user), 0);
+    return (ends){open(ptsname(user), O_RDWR | O_NOCTTY), user};
+}
+
+static void file_is_copied(void **state) {
+    make_file("in", SIZE);
+    weir_write_file(weir_read_file(*state, "in", NULL), "copy", NULL);
+    assert_run(*state, WEIR_OK);
+    assert_file("copy", SIZE);
+    assert_no_draft();
+}
+
+static void file_outside_the_page_cache_is_read(void **state) {
+    make_file("cold", SIZE);
+    int fd = open("cold", O_RDONLY);
+    assert_int_equal(fsync(fd) || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED), 0);
+    received *got = receive_all(weir_read_fd(*state, fd, NULL));
+    assert_run(*state, WEIR_OK);
+    assert_received(got, SIZE);
+    close(fd);
+}
+
+static void empty_stream_makes_an_empty_file(void **state) {
+    weir_write_file(weir_read_file(*state, "/dev/null", NULL), "empty", NULL);
+    assert_run(*state, WEIR_OK);
+    assert_file("empty", 0);
+}
+
+static void blocks_are_whole_however_a_pipe_delivers(void **state) {
+    ends fds = make_pipe();
+    received *got =
+        receive_all(weir_read_fd(*state, fds.read, &(weir_read_options){.block = 200000}));
+    assert_ok(weir_graph_start(*state));
+    pattern_write(fds.write, SIZE);
+    close(fds.write);
+    assert_ok(weir_graph_wait(*state, WEIR_NEVER));
+    assert_received(got, SIZE);
+    assert_int_equal(got->items, 6);
+    assert_int_equal(got->largest, 200000);
+    assert_int_equal(got->smallest, 3);
+    close(fds.read);
+}
+
+static void pool_of_one_buffer_is_enough(void **state) {
+    make_file("in", SIZE);
+    weir_pool *pool = weir_pool_new(1, 5000, NULL);
+    received *got = receive_all(weir_read_file(*state, "in", &(weir_read_options){.pool = pool}));
+    assert_run(*state, WEIR_OK);
+    assert_received(got, SIZE);
+    assert_int_equal(got->largest, 5000);
+    assert_int_equal(weir_pool_available(pool), 1);
+    weir_pool_free(pool);
+}
+
+static void block_larger_than_a_buffer_is_refused(void **state) {
+    weir_pool *pool = weir_pool_new(1, 10, NULL);
+    receive_all(weir_read_file(*state, "in", &(weir_read_options){.block = 11, .pool = pool}));
+    weir_pool_free(pool);
+    assert_run(*state, WEIR_ELIMIT);
+    assert_contains(weir_graph_message(*state), "11 bytes into buffers of at most 10");
+}
+
+static weir_status drop_batch(void *context, void *item) {
+    *(size_t *)context = ((weir_bundle *)item)->count;
+    weir_bundle_drop(item);
+    return WEIR_DONE;
+}
+
+static void trickle_held_downstream_neither_blocks_nor_pins_a_buffer_each(void **state) {
+    ends fds = make_pipe();
+    size_t count = 0;
+    weir_out *lines = weir_frame_lines(weir_read_fd(*state, fds.read, NULL), NULL);
+    weir_for_each(weir_batch(lines, 200, WEIR_NEVER, NULL), drop_batch, &count,
+                  &(weir_callback_options){.capacity = 1});
+    assert_ok(weir_graph_start(*state));
+    for (int i = 0; i < 200; i++) {
+        assert_int_equal(write(fds.write, "line\n", 5), 5);
+        await_drained(fds.write);
+    }
+    assert_ok(weir_graph_wait(*state, WEIR_NEVER));
+    assert_int_equal(count, 200);
+    assert_in_range(test_memory.peak, 0, 1 << 20);
+    close_ends(fds);
+}
+
+static void stalled_sink_stops_the_reading(void **state) {
+    ends fds = make_pipe();
+    receive_nothing(weir_read_fd(*state, fds.read, NULL));
+    assert_ok(weir_graph_start(*state));
+    pattern_flood(fds.write, 1 << 20);
+    assert_comes_to_rest(getpid());
+    weir_graph_cancel(*state);
+    assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_CANCELLED);
+    close_ends(fds);
+}
+
+static void stop_hands_on_a_part_of_a_block(void **state) {
+    ends fds = make_pipe();
+    received *got = receive_all(weir_read_fd(*state, fds.read, &(weir_read_options){.block = 99}));
+    assert_ok(weir_graph_start(*state));
+    pattern_write(fds.write, 150);
+    await_drained(fds.write);
+    weir_graph_stop(*state);
+    assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_STOPPED);
+    assert_received(got, 150);
+    assert_status(got->outcome, WEIR_STOPPED);
+    close_ends(fds);
+}
+
+static void full_disk_ends_the_run_while_the_source_is_silent(void **state) {
+    ends fds = make_pipe();
+    weir_write_file(weir_read_fd(*state, fds.read, NULL), "/dev/full", NULL);
+    assert_ok(weir_graph_start(*state));
+    pattern_write(fds.write, 1);
+    assert_errno(*state, ENOSPC);
+    assert_contains(weir_graph_message(*state), "write to /dev/full");
+    close_ends(fds);
+}
+
+static void reader_that_has_gone_is_an_error_and_no_signal(void **state) {
+    ends fds = make_pipe();
+    close(fds.read);
+    weir_write_fd(pattern_source(*state, SIZE, WEIR_DONE), fds.write, NULL);
+    assert_ok(weir_graph_start(*state));
+    assert_errno(*state, EPIPE);
+    struct sigaction action;
+    sigaction(SIGPIPE, NULL, &action);
+    assert_true(action.sa_handler == SIG_DFL);
+    close(fds.write);
+}
+
+static void everything_is_written_and_flags_stay(void **state) {
+    ends in = make_pipe(), out = make_pipe();
+    fcntl(in.read, F_SETFL, O_NONBLOCK);
+    int flags[] = {fcntl(in.read, F_GETFL), fcntl(out.write, F_GETFL)}, file = creat("out", 0644);
+    weir_write_fd(pattern_source(*state, SIZE, WEIR_DONE), in.write, NULL);
+    weir_write_fd(weir_take_first(
+                      weir_read_fd(*state, in.read, &(weir_read_options){.block = SIZE}), 1, NULL),
+                  out.write, NULL);
+    weir_write_fd(weir_take_first(
+                      weir_read_fd(*state, out.read, &(weir_read_options){.block = SIZE}), 1, NULL),
+                  file, NULL);
+    assert_run(*state, WEIR_OK);
+    assert_file("out", SIZE);
+    assert_int_equal(fcntl(in.read, F_GETFL), flags[0]);
+    assert_int_equal(fcntl(out.write, F_GETFL), flags[1]);
+    assert_int_equal(close(file), 0);
+    close_ends(in);
+    close_ends(out);
+}
+
+static void cancel_ends_writes_that_nobody_reads(void **state) {
+    assert_int_equal(mkfifo("stalled", 0600), 0);
+    ends terminal = make_terminal(), named = {open("stalled", O_RDONLY | O_NONBLOCK), -1};
+    named.write = open("stalled", O_WRONLY);
+    ends all[] = {make_pipe(), named, {terminal.write, terminal.read}};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        weir_write_fd(pattern_source(*state, SIZE_MAX, WEIR_DONE), all[i].write, NULL);
+    assert_ok(weir_graph_start(*state));
+    assert_comes_to_rest(getpid());
+    weir_graph_cancel(*state);
+    assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_CANCELLED);
+    for (size_t i = 0; i < COUNT_OF(all); i++) close_ends(all[i]);
+}
+
+static void terminal_is_read_to_its_end(void **state) {
+    ends terminal = make_terminal();
+    received *got = receive_all(weir_read_fd(*state, terminal.read, NULL));
+    assert_ok(weir_graph_start(*state));
+    assert_int_equal(write(terminal.write, "one\ntwo\n\4", 9), 9);
+    assert_ok(weir_graph_wait(*state, WEIR_NEVER));
+    assert_int_equal(got->size, 8);
+    assert_int_equal(fcntl(terminal.read, F_GETFL) & O_NONBLOCK, 0);
+    close_ends(terminal);
+}
+
+/* poll() says that this terminal has something, yet read() waits 25 s for the next byte. */
+static void read_that_does_not_return_holds_up_no_ending(void **state) {
+    ends terminal = make_terminal();
+    assert_int_equal(test_run("stty -F %s raw min 9 time 250", ptsname(terminal.write)).status, 0);
+    assert_int_equal(write(terminal.write, "x", 1), 1);
+    receive_all(weir_read_fd(*state, terminal.read, NULL));
+    make_file("in", SIZE);
+    weir_graph *other = weir_graph_new(NULL);
+    received *got = receive_all(weir_read_file(other, "in", NULL));
+    assert_ok(weir_graph_start(*state));
+    assert_comes_to_rest(getpid());
+    assert_run(other, WEIR_OK);
+    assert_received(got, SIZE);
+    weir_graph_free(other);
+    weir_graph_cancel(*state);
+    assert_status(weir_graph_wait(*state, weir_after(20 * WEIR_SECOND)), WEIR_CANCELLED);
+    close_ends(terminal);
+}
+
+static void fifo_waits_for_its_writer(void **state) {
+    assert_int_equal(mkfifo("fifo", 0600), 0);
+    received *got = receive_all(weir_read_file(*state, "fifo", NULL));
+    assert_ok(weir_graph_start(*state));
+    make_file("fifo", SIZE);
+    assert_ok(weir_graph_wait(*state, WEIR_NEVER));
+    assert_received(got, SIZE);
+}
+
+static void missing_file_is_named(void **state) {
+    weir_write_file(weir_read_file(*state, "missing", NULL), "never", NULL);
+    assert_ok(weir_graph_start(*state));
+    assert_errno(*state, ENOENT);
+    assert_contains(weir_graph_message(*state), "open missing");
+    assert_int_equal(access("never", F_OK), -1);
+    assert_no_draft();
+}
+
+static void bad_destination_fails_before_the_first_item(void **state) {
+    ends fds = make_pipe();
+    weir_write_file(weir_read_fd(*state, fds.read, NULL), "no/such/directory", NULL);
+    assert_ok(weir_graph_start(*state));
+    assert_errno(*state, ENOENT);
+    close_ends(fds);
+}
+
+static void wrong_end_of_a_pipe_is_refused(void **state) {
+    ends fds = make_pipe();
+    receive_all(weir_read_fd(*state, fds.write, NULL));
+    assert_run(*state, WEIR_ESYSTEM);
+    assert_int_equal(weir_graph_error(*state)->errnum, EBADF);
+    close_ends(fds);
+}
+
+static weir_status write_over(const char *path, weir_status ending, weir_write_options options) {
+    weir_graph *graph = weir_graph_new(NULL);
+    weir_write_file(pattern_source(graph, SIZE, ending), path, &options);
+    weir_status status = weir_graph_run(graph);
+    weir_graph_free(graph);
+    assert_no_draft();
+    return status;
+}
+
+static void only_a_success_replaces_the_file(void **state) {
+    make_file("old", 10);
+    assert_status(write_over("old", WEIR_EFAIL, (weir_write_options){0}), WEIR_EFAIL);
+    assert_file("old", 10);
+    assert_status(write_over("old", WEIR_STOPPED, (weir_write_options){0}), WEIR_STOPPED);
+    assert_file("old", 10);
+    write_over("old", WEIR_STOPPED, (weir_write_options){.keep_stopped = true});
+    assert_file("old", SIZE);
+}
+
+static void file_has_no_name_while_it_is_written_or_after_a_cancel(void **state) {
+    ends fds = make_pipe();
+    weir_write_file(weir_read_fd(*state, fds.read, NULL), "unfinished", NULL);
+    assert_ok(weir_graph_start(*state));
+    pattern_write(fds.write, 8 * (size_t)SIZE);
+    assert_int_equal(access("unfinished", F_OK), -1);
+    weir_graph_cancel(*state);
+    assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_CANCELLED);
+    assert_int_equal(access("unfinished", F_OK), -1);
+    assert_no_draft();
+    close_ends(fds);
+}
+
+static void file_that_grows_too_large_is_an_error_and_no_signal(void **state) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){SIZE / 2, limit.rlim_max});
+    weir_status status = write_over("large", WEIR_DONE, (weir_write_options){0});
+    setrlimit(RLIMIT_FSIZE, &limit);
+    assert_status(status, WEIR_ESYSTEM);
+    assert_int_equal(access("large", F_OK), -1);
+}
+
+static void replacing_keeps_permissions_and_links(void **state) {
+    make_file("private", 10);
+    assert_int_equal(chmod("private", 0640) || symlink("private", "link"), 0);
+    assert_ok(write_over("link", WEIR_DONE, (weir_write_options){0}));
+    assert_file("private", SIZE);
+    assert_string_equal(test_run("stat -c %%A private link").text, "-rw-r-----\nlrwxrwxrwx\n");
+}
+
+static void appending_keeps_what_came_before_an_error(void **state) {
+    assert_status(write_over("log", WEIR_EFAIL, (weir_write_options){.append = true}), WEIR_EFAIL);
+    assert_file("log", SIZE);
+    assert_ok(write_over("log", WEIR_DONE, (weir_write_options){.append = true}));
+    assert_string_equal(test_run("wc -c <log").text, "2000006\n");
+}
+
+static void lack_of_memory_is_an_error_and_leaks_nothing(void **state) {
+    make_file("in", 300000);
+    int lowest = dup(0);
+    close(lowest);
+    test_heap heap;
+    weir_runtime *runtime = test_pool(test_heap_init(&heap));
+    weir_status status = WEIR_ENOMEM;
+    for (size_t call = 1; status != WEIR_OK; call++) {
+        assert_status(status, WEIR_ENOMEM);
+        heap.fail_at = heap.calls + call;
+        weir_graph *graph = weir_graph_new(&(weir_graph_options){.runtime = runtime});
+        weir_frame_options keep = {.keep = true};
+        weir_write_file(weir_frame_lines(weir_read_file(graph, "in", NULL), &keep), "lean", NULL);
+        status = graph ? weir_graph_run(graph) : WEIR_ENOMEM;
+        weir_graph_free(graph);
+    }
+    assert_ok(weir_runtime_free(runtime));
+    assert_int_equal(heap.bytes, 0);
+    assert_file("lean", 300000);
+    assert_no_draft();
+    assert_int_equal(fcntl(lowest, F_GETFD), -1);
+}
+
+int main(void) {
+    signal(SIGPIPE, SIG_DFL);
+    const struct CMUnitTest tests[] = {
+        POOL_TEST(lack_of_memory_is_an_error_and_leaks_nothing),
+        BOTH_TEST(file_is_copied),
+        POOL_TEST(file_outside_the_page_cache_is_read),
+        POOL_TEST(empty_stream_makes_an_empty_file),
+        POOL_TEST(blocks_are_whole_however_a_pipe_delivers),
+        POOL_TEST(pool_of_one_buffer_is_enough),
+        POOL_TEST(block_larger_than_a_buffer_is_refused),
+        POOL_TEST(trickle_held_downstream_neither_blocks_nor_pins_a_buffer_each),
+        POOL_TEST(stalled_sink_stops_the_reading),
+        POOL_TEST(stop_hands_on_a_part_of_a_block),
+        POOL_TEST(full_disk_ends_the_run_while_the_source_is_silent),
+        BOTH_TEST(reader_that_has_gone_is_an_error_and_no_signal),
+        POOL_TEST(everything_is_written_and_flags_stay),
+        POOL_TEST(cancel_ends_writes_that_nobody_reads),
+        POOL_TEST(terminal_is_read_to_its_end),
+        POOL_TEST(read_that_does_not_return_holds_up_no_ending),
+        POOL_TEST(fifo_waits_for_its_writer),
+        POOL_TEST(missing_file_is_named),
+        POOL_TEST(bad_destination_fails_before_the_first_item),
+        POOL_TEST(wrong_end_of_a_pipe_is_refused),
+        cmocka_unit_test(only_a_success_replaces_the_file),
+        POOL_TEST(file_has_no_name_while_it_is_written_or_after_a_cancel),
+        cmocka_unit_test(file_that_grows_too_large_is_an_error_and_no_signal),
+        cmocka_unit_test(replacing_keeps_permissions_and_links),
+        cmocka_unit_test(appending_keeps_what_came_before_an_error),
+    };
+    return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
+}

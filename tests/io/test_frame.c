@@ -1,0 +1,239 @@
+#include "support.h"
+
+enum { LONGEST = 3000, ROUNDS = 1500 };
+
+/* A stream, and how to frame it: by `width` if that is set, else by `delimiter`, else by lines. */
+typedef struct job {
+    const char *data, *delimiter;
+    size_t size, width;
+    weir_frame_options options;
+    weir_status ending;
+} job;
+
+/* The frames, each in brackets, and how the run ended. */
+typedef struct result {
+    char text[3 * LONGEST + 8], message[512];
+    size_t size;
+    weir_status status;
+} result;
+
+static void note(result *self, const void *data, size_t size) {
+    self->text[self->size++] = '[';
+    memcpy(self->text + self->size, data, size);
+    self->size += size;
+    self->text[self->size++] = ']';
+}
+
+static weir_status note_frame(void *context, void *item) {
+    weir_bytes *frame = item;
+    note(context, frame->data, frame->size);
+    weir_bytes_release(frame);
+    return WEIR_OK;
+}
+
+typedef struct cutter {
+    const job *job;
+    weir_out *out;
+    size_t offset, most;
+    uint64_t seed;
+} cutter;
+
+/* Each item has a block of its own, so that a sanitizer sees any look beyond it. */
+static weir_status put_piece(weir_actor *actor, void *state) {
+    cutter *self = state;
+    size_t left = self->job->size - self->offset;
+    if (!left) return self->job->ending ? self->job->ending : WEIR_DONE;
+    size_t size = self->most ? test_random(&self->seed) % (self->most + 1) : left;
+    weir_bytes item = {0};
+    if (size && weir_bytes_new(&item, size < left ? size : left, NULL) < 0) return WEIR_ENOMEM;
+    if (size) memcpy(item.data, self->job->data + self->offset, item.size);
+    self->offset += item.size;
+    weir_put(self->out, &item);
+    return WEIR_OK;
+}
+
+/* Frames the job's data in items of up to `most` bytes, or in one for 0. */
+static result run(const job *self, size_t most, uint64_t seed) {
+    result got = {0};
+    test_heap heap;
+    weir_runtime *runtime = test_simulation(seed, test_heap_init(&heap));
+    weir_graph *graph = weir_graph_new(&(weir_graph_options){.runtime = runtime});
+    cutter source = {.job = self, .most = most, .seed = seed};
+    weir_out *out = source.out =
+        weir_out_new(weir_actor_new(graph, "cut", put_piece, &source), &weir_bytes_type);
+    if (self->width)
+        out = weir_frame_prefixed(out, self->width, &self->options);
+    else if (!self->delimiter)
+        out = weir_frame_lines(out, &self->options);
+    else
+        out = weir_frame_delimited(out, self->delimiter, strlen(self->delimiter), &self->options);
+    weir_for_each(out, note_frame, &got, &(weir_callback_options){.capacity = 1 + seed % 5});
+    got.status = weir_graph_run(graph);
+    snprintf(got.message, sizeof got.message, "%s", weir_graph_message(graph));
+    weir_graph_free(graph);
+    weir_runtime_free(runtime);
+    assert_int_equal(heap.bytes, 0);
+    return got;
+}
+
+static void expect(job self, const char *frames, weir_status status, const char *message) {
+    if (!self.size) self.size = strlen(self.data);
+    for (size_t most = 0; most < 4; most++) {
+        result got = run(&self, most, test_seed());
+        assert_string_equal(got.text, frames);
+        assert_status(got.status, status);
+        assert_contains(got.message, message);
+    }
+}
+
+static void lines_end_in_lf_or_crlf_or_the_end(void **state) {
+    expect((job){.data = "a\nbb\r\n\n\r\nc\rd\r\r\nlast"}, "[a][bb][][][c\rd\r][last]", WEIR_OK,
+           "");
+    expect((job){.data = "a\n"}, "[a]", WEIR_OK, "");
+    expect((job){.data = ""}, "", WEIR_OK, "");
+    expect((job){.data = "a\r\nb\nc", .options.keep = true}, "[a\r\n][b\n][c]", WEIR_OK, "");
+}
+
+static void half_a_line_is_no_line_after_a_stop_or_a_failure(void **state) {
+    expect((job){.data = "a\nhalf", .ending = WEIR_STOPPED}, "[a]", WEIR_STOPPED, "");
+    expect((job){.data = "a\nhalf", .ending = WEIR_EFAIL}, "[a]", WEIR_EFAIL, "cut");
+}
+
+static void long_line_is_an_error_with_its_position(void **state) {
+    expect((job){.data = "abc\r\nabcd\nz\n", .options.limit = 3}, "[abc]", WEIR_ELIMIT,
+           "line 2, at byte 5, is longer than the limit of 3 bytes");
+}
+
+static void delimiter_may_overlap_itself(void **state) {
+    expect((job){.data = "xaaabyaabaab", .delimiter = "aab"}, "[xa][y][]", WEIR_OK, "");
+}
+
+static void prefix_has_either_byte_order(void **state) {
+    expect((job){.data = "\0\2hi\0\0\0\1!", .size = 9, .width = 2}, "[hi][][!]", WEIR_OK, "");
+    expect((job){.data = "\2\0hi", .size = 4, .width = 2, .options.little_endian = true}, "[hi]",
+           WEIR_OK, "");
+}
+
+static void end_inside_a_prefixed_frame_is_an_error(void **state) {
+    expect((job){.data = "\1a\3bc", .width = 1}, "[a]", WEIR_EINVAL,
+           "ends 3 bytes into frame 2, at byte 2");
+}
+
+static void huge_prefix_is_refused_at_once(void **state) {
+    expect((job){.data = "\xff\xff\xff\xff\xff\xff\xff\xff", .width = 8}, "", WEIR_ELIMIT,
+           "announces 18446744073709551615 bytes, more than the limit of 16777216");
+}
+
+static void bad_arguments_are_construction_errors(void **state) {
+    expect((job){.data = "a", .width = 9}, "", WEIR_EINVAL, "1 to 8 bytes");
+    expect((job){.data = "a", .delimiter = ""}, "", WEIR_EINVAL, "1 to 256 bytes");
+    expect((job){.data = "a", .options.limit = SIZE_MAX}, "", WEIR_EINVAL, "at most 1 GiB");
+}
+
+static void endless_line_is_refused_in_bounded_memory(void **state) {
+    receive_all(weir_frame_lines(weir_read_file(*state, "/dev/zero", NULL), NULL));
+    assert_run(*state, WEIR_ELIMIT);
+    assert_in_range(test_memory.peak, 0, 2 * WEIR_FRAME_LIMIT + (2 << 20));
+}
+
+static void frames_are_not_allocated_one_by_one(void **state) {
+    weir_frame_options keep = {.keep = true};
+    assert_int_equal(test_run("seq 1000000 >numbers").status, 0);
+    weir_out *bytes = weir_read_file(*state, "numbers", &(weir_read_options){.block = 4099});
+    received *got = receive_all(weir_frame_lines(bytes, &keep));
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(got->items, 1000000);
+    assert_int_equal(got->size, 6888896);
+    assert_in_range(test_memory.calls, 0, 100);
+}
+
+/* The model: the sizes of the body and the whole of the frame at `data`, if that is complete. */
+static bool model_frame(const job *self, const char *data, size_t left, uint64_t sizes[2]) {
+    if (self->width) {
+        for (size_t i = 0; i < self->width && left >= self->width; i++) {
+            size_t shift = 8 * (self->options.little_endian ? i : self->width - 1 - i);
+            sizes[0] |= (uint64_t)(unsigned char)data[i] << shift;
+        }
+        sizes[1] = sizes[0] + self->width;
+        return left >= self->width && sizes[0] <= left - self->width;
+    }
+    const char *delimiter = self->delimiter ? self->delimiter : "\n";
+    const char *end = memmem(data, left, delimiter, strlen(delimiter));
+    sizes[0] = end ? (size_t)(end - data) : left;
+    sizes[1] = sizes[0] + (end ? strlen(delimiter) : 0);
+    if (end && !self->delimiter && end > data && end[-1] == '\r') sizes[0]--;
+    return true;
+}
+
+static result model(const job *self) {
+    result want = {0};
+    for (size_t at = 0; at < self->size && want.status == WEIR_OK;) {
+        uint64_t sizes[2] = {0};
+        bool complete = model_frame(self, self->data + at, self->size - at, sizes);
+        if (sizes[0] > self->options.limit)
+            want.status = WEIR_ELIMIT;
+        else if (!complete)
+            want.status = WEIR_EINVAL;
+        else if (self->options.keep)
+            note(&want, self->data + at, sizes[1]);
+        else
+            note(&want, self->data + at + self->width, sizes[0]);
+        at += sizes[1];
+    }
+    return want;
+}
+
+static job random_job(uint64_t *seed, char *data) {
+    static const char *const delimiters[] = {NULL, NULL, "a", "ab", "aab", "aba", "aaaa", "\r\n"};
+    job self = {.data = data, .delimiter = delimiters[test_random(seed) % COUNT_OF(delimiters)]};
+    if (test_random(seed) % 4 == 0) self.width = 1 + test_random(seed) % 8;
+    self.size = test_random(seed) % (test_random(seed) % 8 ? 40 : LONGEST);
+    self.options.limit = 1 + test_random(seed) % (test_random(seed) % 2 ? 12 : LONGEST);
+    self.options.keep = test_random(seed) % 2;
+    self.options.little_endian = test_random(seed) % 2;
+    uint64_t rarity = test_random(seed) % 4 ? 5 : 2000;
+    for (size_t i = 0; i < self.size; i++) {
+        uint64_t pick = test_random(seed) % (rarity + 2 * self.width);
+        data[i] = (self.width ? "\1\3\7\0\0\0" : "aab\r\nx")[pick < 5 ? pick : 5];
+    }
+    return self;
+}
+
+static void assert_same(const result *got, const result *want) {
+    assert_int_equal(got->status, want->status);
+    assert_int_equal(got->size, want->size);
+    assert_memory_equal(got->text, want->text, want->size);
+}
+
+static void random_streams_match_the_model_wherever_they_are_cut(void **state) {
+    uint64_t seed = test_seed();
+    for (int round = 0; round < ROUNDS; round++) {
+        char data[LONGEST];
+        job self = random_job(&seed, data);
+        if (round % 3 == 0) self.ending = WEIR_STOPPED;
+        result whole = run(&self, 0, test_random(&seed)), want = model(&self);
+        if (!self.ending) assert_same(&whole, &want);
+        for (size_t most = 1; most < 2 * self.size; most *= 7) {
+            result cut = run(&self, most, test_random(&seed));
+            assert_same(&cut, &whole);
+            assert_string_equal(cut.message, whole.message);
+        }
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(lines_end_in_lf_or_crlf_or_the_end),
+        cmocka_unit_test(half_a_line_is_no_line_after_a_stop_or_a_failure),
+        cmocka_unit_test(long_line_is_an_error_with_its_position),
+        cmocka_unit_test(delimiter_may_overlap_itself),
+        cmocka_unit_test(prefix_has_either_byte_order),
+        cmocka_unit_test(end_inside_a_prefixed_frame_is_an_error),
+        cmocka_unit_test(huge_prefix_is_refused_at_once),
+        cmocka_unit_test(bad_arguments_are_construction_errors),
+        POOL_TEST(endless_line_is_refused_in_bounded_memory),
+        POOL_TEST(frames_are_not_allocated_one_by_one),
+        cmocka_unit_test(random_streams_match_the_model_wherever_they_are_cut),
+    };
+    return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
+}
