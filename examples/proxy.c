@@ -1,0 +1,103 @@
+/* A TCP proxy. Each connection is a child graph of two streams, one for each direction, so a peer
+ * that does not read slows only the peer that writes to it. */
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <weir/io.h>
+
+static const char usage[] =
+    "usage: weir-proxy [--idle SECONDS] LISTEN_PORT TARGET_PORT\n"
+    "Passes connections from one port of 127.0.0.1 to another. In place of a port, give "
+    "HOST:PORT,\n"
+    "[IPV6]:PORT or unix:PATH. SIGINT or SIGTERM lets connections finish; a second one ends them.\n"
+    "  --idle SECONDS  end a connection on which nothing has moved for so long (default: never)\n";
+
+typedef struct proxy {
+    weir_loop *loop;
+    weir_address front, target;
+    weir_socket_options options;
+    weir_time quiet_until;
+} proxy;
+
+static void serve(weir_graph *child, weir_socket *client, void *context) {
+    proxy *self = context;
+    weir_socket *server = weir_connect(child, self->loop, &self->target, &self->options);
+    weir_write_socket(weir_read_socket(client), server);
+    weir_write_socket(weir_read_socket(server), client);
+}
+
+/* A peer that goes away is no news. Other failures are reported, one a second at most. */
+static void report(weir_graph *child, weir_status result, void *context) {
+    proxy *self = context;
+    const weir_error *error = child ? weir_graph_error(child) : weir_last_error();
+    if (!error || result == WEIR_CANCELLED || weir_now() < self->quiet_until) return;
+    if (error->errnum == ECONNRESET || error->errnum == EPIPE || error->errnum == ENOTCONN) return;
+    self->quiet_until = weir_after(WEIR_SECOND);
+    fprintf(stderr, "weir-proxy: %s\n", error->message);
+}
+
+/* Takes all the descriptors that it may have, and returns how many connections they allow. */
+static size_t most_connections(void) {
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (!setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}))
+        limit.rlim_cur = limit.rlim_max;
+    return limit.rlim_cur > 34 ? (limit.rlim_cur - 32) / 2 : 1;
+}
+
+static int run(proxy *self) {
+    /* The turns are light, so they run on the loop's own thread. */
+    weir_graph *graph =
+        weir_graph_new(&(weir_graph_options){.runtime = weir_loop_runtime(self->loop)});
+    weir_stop_on_signals(graph);
+    weir_listen(graph, self->loop, &self->front, serve, self,
+                &(weir_listen_options){.connections = most_connections(),
+                                       .socket = self->options,
+                                       .done = report,
+                                       .bound = &self->front});
+    weir_status status = weir_graph_start(graph);
+    if (status == WEIR_OK) {
+        fprintf(stderr, "weir-proxy: passing %s to %s\n", self->front.text, self->target.text);
+        status = weir_graph_wait(graph, WEIR_NEVER);
+    }
+    if (status < 0) fprintf(stderr, "weir-proxy: %s\n", weir_graph_message(graph));
+    weir_graph_free(graph);
+    weir_loop_free(self->loop);
+    return status < 0;
+}
+
+static bool parse(weir_address *address, const char *text) {
+    char full[512];
+    snprintf(full, sizeof full, "%s%s", strchr(text, ':') ? "" : "127.0.0.1:", text);
+    return weir_address_parse(address, full) == WEIR_OK;
+}
+
+static int refuse(const char *why) {
+    fprintf(stderr, "weir-proxy: %s\n%s", why, usage);
+    return 2;
+}
+
+int main(int argc, char **argv) {
+    static const struct option names[] = {
+        {"idle", required_argument, NULL, 'i'}, {"help", no_argument, NULL, 'h'}, {0}};
+    proxy self = {0};
+    for (int option; (option = getopt_long(argc, argv, "h", names, NULL)) != -1;) {
+        if (option == 'h') return fputs(usage, stdout) < 0;
+        if (option != 'i') return refuse("bad option");
+        char *end;
+        double seconds = strtod(optarg, &end);
+        if (*end || !(seconds >= 0.001 && seconds <= 1e9))
+            return refuse("SECONDS must be a number from 0.001 to 1000000000");
+        self.options.idle = (weir_time)(seconds * WEIR_SECOND);
+    }
+    if (argc - optind != 2) return refuse("it needs two ports");
+    if (!parse(&self.front, argv[optind]) || !parse(&self.target, argv[optind + 1]))
+        return refuse(weir_last_error()->message);
+    if (!strcmp(self.front.text, self.target.text)) return refuse("it cannot be its own target");
+    self.loop = weir_loop_new(NULL);
+    if (self.loop) return run(&self);
+    fprintf(stderr, "weir-proxy: %s\n", weir_last_error()->message);
+    return 1;
+}
