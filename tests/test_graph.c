@@ -250,16 +250,12 @@ static void on_signal(int number) {
 static weir_status result_after_signal(weir_graph *g, int number) {
     test_collect(silence(g));
     signalled = g;
-    struct sigaction action = {.sa_handler = on_signal};
-    struct sigaction before;
-    assert_int_equal(sigaction(number, &action, &before), 0);
+    sigaction(number, &(struct sigaction){.sa_handler = on_signal}, NULL);
     assert_ok(weir_graph_start(g));
     caller waiter;
     caller_block(&waiter, wait_for_graph, g);
     assert_int_equal(raise(number), 0);
-    weir_status result = caller_join(&waiter);
-    sigaction(number, &before, NULL);
-    return result;
+    return caller_join(&waiter);
 }
 
 static void stop_works_from_a_signal_handler(void **state) {
@@ -298,9 +294,8 @@ static void signal_handler_may_interrupt_a_turn(void **state) {
     probe *p = producer_new(*state, raise_in_the_tenth_turn);
     test_sink *sink = test_collect(p->out);
     signalled = *state;
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     assert_run(*state, WEIR_STOPPED);
-    signal(SIGUSR1, SIG_DFL);
     assert_int_equal(sink->count, 10);
 }
 

@@ -334,7 +334,8 @@ static void cancel_that_races_with_senders_leaks_nothing(void **state) {
 
 static weir_status put_all_that_fits(probe *p) {
     for (size_t room = weir_room(p->out); room > 0 && p->noted < 5000; room--) {
-        weir_put(p->out, &(int){(int)p->noted++});
+        int value = (int)p->noted++;
+        weir_put(p->out, &value);
     }
     return p->noted == 5000 ? WEIR_DONE : WEIR_OK;
 }
