@@ -23,10 +23,7 @@ function(weir_library part file)
     cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "FOLDERS;NEEDS")
     list(TRANSFORM arg_FOLDERS APPEND /*.c)
     file(GLOB sources CONFIGURE_DEPENDS ${arg_FOLDERS})
-    if(NOT sources AND part STREQUAL weir)
-        file(CONFIGURE OUTPUT empty.c CONTENT "typedef int empty;")
-        set(sources ${PROJECT_BINARY_DIR}/empty.c)
-    elseif(NOT sources)
+    if(NOT sources)
         return()
     endif()
 
@@ -53,6 +50,9 @@ function(weir_library part file)
     endforeach()
     set_target_properties(${file}-shared PROPERTIES
                           VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+    if(PROJECT_IS_TOP_LEVEL AND NOT WEIR_SANITIZE) # a sanitizer's symbols come from the program
+        target_link_options(${file}-shared PRIVATE LINKER:--no-undefined)
+    endif()
 
     if(BUILD_SHARED_LIBS)
         add_library(weir::${part} ALIAS ${file}-shared)
