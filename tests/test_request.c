@@ -1,140 +1,4 @@
-#include "support.h"
-
-#include <pthread.h>
-
-/* Asks for twice a number, which it owns. */
-typedef struct question {
-    weir_request request;
-    tracked number;
-} question;
-
-static void drop_question(void *item) {
-    question *q = item;
-    weir_request_drop(&q->request);
-    tracked_type.drop(&q->number);
-}
-
-static const weir_type question_type = {"question", sizeof(question), _Alignof(question),
-                                        drop_question, NULL};
-
-typedef struct service {
-    weir_sender *sender;
-    weir_receiver *receiver;
-    weir_caller *caller;
-} service;
-
-static weir_caller *caller_of(weir_sender *sender) {
-    weir_caller_options options = {.name = "twice", .allocator = &test_memory.allocator};
-    weir_caller *caller = weir_caller_new(sender, &tracked_type, &options);
-    assert_non_null(caller);
-    return caller;
-}
-
-static service service_of(size_t capacity) {
-    service s;
-    weir_queue_options options = {.allocator = &test_memory.allocator};
-    assert_ok(weir_queue_new(&s.sender, &s.receiver, &question_type, capacity, &options));
-    s.caller = caller_of(s.sender);
-    return s;
-}
-
-static void service_free(service s) {
-    weir_caller_free(s.caller);
-    weir_sender_close(s.sender);
-    weir_receiver_close(s.receiver);
-}
-
-static weir_status answer(question *q) {
-    tracked twice = tracked_make(2 * tracked_take(q->number));
-    return weir_reply(&q->request, &twice);
-}
-
-static question receive(service s) {
-    question q;
-    assert_ok(weir_receive(s.receiver, &q, WEIR_NEVER));
-    return q;
-}
-
-/* The reply, or the status if there is none. */
-static int call(weir_caller *caller, int number, weir_time deadline) {
-    question q = {.number = tracked_make(number)};
-    tracked reply;
-    weir_status status = weir_call(caller, &q, &reply, deadline);
-    return status == WEIR_OK ? tracked_take(reply) : status;
-}
-
-static weir_status serve(weir_actor *self, void *in) {
-    (void)self;
-    question q;
-    if (!weir_take(*(weir_in **)in, &q)) return WEIR_DONE;
-    if (weir_request_wanted(&q.request)) {
-        answer(&q);
-    } else {
-        drop_question(&q);
-    }
-    return WEIR_OK;
-}
-
-static void add_server(weir_graph *graph, service *s) {
-    weir_in **in = weir_graph_alloc(graph, sizeof(weir_in *));
-    *in = weir_in_new(weir_actor_new(graph, "serve", serve, in), &question_type);
-    weir_link_receiver(s->receiver, *in);
-    s->receiver = NULL;
-}
-
-/* A thread or an actor that asks about 1 to `count`. */
-typedef struct client {
-    pthread_t thread;
-    weir_caller *caller;
-    weir_port *port;
-    weir_time timeout;
-    uint64_t random; /* if not 0, each timeout is a random part of the whole */
-    int count, asked, answered, expired, last;
-    weir_time ended;
-} client;
-
-static weir_time next_deadline(client *c) {
-    if (!c->random) return weir_after(c->timeout);
-    return weir_after((weir_time)(test_random(&c->random) % (uint64_t)c->timeout));
-}
-
-static void record(client *c, int result) {
-    c->last = result;
-    c->answered += result == 2 * c->asked;
-    c->expired += result == WEIR_EEXPIRED;
-    c->ended = weir_now();
-}
-
-static void *ask_thread(void *state) {
-    client *c = state;
-    while (c->asked < c->count) record(c, call(c->caller, ++c->asked, next_deadline(c)));
-    return NULL;
-}
-
-static weir_status ask_turn(weir_actor *self, void *state) {
-    (void)self;
-    client *c = state;
-    tracked reply;
-    weir_status status = weir_call_end(c->port, &reply);
-    if (status != WEIR_EAGAIN) record(c, status == WEIR_OK ? tracked_take(reply) : status);
-    if (c->asked == c->count) return WEIR_DONE;
-    question q = {.number = tracked_make(++c->asked)};
-    return weir_call_begin(c->port, &q, next_deadline(c));
-}
-
-static void add_client(weir_graph *graph, service s, client *c) {
-    c->port =
-        weir_call_port_new(weir_actor_new(graph, "ask", ask_turn, c), s.sender, &tracked_type);
-}
-
-static void start_client(weir_caller *caller, client *c) {
-    c->caller = caller;
-    assert_int_equal(pthread_create(&c->thread, NULL, ask_thread, c), 0);
-}
-
-static void step(weir_graph *graph, weir_time time) {
-    assert_true(weir_runtime_step(weir_graph_runtime(graph), time) >= 0);
-}
+#include "service.h"
 
 static void calls_allocate_nothing(void **state) {
     service s = service_of(1);
@@ -251,6 +115,50 @@ static void one_deadline_covers_the_queue_and_the_reply(void **state) {
     assert_int_equal(*second.number.value, 2);
     assert_status(answer(&second), WEIR_ECLOSED);
     assert_status(weir_try_receive(s.receiver, &second), WEIR_EAGAIN);
+    service_free(s);
+}
+
+static void each_call_has_its_own_deadline_and_leaves_no_alarm(void **state) {
+    service s = service_of(4);
+    weir_runtime *runtime = weir_graph_runtime(*state);
+    const weir_time timeouts[] = {50, 10, 100, 1000};
+    client c = {.count = 4, .timeout = timeouts[0]};
+    add_client(*state, s, &c);
+    c.timer = weir_timer_new(weir_port_actor(c.port));
+    weir_port_switch(c.timer, false);
+    assert_ok(weir_graph_start(*state));
+    for (int i = 0; i < 4; i++) {
+        step(*state, 1);
+        question q = receive(s);
+        c.timeout = timeouts[(i + 1) % 4];
+        if (i == 1) { /* which is due before the alarm of the first */
+            step(*state, 20);
+            assert_int_equal(c.ended, q.request.deadline);
+        }
+        assert_status(answer(&q), i == 1 ? WEIR_ECLOSED : WEIR_OK);
+    }
+    step(*state, WEIR_NEVER);
+    assert_int_equal(c.answered, 3);
+    assert_int_equal(weir_runtime_now(runtime), c.ended);
+    weir_graph_cancel(*state);
+    assert_true(weir_graph_wait(*state, WEIR_NEVER) < 0);
+    service_free(s);
+}
+
+static void call_expires_after_an_earlier_calls_alarm(void **state) {
+    service s = service_of(4);
+    client c = {.count = 2, .timeout = 100};
+    add_client(*state, s, &c);
+    assert_ok(weir_graph_start(*state));
+    step(*state, 1);
+    question q = receive(s);
+    c.timeout = 500;
+    assert_ok(answer(&q));
+    assert_ok(weir_graph_wait(*state, WEIR_NEVER));
+    q = receive(s);
+    assert_int_equal(c.ended, q.request.deadline);
+    assert_int_equal(c.expired, 1);
+    drop_question(&q);
     service_free(s);
 }
 
@@ -473,6 +381,8 @@ int main(void) {
         POOL_TEST(request_outlives_its_caller),
         POOL_TEST(thread_gives_up_on_a_full_queue),
         SIM_TEST(one_deadline_covers_the_queue_and_the_reply),
+        SIM_TEST(each_call_has_its_own_deadline_and_leaves_no_alarm),
+        SIM_TEST(call_expires_after_an_earlier_calls_alarm),
         POOL_TEST(failure_or_drop_reaches_the_caller),
         SIM_TEST(service_that_goes_fails_queued_waiting_and_later_calls),
         SIM_TEST(cancelled_callers_drop_what_they_hold),

@@ -157,7 +157,7 @@ weir_status weir_call_sized(weir_caller *caller, const void *item, size_t size, 
 struct call_port {
     struct queue_port sender;
     weir_caller *caller;
-    weir_time deadline;
+    weir_time deadline, alarm;
     struct waiter for_reply;
     bool open;
 };
@@ -180,18 +180,31 @@ static void offer(struct call_port *call) {
     weir__queue_port_watch(&call->sender);
 }
 
+static void set_alarm(struct call_port *call, weir_time alarm) {
+    call->alarm = alarm;
+    weir_port_wake_at(call->sender.custom.port, alarm);
+}
+
 static weir_status ready(struct custom *custom) {
     struct call_port *call = (struct call_port *)custom;
     weir_caller *caller = call->caller;
     if (!call->open) return WEIR_EAGAIN;
     if (!is_pending(caller)) return WEIR_OK;
-    if (call->deadline != WEIR_NEVER &&
-        call->deadline <= weir_runtime_now(graph_of(custom->port->actor)->runtime))
-        return WEIR_OK;
+    if (call->deadline != WEIR_NEVER) {
+        weir_time now = weir_runtime_now(graph_of(custom->port->actor)->runtime);
+        if (call->deadline <= now) return WEIR_OK;
+        /* An earlier call's alarm will do until it goes off, which spares the runtime's heap. */
+        if (call->alarm <= now || call->deadline < call->alarm) set_alarm(call, call->deadline);
+    }
     offer(call);
-    if (weir__future_watch(&caller->result, &call->for_reply)) return WEIR_OK;
-    weir_port_wake_at(custom->port, call->deadline);
-    return WEIR_EAGAIN;
+    return weir__future_watch(&caller->result, &call->for_reply) ? WEIR_OK : WEIR_EAGAIN;
+}
+
+static bool settle(struct custom *custom, bool admitted) {
+    (void)admitted;
+    struct call_port *call = (struct call_port *)custom;
+    if (!call->open) set_alarm(call, WEIR_NEVER);
+    return false;
 }
 
 static void close_port(struct custom *custom, weir_status outcome) {
@@ -206,8 +219,11 @@ static void close_port(struct custom *custom, weir_status outcome) {
     weir_caller_free(caller);
 }
 
-static const struct port_ops call_ops = {
-    .name = "call", .start = weir__queue_port_start, .ready = ready, .close = close_port};
+static const struct port_ops call_ops = {.name = "call",
+                                         .start = weir__queue_port_start,
+                                         .ready = ready,
+                                         .settle = settle,
+                                         .close = close_port};
 
 weir_port *weir_call_port_new(weir_actor *actor, weir_sender *service, const weir_type *type) {
     if (!actor) return NULL;
@@ -225,6 +241,7 @@ weir_port *weir_call_port_new(weir_actor *actor, weir_sender *service, const wei
     }
     weir_port *port = call->sender.custom.port;
     call->caller = caller;
+    call->alarm = WEIR_NEVER;
     call->sender.end = caller->service;
     call->sender.custom.subject = call->sender.end->queue;
     call->sender.waiter.port = call->for_reply.port = port;
@@ -265,6 +282,5 @@ weir_status weir_call_end_sized(weir_port *port, void *reply, size_t size) {
     call->open = false;
     withdraw_offer(call);
     weir_port_switch(port, false);
-    weir_port_wake_at(port, WEIR_NEVER);
     return close_call(call->caller, reply);
 }
