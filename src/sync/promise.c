@@ -154,13 +154,15 @@ const weir_type *weir_promise_type(const weir_promise *promise) {
 
 /* ---- Waiting ---- */
 
+static weir_status refuse_null(void) { return weir_fail(WEIR_EMISUSE, "the future is NULL"); }
+
 static weir_status outcome(const weir_future *future, unsigned phase) {
     if (phase == FAILED) return weir_fail_with(future->result);
     return phase == PENDING ? WEIR_EAGAIN : WEIR_OK;
 }
 
 weir_status weir_future_wait(weir_future *future, weir_time deadline) {
-    if (!future) return weir_fail(WEIR_EMISUSE, "the future is NULL");
+    if (!future) return refuse_null();
     weir_status status = deadline ? weir__may_wait("weir_future_wait") : WEIR_OK;
     while (status == WEIR_OK && deadline && phase_of(future) == PENDING)
         status = weir__waitlist_wait(&future->waiters, 0, deadline, NULL);
@@ -169,7 +171,8 @@ weir_status weir_future_wait(weir_future *future, weir_time deadline) {
 
 weir_status weir_future_get_sized(weir_future *future, void *item, size_t size,
                                   weir_time deadline) {
-    weir_status status = future ? weir__future_check(future, size) : WEIR_OK;
+    if (!future) return refuse_null();
+    weir_status status = weir__future_check(future, size);
     if (status == WEIR_OK) status = weir_future_wait(future, deadline);
     if (status != WEIR_OK || !size) return status;
     if (future->type.clone) {
