@@ -8,13 +8,13 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { ROUNDS = 400, WORKERS = 2, THREADS = WORKERS + 2, PATIENCE_MS = 20000 };
+enum { ROUNDS = 100, BUFFERS = 4, WORKERS = 2, THREADS = WORKERS + 2, PATIENCE_MS = 20000 };
 
 static struct {
     pthread_t threads[THREADS];
     int frozen[2], thaw[THREADS][2]; /* pipes */
     atomic_bool overdue, over;
-    atomic_long received;
+    atomic_long received, laps;
     weir_pool *pool;
     weir_receiver *receiver;
     weir_port *port;
@@ -83,12 +83,15 @@ static weir_status borrow_turn(weir_actor *self, void *state) {
     return world.over ? WEIR_DONE : status;
 }
 
+/* Mostly makes no system call, since that is where a signal would tend to find it. */
 static void *borrow_thread(void *state) {
     enlist(state, WORKERS + 1);
-    while (!world.over) {
-        weir_bytes buffer;
-        weir_pool_acquire(world.pool, &buffer, 1, weir_after(WEIR_US));
-        weir_bytes_release(&buffer);
+    for (unsigned i = 0; !world.over; i++) {
+        weir_bytes buffers[BUFFERS];
+        size_t count = i % 256 ? 1 : BUFFERS;
+        for (size_t j = 0; j < count; j++) weir_pool_acquire(world.pool, &buffers[j], 1, 1);
+        weir_bytes_release_many(buffers, count);
+        if (i % 64 == 0) world.laps++;
     }
     return NULL;
 }
@@ -97,16 +100,19 @@ static void *borrow_thread(void *state) {
  * others wait for it. Returns how many it sent. */
 static long callback(weir_sender *sender, weir_bytes *kept) {
     long sent = 0;
-    for (int i = 0; i < 3; i++) {
-        weir_bytes slice = weir_bytes_slice(kept, 0, 8);
+    weir_bytes_release(kept);
+    weir_pool_try_acquire(world.pool, kept, 8);
+    weir_bytes fresh;
+    weir_pool_try_acquire(world.pool, &fresh, 8);
+    for (size_t i = 0; i < 2; i++) {
+        weir_bytes slice = weir_bytes_slice(&fresh, 4 * i, 4);
         if (weir_try_send(sender, &slice) == WEIR_OK) {
             sent++;
         } else {
             weir_bytes_release(&slice);
         }
-        weir_bytes_release(kept);
-        weir_pool_try_acquire(world.pool, kept, 8);
     }
+    weir_bytes_release(&fresh);
     return sent;
 }
 
@@ -120,7 +126,7 @@ static void calls_complete_without_allocating_while_all_others_are_frozen(void *
     weir_sender *sender;
     assert_ok(weir_queue_new(&sender, &world.receiver, &weir_bytes_type, 4,
                              &(weir_queue_options){.allocator = allocator}));
-    world.pool = weir_pool_new(2, 8, &(weir_pool_options){.allocator = allocator});
+    world.pool = weir_pool_new(BUFFERS, 8, &(weir_pool_options){.allocator = allocator});
     weir_runtime *runtime = weir_runtime_new(&(weir_runtime_options){
         .workers = WORKERS, .allocator = allocator, .worker_start = enlist});
     weir_graph *graph = weir_graph_new(&(weir_graph_options){.runtime = runtime});
@@ -138,7 +144,8 @@ static void calls_complete_without_allocating_while_all_others_are_frozen(void *
     weir_bytes kept = {0};
     for (int round = 0; round < ROUNDS && !world.overdue; round++) {
         sent += callback(sender, &kept);
-        for (int i = 0; i < THREADS; i++) pthread_kill(world.threads[i], SIGUSR1);
+        for (long laps = world.laps; world.laps < laps + 2;) sched_yield();
+        for (int i = THREADS; i--;) pthread_kill(world.threads[i], SIGUSR1);
         for (int i = 0; i < THREADS; i++) assert_true(hear(world.frozen));
         sent += callback(sender, &kept);
         for (int i = 0; i < THREADS; i++) tell(world.thaw[i]);
@@ -154,7 +161,7 @@ static void calls_complete_without_allocating_while_all_others_are_frozen(void *
     pthread_join(borrower, NULL);
     assert_true(sent > 0);
     assert_int_equal(world.received, sent);
-    assert_int_equal(weir_pool_available(world.pool), 2);
+    assert_int_equal(weir_pool_available(world.pool), BUFFERS);
     weir_receiver_close(world.receiver);
     weir_pool_free(world.pool);
     weir_graph_free(graph);

@@ -127,6 +127,19 @@ static void once_graph(size_t n, size_t length, bool chained) {
 static void once_chain(size_t n, size_t length) { once_graph(n, length, true); }
 static void once_fan(size_t n, size_t width) { once_graph(n, width, false); }
 
+static void once_join(size_t n, size_t width) {
+    for (size_t done = 0; done < n; done += width) {
+        weir_graph *graph = weir_graph_new(NULL);
+        weir_future **parts = weir_graph_alloc(graph, width * sizeof(weir_future *));
+        require(parts);
+        for (size_t i = 0; i < width; i++)
+            parts[i] = weir_once(graph, NULL, 0, WEIR_TYPE(size_t), successor, graph, NULL);
+        weir_once(graph, parts, width, WEIR_TYPE(size_t), successor, NULL, NULL);
+        run(graph);
+        weir_graph_free(graph);
+    }
+}
+
 typedef struct question {
     weir_request request;
     size_t number;
@@ -210,6 +223,7 @@ static const struct workload {
     {"latch", "at a time", latch_count, 10000000, {1, 100}},
     {"once-chain", "actors", once_chain, 200000, {10000, 100000}},
     {"once-fan", "actors", once_fan, 200000, {10000, 100000}},
+    {"once-join", "arguments", once_join, 200000, {10000, 100000}},
     {"call-actors", "callers", call_actors, 1000000, {1, 1000}},
     {"call-threads", "callers", call_threads, 100000, {1, 8}},
 };
