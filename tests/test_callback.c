@@ -226,6 +226,31 @@ static void a_failed_init_fails_an_idle_stream(void **state) {
     }
 }
 
+static weir_status never_init(void *context, void *state) {
+    (void)context, (void)state;
+    return weir_fail(WEIR_EINVAL, "no connection");
+}
+
+static weir_status never_finish(void *state, weir_status outcome) {
+    (void)outcome;
+    return never_init(NULL, state);
+}
+
+static void lanes_that_all_fail_make_one_error(void **state) {
+    for (size_t i = 0; i < 2 * COUNT_OF(maps); i++) {
+        weir_graph *g = renew(state);
+        weir_callback_options options = {.lanes = lanes_of(i / 2)};
+        if (i % 2)
+            options.init = never_init;
+        else
+            options.finish = never_finish;
+        weir_out *s = maps[i / 2](test_source(g, INT, 9, WEIR_DONE), INT, copy, NULL, &options);
+        test_sink *sink = test_collect(weir_recover(s, zero_for_error, NULL, NULL));
+        assert_run(g, WEIR_OK);
+        assert_int_equal(sink->outcome, WEIR_OK);
+    }
+}
+
 static void a_failed_finish_reaches_the_sink(void **state) {
     for (size_t m = 0; m < COUNT_OF(maps); m++) {
         weir_graph *g = renew(state);
@@ -423,6 +448,7 @@ int main(void) {
         SIM_TEST(an_unordered_map_goes_on_past_an_item_that_waits),
         BOTH_TEST(each_lane_has_state_and_commits_only_a_clean_end),
         BOTH_TEST(a_failed_init_fails_an_idle_stream),
+        BOTH_TEST(lanes_that_all_fail_make_one_error),
         BOTH_TEST(a_failed_finish_reaches_the_sink),
         BOTH_TEST(last_follows_only_a_clean_end),
         BOTH_TEST(the_oldest_item_gets_a_buffer_and_none_is_leaked),

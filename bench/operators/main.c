@@ -8,32 +8,46 @@
 #define LARGE 4096
 #define BRANCHES 4
 #define RUNS 3
+#define MULTIPLIER UINT64_C(6364136223846793005)
 
 /* A column of the table. An item starts with its number. */
 typedef struct load {
     const char *name;
-    size_t size;
+    weir_type type;
     uint64_t items;
     unsigned rounds, rare_rounds; /* of a callback, and of about one in 64 */
 } load;
 
+static void drop(void *item) { (void)item; }
+
+static weir_status clone(void *copy, const void *item) {
+    *(uint64_t *)copy = *(const uint64_t *)item;
+    return WEIR_OK;
+}
+
+#define PLAIN(size)                                                                                \
+    { "item", size, _Alignof(uint64_t), NULL, NULL }
+#define OWNING                                                                                     \
+    { "owner", sizeof(uint64_t), _Alignof(uint64_t), drop, clone }
+
 static const load loads[] = {
-    {"8 B", 8, 2000000, 0, 0},       {"4 KiB", LARGE, 20000, 0, 0},
-    {"20 ns", 8, 1000000, 28, 28},   {"20 us", 8, 2000, 15000, 15000},
-    {"uneven", 8, 8000, 70, 300000},
+    {"8 B", PLAIN(8), 2000000, 0, 0},       {"owning", OWNING, 1000000, 0, 0},
+    {"4 KiB", PLAIN(LARGE), 20000, 0, 0},   {"20 ns", PLAIN(8), 1000000, 20, 20},
+    {"own 20 ns", OWNING, 500000, 20, 20},  {"25 us", PLAIN(8), 1000, 14000, 14000},
+    {"uneven", PLAIN(8), 4000, 70, 300000},
 };
 
 static uint64_t work(const load *l, const void *item) {
     uint64_t x = *(const uint64_t *)item;
-    bool rare = (x * UINT64_C(0x9e3779b97f4a7c15)) >> 58 == 0;
+    bool rare = (x * x * MULTIPLIER) >> 58 == 0;
     for (unsigned i = rare ? l->rare_rounds : l->rounds; i > 0; i--)
-        x = (x ^ (x >> 29)) * UINT64_C(6364136223846793005) + 1;
+        x = (x ^ (x >> 29)) * MULTIPLIER + 1;
     return x;
 }
 
 static weir_status map_fn(void *context, void *item, void *result) {
     const load *l = context;
-    if (l->size == LARGE) memcpy(result, item, LARGE);
+    if (l->type.size == LARGE) memcpy(result, item, LARGE);
     *(uint64_t *)result = work(l, item);
     return WEIR_OK;
 }
@@ -92,9 +106,8 @@ static weir_status number(weir_actor *self, void *state) {
 static weir_out *source(weir_graph *graph, const load *l, uint64_t share) {
     numbers *n = weir_graph_alloc(graph, sizeof *n);
     if (!n) return NULL;
-    weir_type type = {"item", l->size, _Alignof(uint64_t), NULL, NULL};
-    *n = (numbers){weir_out_new(weir_actor_new(graph, "source", number, n), &type), l->size, 0,
-                   l->items / share};
+    *n = (numbers){weir_out_new(weir_actor_new(graph, "source", number, n), &l->type), l->type.size,
+                   0, l->items / share};
     return n->out;
 }
 

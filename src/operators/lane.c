@@ -56,12 +56,24 @@ weir_callback_options weir__lane_options(const weir_callback_options *options, s
     return own;
 }
 
+static bool fails_first(weir__lane *lane) {
+    return !lane->team ||
+           !(atomic_fetch_or_explicit(lane->team, WEIR__LANE_FAILED, memory_order_relaxed) &
+             WEIR__LANE_FAILED);
+}
+
+weir_status weir__lane_fail(weir__lane *lane, weir_status status) {
+    if (fails_first(lane)) return status;
+    weir_port_switch(lane->timer, true); /* which is not set */
+    return WEIR_OK;
+}
+
 /* The first turn of a lane with an init. It does not wait for an item, so that a database that
  * cannot be reached is reported at once. */
 static weir_status begin(weir_actor *self, void *state) {
     weir__lane *lane = state;
     weir_status status = lane->options.init(lane->context, lane->state);
-    if (status < 0) return status;
+    if (status < 0) return weir__lane_fail(lane, status);
     lane->started = true;
     if (lane->op.in) weir_port_switch(lane->op.in, true);
     weir_actor_become(self, lane->kind->turn);
@@ -73,7 +85,7 @@ static weir_status finish(weir_actor *self, void *state, weir_status outcome) {
     weir_status status = WEIR_OK;
     if (lane->started && lane->options.finish) status = lane->options.finish(lane->state, outcome);
     if (lane->kind->finish) lane->kind->finish(self, state, outcome);
-    return status;
+    return status < 0 && outcome >= 0 && fails_first(lane) ? status : WEIR_OK;
 }
 
 static void interrupt(void *state) {
@@ -101,11 +113,12 @@ void *weir__lane_new(weir_graph *graph, const weir__kind *kind, void *context,
     return lane->op.actor ? lane : NULL;
 }
 
-bool weir__lane_complete(weir__lane *lane) {
+bool weir__lane_complete(weir__lane *lane, atomic_uint *team) {
     weir__operator *op = &lane->op;
     lane->started = !lane->options.init;
     if (op->in) weir_port_switch(op->in, lane->started);
-    if (lane->options.retries) {
+    lane->team = team;
+    if (lane->options.retries || team) {
         lane->timer = weir_timer_new(op->actor);
         weir_port_switch(lane->timer, false);
     }

@@ -24,6 +24,7 @@ typedef struct weir__lane {
     bool started;      /* its init has succeeded, so its finish is due */
     unsigned failures; /* of the present item. While not 0, the timer is on */
     weir_port *timer;
+    atomic_uint *team; /* where its operator has failed, if that has several lanes */
     weir__diverter diverter;
 } weir__lane;
 
@@ -50,7 +51,7 @@ void *weir__lane_new(weir_graph *graph, const weir__kind *kind, void *context,
                      const weir_callback_options *options);
 
 /* Completes a lane whose `op` has its input, if any, and the type of its items. */
-bool weir__lane_complete(weir__lane *lane);
+bool weir__lane_complete(weir__lane *lane, atomic_uint *team);
 
 /* Adds such an output to `op`, if `options` ask for one. */
 void weir__diverter_init(weir__diverter *diverter, weir__operator *op,
@@ -70,6 +71,10 @@ void weir__divert(const weir__diverter *diverter, const void *item, const weir_e
  *   WEIR_EAGAIN  if the lane keeps it for its next turn, which waits for the backoff;
  *   a failure    if the stream fails. The item has not been taken. */
 weir_status weir__lane_settle(weir__lane *lane, void *item, weir_status status);
+
+/* What a turn returns to fail with `status`. Of the lanes of one operator only the first does, and
+ * the others wait to be cancelled, so that the stream has one error, which can be caught. */
+weir_status weir__lane_fail(weir__lane *lane, weir_status status);
 
 /* Whether the next call must have a turn to itself: it may wait, so nothing else should wait for
  * it, or it is a retry. */

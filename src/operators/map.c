@@ -14,7 +14,7 @@ typedef struct stage {
     weir_bytes buffer;  /* from it, for the present call */
     size_t cursor;      /* of an expansion */
     void *total;        /* of a scan or fold, while it owns that */
-    weir_status broken; /* a scan's failure to clone, which is not its callback's */
+    weir_status broken; /* a failure that is not the callback's, so no option applies to it */
 } stage;
 
 static weir_turn each_turn;
@@ -95,7 +95,7 @@ static inline __attribute__((always_inline)) weir_status run(stage *s, step_fn *
 /* Makes a stage that takes `stream`, unless it is a source, and puts `type`, unless it is a sink.
  * The caller sets its callback, which `callable` says is there. */
 static stage *stage_new(weir_graph *graph, weir_out *stream, const weir_type *type,
-                        const weir__kind *kind, bool callable, void *context,
+                        const weir__kind *kind, bool callable, void *context, atomic_uint *team,
                         const weir_callback_options *options) {
     stage *s = weir__lane_new(graph, kind, context, options);
     weir__operator *op = (weir__operator *)s;
@@ -108,7 +108,7 @@ static stage *stage_new(weir_graph *graph, weir_out *stream, const weir_type *ty
         /* An ending must not wait for a buffer: whoever has them all may be waiting for it. */
         if (stream && !options->last) weir_in_set_ends_actor(op->in);
     }
-    return weir__lane_complete(&s->lane) ? s : NULL;
+    return weir__lane_complete(&s->lane, team) ? s : NULL;
 }
 
 /* The same for an operator that is this one stage. `uses` is as for weir__check_options(). */
@@ -117,7 +117,7 @@ static stage *serial_new(weir_graph *graph, weir_out *stream, const weir_type *t
                          const weir_callback_options *options) {
     weir_callback_options all = weir__callback_options(options, kind->name);
     if (!weir__check_options(graph, &all, uses | (stream ? WEIR__CAPACITY : 0))) return NULL;
-    stage *s = stage_new(graph, stream, type, kind, callable, context, &all);
+    stage *s = stage_new(graph, stream, type, kind, callable, context, NULL, &all);
     if (s) weir__publish_diverted(graph, &s->lane.diverter.out, 1, &all);
     return s;
 }
@@ -300,7 +300,8 @@ static weir_status keyed_turn(weir_actor *self, void *state) {
     (void)self;
     stage *s = state;
     weir_status status = run(s, keyed_step, true, true);
-    return s->broken < 0 ? s->broken : status;
+    if (s->broken < 0) status = s->broken;
+    return status < 0 ? weir__lane_fail(&s->lane, status) : status;
 }
 
 weir_out *weir_map_by_key(weir_out *stream, const weir_type *type, weir_key_fn *key,
@@ -312,15 +313,15 @@ weir_out *weir_map_by_key(weir_out *stream, const weir_type *type, weir_key_fn *
     size_t count = weir__lane_count(graph, &all);
     weir_out **streams = weir_graph_alloc(graph, count * sizeof(weir_out *));
     weir_out **diverts = weir_graph_alloc(graph, count * sizeof(weir_out *));
-    atomic_bool *failed = weir_graph_alloc(graph, sizeof *failed);
-    if (!failed) return NULL;
+    atomic_uint *failures = weir_graph_alloc(graph, sizeof *failures);
+    if (!failures) return NULL;
 
     weir_operator_options ends = {.name = all.name, .capacity = all.capacity};
-    weir__scatter(stream, streams, count, key, context, failed, &ends);
+    weir__scatter(stream, streams, count, key, context, failures, &ends);
     for (size_t i = 0; i < count; i++) {
         weir__name name;
         weir_callback_options own = weir__lane_options(&all, i, &name);
-        stage *s = stage_new(graph, streams[i], type, &kind, map, context, &own);
+        stage *s = stage_new(graph, streams[i], type, &kind, map, context, failures, &own);
         if (!s) return NULL;
         s->call.map = map;
         streams[i] = s->lane.op.out;
@@ -329,5 +330,5 @@ weir_out *weir_map_by_key(weir_out *stream, const weir_type *type, weir_key_fn *
     weir__publish_diverted(graph, diverts, count, &all);
     weir__name name = weir__part_name(all.name, "results");
     ends.name = name.text;
-    return weir__gather(graph, streams, count, failed, &ends);
+    return weir__gather(graph, streams, count, failures, &ends);
 }

@@ -68,7 +68,7 @@ weir_out *weir_merge(weir_graph *graph, weir_out *const *streams, size_t count,
 
 typedef struct gather {
     join join;
-    const atomic_bool *failed;
+    const atomic_uint *failures;
     weir_in *first_failed;
 } gather;
 
@@ -79,9 +79,8 @@ static weir_status gather_turn(weir_actor *self, void *state) {
     weir_in *ended = move_or_end(j);
     if (!ended) return WEIR_OK;
     if (!g->first_failed && weir_in_status(ended) < 0) g->first_failed = ended;
-    /* Relaxed: an error that followed the store has come through a link, which orders the two. */
-    bool urgent =
-        g->first_failed && g->failed && !atomic_load_explicit(g->failed, memory_order_relaxed);
+    bool urgent = g->first_failed && g->failures &&
+                  atomic_load_explicit(g->failures, memory_order_relaxed) != WEIR__INPUT_FAILED;
     if (!retire(j, ended) && !urgent) return WEIR_OK;
     if (!g->first_failed) return WEIR_DONE;
     /* One error goes on for all. Any other would fail the graph even past a weir_recover(). */
@@ -91,12 +90,12 @@ static weir_status gather_turn(weir_actor *self, void *state) {
 }
 
 weir_out *weir__gather(weir_graph *graph, weir_out *const *streams, size_t count,
-                       const atomic_bool *failed, const weir_operator_options *options) {
+                       const atomic_uint *failures, const weir_operator_options *options) {
     static const weir__kind kind = {"gather", sizeof(gather), gather_turn, NULL};
     gather *g = hold_errors(join_new(graph, streams, count, count, &kind, options));
     if (!g) return NULL;
-    g->failed = failed;
-    if (!failed) weir__outlive_stop(&g->join.op);
+    g->failures = failures;
+    if (!failures) weir__outlive_stop(&g->join.op);
     return weir__stream(&g->join.op);
 }
 
@@ -114,19 +113,50 @@ weir_out *weir_concat(weir_graph *graph, weir_out *const *streams, size_t count,
     return j ? j->op.out : NULL;
 }
 
+/* What this turn has seen of an input. */
+typedef struct head {
+    const unsigned char *item; /* the next, or NULL if the turn has not looked */
+    size_t count, taken;       /* of the span */
+    struct head *next;         /* that it has looked at */
+} head;
+
 /* A heap of the inputs that have an item, by that item. It waits for one input at a time: at first
  * each in its turn, and then whichever has run dry. */
 typedef struct sorted {
     join join;
     weir_compare_fn *compare;
     void *context;
+    head *heads, *seen;
     size_t *heap;
     size_t height; /* how many are in it */
     size_t awaited, begun;
 } sorted;
 
-static bool before(const sorted *s, size_t a, size_t b) {
-    int order = s->compare(s->context, weir_peek(s->join.ins[a]), weir_peek(s->join.ins[b]));
+static const void *look_at(sorted *s, size_t input) {
+    head *h = &s->heads[input];
+    h->item = weir_in_span(s->join.ins[input], &h->count);
+    h->taken = 0;
+    h->next = s->seen;
+    s->seen = h;
+    return h->item;
+}
+
+/* The next item of an input in the heap. */
+static inline const void *front(sorted *s, size_t input) {
+    return s->heads[input].item ? s->heads[input].item : look_at(s, input);
+}
+
+/* Ends a turn: takes the items that it has used. */
+static void forget_heads(sorted *s) {
+    for (head *h = s->seen; h; h = h->next) {
+        weir_in_advance(s->join.ins[h - s->heads], h->taken);
+        h->item = NULL;
+    }
+    s->seen = NULL;
+}
+
+static inline bool before(sorted *s, size_t a, size_t b) {
+    int order = s->compare(s->context, front(s, a), front(s, b));
     return order < 0 || (order == 0 && a < b);
 }
 
@@ -149,6 +179,7 @@ static void sift_down(sorted *s, size_t input) {
 }
 
 static weir_status await(sorted *s, size_t input) {
+    forget_heads(s);
     s->awaited = input;
     weir_port_switch(s->join.ins[input], true);
     weir_port_switch(s->join.group, true);
@@ -175,13 +206,16 @@ static weir_status sorted_turn(weir_actor *self, void *state) {
     bool dry;
     do {
         top = s->heap[0];
-        weir__copy(slots + made++ * size, weir_peek(j->ins[top]), size);
-        weir_in_advance(j->ins[top], 1);
-        dry = !weir_peek(j->ins[top]);
+        weir__copy(slots + made++ * size, front(s, top), size);
+        head *h = &s->heads[top];
+        h->item += size;
+        dry = ++h->taken == h->count;
         sift_down(s, dry ? s->heap[--s->height] : top);
     } while (!dry && made < count);
     weir_out_advance(j->op.out, made);
-    return dry ? await(s, top) : WEIR_OK;
+    if (dry) return await(s, top);
+    forget_heads(s);
+    return WEIR_OK;
 }
 
 weir_out *weir_merge_sorted(weir_graph *graph, weir_out *const *streams, size_t count,
@@ -192,6 +226,7 @@ weir_out *weir_merge_sorted(weir_graph *graph, weir_out *const *streams, size_t 
     if (!s || !weir__require(&s->join.op, compare, "the callback is NULL")) return NULL;
     s->compare = compare;
     s->context = context;
+    s->heads = weir__array_new(&s->join.op, count, sizeof *s->heads);
     s->heap = weir__array_new(&s->join.op, count, sizeof *s->heap);
     return weir__stream(&s->join.op);
 }

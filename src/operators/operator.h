@@ -70,14 +70,18 @@ typedef struct weir__name {
 /* "NAME PART". */
 weir__name weir__part_name(const char *name, const char *part);
 
-/* A merge that `failed` may ask to hand on all that the other streams bring before it passes on an
- * error. NULL: it always does, and the streams are background. */
-weir_out *weir__gather(weir_graph *graph, weir_out *const *streams, size_t count,
-                       const atomic_bool *failed, const weir_operator_options *options);
+/* Where an operator of several lanes has failed, as bits of an atomic_uint. Accesses are relaxed:
+ * the error follows through a link, which orders the two. */
+enum { WEIR__INPUT_FAILED = 1, WEIR__LANE_FAILED = 2 };
 
-/* A route to a branch chosen by the hash of `key`, which sets `*failed` if it fails. */
+/* A route to a branch chosen by the hash of `key`, which notes in `*failures` if it fails. */
 void weir__scatter(weir_out *stream, weir_out **branches, size_t count, weir_key_fn *key,
-                   void *context, atomic_bool *failed, const weir_operator_options *options);
+                   void *context, atomic_uint *failures, const weir_operator_options *options);
+
+/* A merge that passes on an error only when all its streams have ended, unless `*failures` says
+ * that they may not be about to. With NULL the streams are background. */
+weir_out *weir__gather(weir_graph *graph, weir_out *const *streams, size_t count,
+                       const atomic_uint *failures, const weir_operator_options *options);
 
 /* Makes `*type` that of a bundle of up to `count` items, which follow a header of `header_size`
  * bytes, and `*empty` such a bundle. */

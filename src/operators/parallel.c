@@ -10,6 +10,7 @@
 #include "window.h"
 
 #define RUN_TIME (100 * WEIR_US)
+#define LOOKS 16          /* at the clock, in that time */
 #define MAX_STRIDE 16     /* the most calls between two looks at the clock */
 #define BLOCKING_WINDOW 8 /* items for each blocking lane */
 #define MIN_WINDOW 4      /* items for each other lane */
@@ -58,11 +59,13 @@ struct keeper {
     weir_port *pool_port;
     worker **workers, **idle;
     size_t count, idle_count;
-    size_t run_size, max_run_size;
+    size_t pace; /* how many items a lane does in RUN_TIME */
+    size_t max_run;
     weir_status input_ending;
-    size_t running;       /* lanes that have not ended */
-    weir_status ending;   /* of the stream, once that is known */
-    weir_error error;     /* if that is a failure */
+    size_t running;     /* lanes that have not ended */
+    weir_status ending; /* of the stream, once that is known */
+    weir_error error;   /* if that is a failure */
+    atomic_uint failures;
     atomic_size_t actors; /* that have not finished */
 };
 
@@ -173,21 +176,21 @@ static weir_status worker_finish(weir_actor *self, void *state, weir_status outc
 /* The keeper. */
 
 static void send_job(keeper *k, worker *w) {
-    w->job.stride = weir__min(k->run_size / 8 + 1, MAX_STRIDE);
+    w->job.stride = weir__min(k->pace / LOOKS + 1, MAX_STRIDE);
     w->job.fate = UNTOUCHED;
     weir_try_put(w->go, &(token){0});
 }
 
 /* Sizes the next runs by how long this one took. They shrink at once and grow by steps. */
-static void pace(keeper *k, const job *j) {
+static void learn_pace(keeper *k, const job *j) {
     if (j->run.done == 0) return;
     uint64_t fit = (uint64_t)RUN_TIME * j->run.done / (uint64_t)(j->took + 1);
-    k->run_size = weir__min(weir__limit(fit + 1), weir__min(2 * k->run_size, k->max_run_size));
+    k->pace = weir__min(weir__limit(fit + 1), 2 * k->pace);
 }
 
 static void receive_job(keeper *k, worker *w) {
     job *j = &w->job;
-    pace(k, j);
+    learn_pace(k, j);
     if (j->fate == DIVERTED) {
         weir__divert(&k->diverter, next_item(w), &w->error);
         pass_over(w, UNTOUCHED);
@@ -284,7 +287,7 @@ static weir_status keep(weir_actor *self, void *state) {
     fill(k, picked);
     while (k->idle_count) {
         worker *w = k->idle[k->idle_count - 1];
-        if (!weir__window_lend(&k->window, k->run_size, &w->job.run)) break;
+        if (!weir__window_lend(&k->window, weir__min(k->pace, k->max_run), &w->job.run)) break;
         k->idle_count--;
         send_job(k, w);
     }
@@ -328,7 +331,7 @@ static worker *worker_new(keeper *k, weir_port *idle_ports, weir_map_fn *map, vo
     weir_link(weir__add_output(op, WEIR_TYPE(token)), w->back, 1);
     weir_in_set_sees_errors(w->back);
     weir_group_add(k->group, w->back);
-    return weir__lane_complete(&w->lane) ? w : NULL;
+    return weir__lane_complete(&w->lane, &k->failures) ? w : NULL;
 }
 
 static weir_out *parallel_new(weir_out *stream, const weir_type *type, weir_map_fn *map,
@@ -354,8 +357,8 @@ static weir_out *parallel_new(weir_out *stream, const weir_type *type, weir_map_
 
     size_t lanes = weir__lane_count(graph, &all);
     size_t window = all.window ? all.window : default_window(k, lanes, all.blocking);
-    k->run_size = 1;
-    k->max_run_size = all.blocking || window < 2 * lanes ? 1 : window / (2 * lanes);
+    k->pace = 1;
+    k->max_run = all.blocking || window < 2 * lanes ? 1 : window / (2 * lanes);
     k->workers = weir__array_new(op, lanes, sizeof(worker *));
     k->idle = weir__array_new(op, lanes, sizeof(worker *));
     weir__diverter_init(&k->diverter, op, &all);

@@ -127,8 +127,8 @@ typedef struct router {
     split split;
     weir_key_fn *key;
     void *context;
-    atomic_bool *failed; /* only of one that hashes the keys */
-    weir_out *awaited;   /* the branch that the next item found full */
+    atomic_uint *failures; /* only of one that hashes the keys */
+    weir_out *awaited;     /* the branch that the next item found full */
 } router;
 
 /* Spreads any keys evenly, such as addresses, which are all multiples of the number of lanes. */
@@ -161,7 +161,7 @@ static weir_status route_turn(weir_actor *self, void *state) {
     weir_status status = WEIR_OK;
     for (count = weir_actor_budget(self, count); taken < count; taken++) {
         uint64_t branch = r->key(r->context, items + taken * size);
-        if (r->failed) branch = spread(branch, s->count);
+        if (r->failures) branch = spread(branch, s->count);
         if (branch >= s->count) {
             status = weir_fail(WEIR_EINVAL, "an item was routed to branch %" PRIu64 " of %zu",
                                branch, s->count);
@@ -179,18 +179,19 @@ static weir_status route_turn(weir_actor *self, void *state) {
 static weir_status route_finish(weir_actor *self, void *state, weir_status outcome) {
     (void)self;
     router *r = state;
-    if (r->failed) atomic_store_explicit(r->failed, outcome < 0, memory_order_relaxed);
+    if (r->failures && outcome < 0)
+        atomic_fetch_or_explicit(r->failures, WEIR__INPUT_FAILED, memory_order_relaxed);
     return WEIR_OK;
 }
 
 void weir__scatter(weir_out *stream, weir_out **branches, size_t count, weir_key_fn *key,
-                   void *context, atomic_bool *failed, const weir_operator_options *options) {
+                   void *context, atomic_uint *failures, const weir_operator_options *options) {
     static const weir__kind kind = {"route", sizeof(router), route_turn, route_finish};
     router *r = split_new(stream, branches, count, true, &kind, options);
     if (!r || !weir__require(&r->split.op, key, "the callback is NULL")) return;
     r->key = key;
     r->context = context;
-    r->failed = failed;
+    r->failures = failures;
     weir_port_switch(r->split.group, false);
     for (size_t i = 0; i < count; i++) weir_port_switch(branches[i], false);
 }
