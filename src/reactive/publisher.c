@@ -16,6 +16,7 @@ typedef struct publisher {
 
     weir__guests guests;
     uint64_t head, tail; /* the buffered items */
+    uint64_t furthest;   /* the first that nobody has had */
     size_t budget;       /* of this turn, or 0 if it has not been asked for */
     bool listening;      /* the input is on */
     bool visited;        /* somebody has subscribed */
@@ -40,9 +41,17 @@ static void note_ending(publisher *p) {
         p->input = WEIR_OK; /* a cancel, which ends the actor by itself */
 }
 
+/* Whether to look at the input: if somebody has run out of items, or if all that it has would fit,
+ * for then its ending can be seen. Otherwise waiting lets the producer work in longer runs. */
+static bool wants_input(const publisher *p) {
+    if (p->input != WEIR_OK) return false;
+    size_t room = p->slots.capacity - buffered(p);
+    return (room && p->furthest == p->tail) || weir_available(p->in) <= room;
+}
+
 /* Buffers what the input has, and notes its ending. */
 static void fill(publisher *p) {
-    while (p->input == WEIR_OK) {
+    for (;;) {
         size_t count = 0;
         const void *items = weir_in_span(p->in, &count);
         if (count == 0) {
@@ -78,9 +87,9 @@ static void refused(publisher *p, weir__guest *guest, weir_status status) {
     atomic_store(&guest->leaving, true);
 }
 
-/* Sends the guest up to `most` items, and counts them in `*sent`. If it `shares` them with others
+/* Sends the guest up to `most` items. If it `shares` them with others
  * they stay in the buffer. Fails if a clone does. */
-static weir_status feed(publisher *p, weir__guest *guest, size_t most, bool shares, size_t *sent) {
+static weir_status feed(publisher *p, weir__guest *guest, size_t most, bool shares) {
     const weir_type *type = p->slots.type;
     const weir_subscriber subscriber = guest->subscriber;
     const bool clones = shares && type->clone;
@@ -101,8 +110,8 @@ static weir_status feed(publisher *p, weir__guest *guest, size_t most, bool shar
         }
     }
     guest->position = first + count;
+    if (guest->position > p->furthest) p->furthest = guest->position;
     if (!shares) p->head = guest->position;
-    *sent = count;
     return status;
 }
 
@@ -110,7 +119,8 @@ static bool can_feed(publisher *p, weir__guest *guest) {
     return position(p, guest) != p->tail && wants(p, guest);
 }
 
-/* Asked for only once something will be sent, so that idle turns do not pass for cheap steps. */
+/* Asked for only when there is a second item to send, so that turns which send little or nothing
+ * are neither timed nor taken for cheap. */
 static size_t budget(publisher *p, weir_actor *self) {
     if (p->budget == 0) p->budget = weir_actor_budget(self, buffered(p));
     return p->budget;
@@ -119,9 +129,10 @@ static size_t budget(publisher *p, weir_actor *self) {
 /* Sends each guest the items that it has not had. */
 static weir_status feed_each(publisher *p, weir_actor *self) {
     for (weir__guest *guest = p->guests.first; guest; guest = guest->next) {
-        if (!can_feed(p, guest)) continue;
-        size_t sent = 0;
-        weir_status status = feed(p, guest, budget(p, self), p->guests.count > 1, &sent);
+        bool shares = p->guests.count > 1;
+        weir_status status = can_feed(p, guest) ? feed(p, guest, 1, shares) : WEIR_OK;
+        if (status >= WEIR_OK && can_feed(p, guest))
+            status = feed(p, guest, budget(p, self) - 1, shares);
         if (status < WEIR_OK) return status;
     }
     return WEIR_OK;
@@ -133,10 +144,13 @@ static void deal(publisher *p, weir_actor *self) {
     for (size_t idle = 0; idle < p->guests.count && buffered(p);) {
         weir__guest *guest = weir__guests_pop(&p->guests);
         weir__guests_push(&p->guests, guest);
-        size_t sent = 0;
-        if (can_feed(p, guest)) feed(p, guest, 1, false, &sent);
-        idle = sent ? 0 : idle + 1;
-        if (sent && ++dealt == budget(p, self)) return;
+        if (!can_feed(p, guest)) {
+            idle++;
+            continue;
+        }
+        feed(p, guest, 1, false);
+        idle = 0;
+        if (++dealt > 1 && dealt >= budget(p, self)) return;
     }
 }
 
@@ -153,11 +167,9 @@ static bool is_due_to_end(const publisher *p, weir__guest *guest) {
 static bool sweep(publisher *p) {
     bool more = false;
     uint64_t slowest = p->tail;
-    uint64_t furthest = p->head;
     for (size_t left = p->guests.count; left; left--) {
         weir__guest *guest = weir__guests_pop(&p->guests);
         uint64_t next = position(p, guest);
-        if (next > furthest) furthest = next;
         if (is_due_to_end(p, guest)) {
             if (guest->greeting < WEIR_OK) refused(p, guest, guest->greeting);
             weir__guest_dismiss(guest, &p->lobby.ending);
@@ -168,7 +180,7 @@ static bool sweep(publisher *p) {
         more = more || can_feed(p, guest);
     }
     /* With no guests left, what nobody has had waits for the next. */
-    uint64_t head = p->guests.count ? slowest : furthest;
+    uint64_t head = p->guests.count ? slowest : p->furthest;
     weir__slots_drop(&p->slots, p->head, head);
     p->head = head;
     return more;
@@ -182,7 +194,7 @@ static bool is_finished(publisher *p) {
 static weir_status turn(weir_actor *self, void *state) {
     publisher *p = state;
     /* In this order, a guest is here before any item that was put after it subscribed. */
-    fill(p);
+    if (p->listening) fill(p);
     p->released |= weir__lobby_admit(&p->lobby, &p->guests);
     p->visited |= p->guests.count > 0;
 
@@ -200,8 +212,7 @@ static weir_status turn(weir_actor *self, void *state) {
         if (p->fault.status != WEIR_OK) return weir_fail_with(&p->fault);
         return p->input == WEIR_STOPPED ? WEIR_STOPPED : WEIR_DONE;
     }
-    /* With a full buffer, only the ending is of interest. */
-    bool listen = p->input == WEIR_OK && (buffered(p) < p->slots.capacity || !weir_peek(p->in));
+    bool listen = wants_input(p);
     if (listen != p->listening) weir_port_switch(p->in, listen);
     p->listening = listen;
     return WEIR_OK;

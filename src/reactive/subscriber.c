@@ -83,7 +83,11 @@ static weir_status on_subscribe(void *context, weir_subscription subscription) {
     if (!subscription.ops) return refuse_null("on_subscribe");
     if (!atomic_exchange(&s->greeted, true) && !s->ended) {
         s->subscription = weir_subscription_retain(subscription);
-        if (post(s, SUBSCRIBED)) return WEIR_OK;
+        /* A publisher that emits within `request` may finish, and release us, before we return. */
+        weir_graph *graph = weir_graph_retain(s->graph);
+        bool accepted = post(s, SUBSCRIBED);
+        weir_graph_release(graph);
+        if (accepted) return WEIR_OK;
         weir_subscription_release(subscription);
     }
     weir_subscription_cancel(subscription); /* a second one (2.5), or one that came too late */

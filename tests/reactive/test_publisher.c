@@ -41,7 +41,7 @@ static void source_runs_no_further_ahead_than_the_buffers(void **state) {
     probe p = {.initial = 100};
     start_with(*state, numbers(*state, -1, WEIR_DONE, &(weir_publish_options){.capacity = 7}), &p);
     settle(*state);
-    assert_int_equal(tracked_made, 100 + 2 * 7);
+    assert_in_range(tracked_made, 100 + 7, 100 + 2 * 7);
     weir_subscription_cancel(p.subscription);
     assert_ok(result(*state));
     assert_probe(&p, 100, WEIR_OK);

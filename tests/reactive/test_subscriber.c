@@ -137,6 +137,29 @@ static void null_publisher_is_a_construction_error(void **state) {
     assert_run(*state, WEIR_EINVAL);
 }
 
+/* Emits within `request`, as rule 3.10 allows. */
+static void emit_on_request(void *context, int64_t count) {
+    feeder *f = context;
+    for (; count && f->sent < 1000; count--)
+        if (feeder_send(f) != WEIR_OK) return;
+    if (f->sent < 1000) return;
+    f->subscriber.ops->on_complete(f->subscriber.context);
+    weir_subscriber_release(f->subscriber);
+}
+
+static void publisher_may_emit_and_finish_within_request(void **state) {
+    feeder f = {0};
+    weir_subscription_ops ops = *feeder_subscription(&f).ops;
+    ops.request = emit_on_request;
+    test_sink *sink = test_collect(weir_subscriber_new(*state, &f.subscriber, &tracked_type, NULL));
+    assert_ok(weir_graph_start(*state));
+    assert_ok(f.subscriber.ops->on_subscribe(f.subscriber.context, (weir_subscription){&ops, &f}));
+    assert_ok(weir_graph_wait(*state, WEIR_NEVER));
+    assert_true(sink->ordered);
+    assert_int_equal(sink->count, 1000);
+    assert_int_equal(f.handles + f.cancels, 0);
+}
+
 static void cause_is_kept_alive_through_two_graphs(void **state) {
     feeder payload = {0}; /* for its count of handles */
     const weir_subscription_ops *counter = feeder_subscription(&payload).ops;
@@ -200,6 +223,7 @@ int main(void) {
         BOTH_TEST(subscription_that_comes_after_the_end_is_cancelled),
         SIM_TEST(batch_over_the_capacity_is_a_construction_error),
         SIM_TEST(null_publisher_is_a_construction_error),
+        BOTH_TEST(publisher_may_emit_and_finish_within_request),
         SIM_TEST(cause_is_kept_alive_through_two_graphs),
         POOL_TEST(any_sizes_carry_every_item_and_then_the_error),
     };
