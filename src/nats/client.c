@@ -1,0 +1,264 @@
+#include "client.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/random.h>
+#include <time.h>
+
+#define INBOX "_INBOX."
+
+/* What the NATS client's threads call. */
+
+void weir__client_notify(client *c) {
+    weir__bell_ring(&c->bell);
+    pthread_cond_signal(&c->news);
+}
+
+static address parse_address(const client *c, const char *subject) {
+    address to = {.rest = ""};
+    if (strncmp(subject, INBOX, sizeof INBOX - 1) != 0) return to;
+    subject += sizeof INBOX - 1;
+    if (strncmp(subject, c->token, TOKEN_LENGTH) != 0) return to;
+    subject += TOKEN_LENGTH;
+    if (subject[0] != '.' || !subject[1] || subject[2] != '.') return to;
+
+    char *end;
+    to.tag = strtoll(subject + 3, &end, 10);
+    if (*end != '.') return to;
+    to.number = strtoull(end + 1, &end, 10);
+    to.rest = end + (*end == '.');
+    to.kind = subject[1];
+    return to;
+}
+
+static void on_message(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
+                       void *state) {
+    client *c = state;
+    c->receive(c->owner, message, parse_address(c, natsMsg_GetSubject(message)));
+}
+
+static void set_down(client *c, bool down) {
+    pthread_mutex_lock(&c->lock);
+    c->down = down;
+    c->reconnects += !down;
+    weir__client_notify(c);
+    pthread_mutex_unlock(&c->lock);
+}
+
+static void on_disconnected(natsConnection *connection, void *state) { set_down(state, true); }
+
+static void on_reconnected(natsConnection *connection, void *state) { set_down(state, false); }
+
+static void set_fault(client *c, natsConnection *connection) {
+    const char *text = NULL;
+    natsConnection_GetLastError(connection, &text);
+    pthread_mutex_lock(&c->lock);
+    if (!*c->fault)
+        (void)snprintf(c->fault, sizeof c->fault, "%s",
+                       text && *text ? text : "the connection was closed");
+    weir__client_notify(c);
+    pthread_mutex_unlock(&c->lock);
+}
+
+/* Other errors either close the connection or lose messages, which are then sent again. */
+static void on_error(natsConnection *connection, natsSubscription *subscription, natsStatus error,
+                     void *state) {
+    if (error == NATS_NOT_PERMITTED) set_fault(state, connection);
+}
+
+static void count_caller(client *c, bool more) {
+    pthread_mutex_lock(&c->lock);
+    c->callers = more ? c->callers + 1 : c->callers - 1;
+    pthread_cond_signal(&c->news);
+    pthread_mutex_unlock(&c->lock);
+}
+
+static void on_last_message(void *state) { count_caller(state, false); }
+
+static void on_closed(natsConnection *connection, void *state) {
+    set_fault(state, connection);
+    count_caller(state, false);
+}
+
+/* Setting up and closing. */
+
+/* The NATS client's own unique names repeat in the children of a fork. */
+static weir_status make_token(char token[TOKEN_LENGTH + 1]) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+    unsigned char noise[TOKEN_LENGTH];
+    if (getentropy(noise, sizeof noise) != 0) return weir_fail_errno(errno, "getentropy");
+    for (size_t i = 0; i < TOKEN_LENGTH; i++) token[i] = digits[noise[i] % 64];
+    return WEIR_OK;
+}
+
+weir_status weir__client_init(client *c, const weir_nats_server *server, client_receive *receive,
+                              void *owner) {
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&c->news, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    pthread_mutex_init(&c->lock, NULL);
+    c->receive = receive;
+    c->owner = owner;
+
+    TRY(weir__server_options(server, &c->options));
+    natsOptions_SetDisconnectedCB(c->options, on_disconnected, c);
+    natsOptions_SetReconnectedCB(c->options, on_reconnected, c);
+    natsOptions_SetErrorHandler(c->options, on_error, c);
+    natsOptions_SetClosedCB(c->options, on_closed, c);
+    (void)snprintf(c->label, sizeof c->label, "%s", weir__server_label(server->url));
+    c->patience = server->patience ? server->patience : 60 * WEIR_SECOND;
+    return make_token(c->token);
+}
+
+void weir__client_destroy(client *c) {
+    natsOptions_Destroy(c->options);
+    pthread_cond_destroy(&c->news);
+    pthread_mutex_destroy(&c->lock);
+}
+
+static weir_status subscribe(client *c) {
+    char subject[ADDRESS_SIZE];
+    (void)snprintf(subject, sizeof subject, INBOX "%s.>", c->token);
+    natsStatus s =
+        natsConnection_Subscribe(&c->subscription, c->connection, subject, on_message, c);
+    if (s == NATS_OK) {
+        count_caller(c, true);
+        s = natsSubscription_SetOnCompleteCB(c->subscription, on_last_message, c);
+        if (s != NATS_OK) count_caller(c, false);
+    }
+    if (s == NATS_OK)
+        s = natsConnection_JetStream(&c->js, c->connection,
+                                     &(jsOptions){.Wait = ANSWER_TIME / WEIR_MS});
+    if (s == NATS_OK) return WEIR_OK;
+    return weir_fail(WEIR_EFAIL, "subscribe at %s: %s", c->label, weir__nats_text(s));
+}
+
+static weir_status open_connection(client *c) {
+    count_caller(c, true);
+    natsStatus s = natsConnection_Connect(&c->connection, c->options);
+    if (s != NATS_OK) {
+        count_caller(c, false);
+        if (s == NATS_NO_SERVER || s == NATS_TIMEOUT)
+            return weir_fail(WEIR_ECLOSED, "connect to %s: the server is unreachable", c->label);
+        return weir_fail(WEIR_EFAIL, "connect to %s: %s%s", c->label,
+                         s == NATS_CONNECTION_AUTH_FAILED ? "the login was refused: " : "",
+                         weir__nats_text(s));
+    }
+    c->max_payload = (size_t)natsConnection_GetMaxPayload(c->connection);
+    return subscribe(c);
+}
+
+void weir__client_close(client *c) {
+    if (!c->connection) return;
+    natsConnection_Close(c->connection);
+    pthread_mutex_lock(&c->lock);
+    while (c->callers) pthread_cond_wait(&c->news, &c->lock);
+    pthread_mutex_unlock(&c->lock);
+    jsCtx_Destroy(c->js);
+    natsSubscription_Destroy(c->subscription);
+    natsConnection_Destroy(c->connection);
+    c->connection = NULL;
+}
+
+/* Trouble. */
+
+static weir_status endure(client *c, weir_time *until, const char *cause) {
+    if (!*until) *until = weir_after(c->patience);
+    if (weir_now() >= *until)
+        return weir_fail(WEIR_EEXPIRED, "gave up on %s after %.3g s: %s", c->label,
+                         (double)c->patience / (double)WEIR_SECOND, cause);
+    weir__bell_alarm(&c->bell, weir_after(RETRY_DELAY));
+    return WEIR_EAGAIN;
+}
+
+weir_status weir__client_check(client *c) {
+    if (!c->connection) TRY(open_connection(c));
+    pthread_mutex_lock(&c->lock);
+    bool down = c->down, broken = *c->fault;
+    pthread_mutex_unlock(&c->lock);
+    if (broken) return weir_fail(WEIR_ECLOSED, "%s: %s", c->label, c->fault);
+    if (down) return endure(c, &c->down_until, "the server is unreachable");
+    c->down_until = 0;
+    return WEIR_OK;
+}
+
+weir_status weir__client_trouble(client *c, const char *format, ...) {
+    char cause[320];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    return endure(c, &c->trouble_until, cause);
+}
+
+static bool may_pass(natsStatus status, jsErrCode code) {
+    switch (code) {
+    case JSClusterIncompleteErr:
+    case JSClusterNoPeersErr:
+    case JSClusterNotAvailErr:
+    case JSClusterNotLeaderErr:
+    case JSStreamOfflineErr:
+    case JSConsumerOfflineErr: return true;
+    default: break;
+    }
+    switch (status) {
+    case NATS_CONNECTION_CLOSED: /* if it is for good, the next check says why */
+    case NATS_CONNECTION_DISCONNECTED:
+    case NATS_INSUFFICIENT_BUFFER:
+    case NATS_IO_ERROR:
+    case NATS_NO_RESPONDERS:
+    case NATS_SSL_ERROR:
+    case NATS_TIMEOUT: return true;
+    default: return false;
+    }
+}
+
+weir_status weir__client_status(client *c, natsStatus status, jsErrCode code, const char *action,
+                                const char *object) {
+    if (status == NATS_OK) return WEIR_OK;
+    if (status == NATS_NO_RESPONDERS && !c->proven)
+        return weir_fail(WEIR_EFAIL, "JetStream is not enabled at %s", c->label);
+    const char *text = weir__nats_text(status);
+    if (may_pass(status, code))
+        return weir__client_trouble(c, "%s \"%s\": %s", action, object, text);
+    return weir_fail(status == NATS_NO_MEMORY ? WEIR_ENOMEM : WEIR_EFAIL, "%s \"%s\" at %s: %s",
+                     action, object, c->label, text);
+}
+
+/* Odds and ends. */
+
+void weir__client_await(client *c, bool (*done)(void *state), void *state) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec++;
+    pthread_mutex_lock(&c->lock);
+    while (!c->down && !*c->fault && !done(state))
+        if (pthread_cond_timedwait(&c->news, &c->lock, &deadline) != 0) break;
+    pthread_mutex_unlock(&c->lock);
+}
+
+/* A flush writes at once and then waits for an answer, which is of no interest. */
+void weir__client_push(client *c) { natsConnection_FlushTimeout(c->connection, 1); }
+
+void weir__client_address(char subject[ADDRESS_SIZE], const char *token, address to) {
+    (void)snprintf(subject, ADDRESS_SIZE, INBOX "%.*s.%c.%" PRId64 ".%" PRIu64, TOKEN_LENGTH, token,
+                   to.kind, to.tag, to.number);
+}
+
+int weir__message_status(natsMsg *message) {
+    const char *text = NULL;
+    if (natsMsg_GetDataLength(message) > 0) return 0;
+    return natsMsgHeader_Get(message, "Status", &text) == NATS_OK ? (int)strtol(text, NULL, 10) : 0;
+}
+
+static void destroy_message(void *message) { natsMsg_Destroy(message); }
+
+weir_status weir__message_bytes(natsMsg *message, weir_bytes *bytes,
+                                const weir_allocator *allocator) {
+    return weir_bytes_wrap(bytes, (void *)natsMsg_GetData(message),
+                           (size_t)natsMsg_GetDataLength(message), destroy_message, message,
+                           allocator);
+}

@@ -1,0 +1,166 @@
+/* The worker's end of a remote map: an inbox, and lanes that leave an answer with each receipt for
+ * the keeper to send. service.h has the whole picture. */
+#include "inbox.h"
+#include "service.h"
+
+#include <weir/operators.h>
+
+typedef struct worker {
+    service service;
+    weir_type item_type, result_type;
+    weir_map_fn *map;
+    unsigned char *items, *results; /* one of each for every receipt */
+    natsSubscription *presence;     /* the keeper's */
+} worker;
+
+/* Makes the last error the answer. If there is no memory for its text, the status still goes. */
+static void answer_with_failure(receipt *r, weir_status status) {
+    weir_error error;
+    weir_error_capture(&error, status);
+    size_t size = strlen(error.message);
+    weir_bytes_release(&r->answer);
+    if (weir_bytes_new(&r->answer, size, &r->inbox->allocator) == WEIR_OK)
+        memcpy(r->answer.data, error.message, size);
+    r->status = error.status;
+}
+
+static weir_status run(void *context, void *item, void *unused) {
+    weir_nats_message *message = item;
+    receipt *r = message->receipt;
+    const worker *w = r->inbox->context;
+    size_t slot = (size_t)(r - r->inbox->all);
+    void *argument = w->items + slot * w->item_type.size;
+    void *result = w->results + slot * w->result_type.size;
+
+    r->status = weir__payload_to_item(&w->item_type, &message->bytes, argument);
+    if (r->status == WEIR_OK) {
+        memset(result, 0, w->result_type.size); /* its padding is sent too */
+        r->status = w->map(context, argument, result);
+        if (r->status < 0) weir_type_drop(&w->item_type, argument, 1);
+    }
+    /* An interrupted lane is no fault of the item's: it goes to another worker. */
+    if (r->status == WEIR_CANCELLED) return WEIR_CANCELLED;
+    if (r->status == WEIR_OK) r->answer = weir__payload(&w->result_type, result);
+    if (r->status < 0) answer_with_failure(r, r->status);
+    weir_nats_ack(message);
+    return WEIR_SKIP;
+}
+
+static weir_status discard(void *context, void *item) { return WEIR_OK; }
+
+/* The keeper's part. */
+
+static void ignore(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
+                   void *state) {
+    natsMsg_Destroy(message);
+}
+
+static weir_status prepare(inbox *in) {
+    worker *w = in->context;
+    client *c = &in->client;
+    const char *subject = w->service.roll_call;
+    natsStatus s = w->presence ? NATS_OK
+                               : natsConnection_QueueSubscribe(&w->presence, c->connection, subject,
+                                                               SERVICE_CONSUMER, ignore, NULL);
+    TRY(weir__client_status(c, s, 0, "subscribe to", subject));
+    return weir__service_open(&w->service, c);
+}
+
+static void leave(inbox *in) { natsSubscription_Destroy(((worker *)in->context)->presence); }
+
+static void hear(inbox *in, address to) {
+    if (to.kind == UNHEARD && *to.rest) weir__keeper_tell(in, to.rest, "");
+}
+
+static weir_status conclude(inbox *in, receipt *r) {
+    client *c = &in->client;
+    const char *ack = natsMsg_GetReply(r->message), *id = "";
+    natsMsgHeader_Get(r->message, "Nats-Msg-Id", &id);
+    const char *number = id ? strrchr(id, '.') : NULL; /* of "TOKEN.ROUND.NUMBER" */
+    if (!number || strcspn(id, ". \t*>") != TOKEN_LENGTH) {
+        weir__keeper_tell(in, ack, ""); /* no job sent this, so there is nobody to answer */
+        return WEIR_OK;
+    }
+
+    if (r->fate == FATE_SPENT)
+        answer_with_failure(r, weir_fail(WEIR_EFAIL,
+                                         "an item was tried %u times, and no worker finished it",
+                                         in->tries));
+    else if (r->answer.size > c->max_payload)
+        answer_with_failure(r, weir_fail(WEIR_ELIMIT,
+                                         "a result of %zu bytes is over the limit of %zu at %s",
+                                         r->answer.size, c->max_payload, c->label));
+
+    char subject[ADDRESS_SIZE], own[ADDRESS_SIZE], reply[ADDRESS_SIZE + SUBJECT_SIZE];
+    weir__client_address(
+        subject, id,
+        (address){.kind = RESULT, .tag = r->status, .number = strtoull(number + 1, NULL, 10)});
+    weir__client_address(own, c->token, (address){.kind = UNHEARD});
+    (void)snprintf(reply, sizeof reply, "%s.%s", own, ack);
+    natsStatus s = natsConnection_PublishRequest(c->connection, subject, reply, r->answer.data,
+                                                 (int)r->answer.size);
+    return weir__client_status(c, s, 0, "answer", subject);
+}
+
+static const inbox_role worker_role = {
+    .prepare = prepare, .conclude = conclude, .hear = hear, .leave = leave};
+
+/* Setting up. */
+
+static weir_status check(const weir_type *item_type, const weir_type *result_type, weir_map_fn *map,
+                         const weir_nats_serve_options *options) {
+    if (!map) return weir_fail(WEIR_EINVAL, "no function was given");
+    if (options->lanes > WEIR_MAX_LANES)
+        return weir_fail(WEIR_ELIMIT, "%zu lanes are over the limit of %d", options->lanes,
+                         WEIR_MAX_LANES);
+    TRY(weir__check_sendable(item_type));
+    TRY(weir__check_sendable(result_type));
+    TRY(weir__check_window(options->window));
+    return weir__check_duration("an ack_wait", options->ack_wait);
+}
+
+/* Makes `*copy` last as long as the graph, and returns room for `count` such items. */
+static void *reserve(weir_graph *graph, weir_type *copy, const weir_type *type, size_t count) {
+    size_t size = strlen(type->name) + 1;
+    char *name = weir_graph_alloc(graph, size);
+    *copy = *type;
+    copy->name = name ? memcpy(name, type->name, size) : NULL;
+    return weir_graph_alloc(graph, count * type->size);
+}
+
+void weir_nats_serve(weir_graph *graph, const weir_nats_server *server, const char *service_name,
+                     const weir_type *item_type, const weir_type *result_type, weir_map_fn *map,
+                     void *context, const weir_nats_serve_options *options) {
+    weir_nats_serve_options o = options ? *options : (weir_nats_serve_options){0};
+    worker *w = weir_graph_alloc(graph, sizeof *w);
+    if (!w) return;
+    weir_status status = check(item_type, result_type, map, &o);
+    if (status == WEIR_OK) status = weir__service_init(&w->service, service_name, o.replicas);
+    if (status != WEIR_OK) {
+        weir_graph_fail(graph, status);
+        return;
+    }
+    if (!o.lanes) o.lanes = weir_runtime_workers(weir_graph_runtime(graph));
+    if (!o.window) o.window = 2 * o.lanes;
+    w->map = map;
+    w->items = reserve(graph, &w->item_type, item_type, o.window);
+    w->results = reserve(graph, &w->result_type, result_type, o.window);
+
+    weir_nats_consume_options source = {.name = o.name ? o.name : "serve",
+                                        .window = o.window,
+                                        .tries = o.tries,
+                                        .ack_wait = o.ack_wait};
+    weir_callback_options lanes = {.name = w->service.name,
+                                   .capacity = o.window,
+                                   .lanes = o.lanes,
+                                   .window = o.window,
+                                   .blocking = o.blocking,
+                                   .interrupt = o.interrupt,
+                                   .state_size = o.state_size,
+                                   .init = o.init,
+                                   .finish = o.finish};
+    weir_out *items = weir__inbox_new(graph, server, w->service.stream, SERVICE_CONSUMER, &source,
+                                      &worker_role, w);
+    weir_for_each(weir_map_unordered(items, WEIR_TYPE(char), run, context, &lanes), discard, NULL,
+                  NULL);
+}

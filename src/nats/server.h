@@ -1,0 +1,30 @@
+/* From a weir_nats_server to the client's options. */
+#ifndef WEIR_NATS_SERVER_H
+#define WEIR_NATS_SERVER_H
+
+#include <nats/nats.h>
+#include <signal.h>
+#include <weir/nats.h>
+
+/* The wait between two attempts at something that the server cannot do for now. */
+#define RETRY_DELAY (250 * WEIR_MS)
+/* The longest that the server may take over an answer. */
+#define ANSWER_TIME (2 * WEIR_SECOND)
+
+/* Makes `*options`, which the caller destroys even after a failure. */
+weir_status weir__server_options(const weir_nats_server *server, natsOptions **options);
+
+/* The end of a valid `url`, with no credentials in it. */
+const char *weir__server_label(const char *url);
+
+/* The client's words for the failure that it has just returned on this thread. */
+const char *weir__nats_text(natsStatus status);
+
+/* Blocks every signal and returns the mask to restore. The client's threads inherit the mask of the
+ * thread that calls it, and its TLS writes raise SIGPIPE. */
+sigset_t weir__block_signals(void);
+
+/* Restores that mask, without a SIGPIPE that was raised meanwhile. */
+void weir__unblock_signals(const sigset_t *before);
+
+#endif
