@@ -10,7 +10,7 @@ MAKEFLAGS += --no-print-directory
 # $(call build,TARGET...) configures with CMAKE_FLAGS, then builds those targets.
 build = cmake -S . -B $(BUILD) $(CMAKE_FLAGS) && cmake --build $(BUILD) --target $(1)
 
-.PHONY: all demo test tck bench lint exports reference install package test-package clean
+.PHONY: all demo demo-cluster test tck bench lint exports reference install package test-package clean
 .NOTPARALLEL:
 
 all:
@@ -19,6 +19,10 @@ all:
 demo: need-build need-demo
 	$(call build,weir-gzip)
 	tools/demo $(BUILD)/bin/weir-gzip
+
+demo-cluster: need-build need-demo need-nats
+	$(call build,weir-gzip-cluster)
+	tools/with-nats tools/demo-cluster $(BUILD)/bin/weir-gzip-cluster
 
 test: need-build need-demo need-nats need-test all
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)

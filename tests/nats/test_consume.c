@@ -1,0 +1,267 @@
+#include "support_server.h"
+
+typedef struct tally {
+    atomic_int seen[1000], acknowledged;
+    int poison; /* the number that is never acknowledged, or -1 */
+    bool fatal; /* it fails the stream */
+} tally;
+
+static weir_status work(void *context, void *item) {
+    tally *t = context;
+    int number = message_number(item);
+    t->seen[number]++;
+    if (number != t->poison) {
+        weir_nats_ack(item);
+        t->acknowledged++;
+    } else if (t->fatal) {
+        return weir_fail(WEIR_EFAIL, "poison");
+    } else {
+        weir_nats_drop(item);
+    }
+    return WEIR_OK;
+}
+
+static weir_nats_message next(weir_receiver *receiver) {
+    weir_nats_message message = {0};
+    assert_ok(weir_receive(receiver, &message, weir_after(60 * WEIR_SECOND)));
+    return message;
+}
+
+/* Starts `g` with the messages of `stream` going to the test itself. */
+static weir_receiver *start(weir_graph *g, const char *stream,
+                            const weir_nats_consume_options *options) {
+    weir_out *messages = weir_nats_consume(g, &shared.at, stream, "c", options);
+    weir_receiver *receiver = receiver_of(messages, 16);
+    assert_ok(weir_graph_start(g));
+    return receiver;
+}
+
+static void the_server_has_every_acknowledgement_when_the_graph_ends(void **state) {
+    tally t = {.poison = -1};
+    stream_fill(&shared, "all", 1000);
+    weir_out *messages = weir_nats_consume(*state, &shared.at, "all", "c", NULL);
+    weir_for_each(weir_take_first(messages, 1000, NULL), work, &t, NULL);
+    assert_run(*state, WEIR_OK);
+    for (int i = 0; i < 1000; i++) assert_int_equal(t.seen[i], 1);
+    assert_int_equal(stream_size(&shared, "all"), 0);
+}
+
+static weir_status never(weir_actor *self, void *state) { return WEIR_EFAIL; }
+
+static void it_asks_for_no_more_than_its_link_has_room_for(void **state) {
+    stream_fill(&shared, "room", 100);
+    weir_actor *stalled = weir_actor_new(*state, "stalled", never, NULL);
+    weir_semaphore *none = weir_semaphore_new(0, NULL);
+    weir_permit_new(stalled, none, 1);
+    weir_semaphore_free(none);
+    weir_link(weir_nats_consume(*state, &shared.at, "room", "c", NULL),
+              weir_in_new(stalled, &weir_nats_message_type), 7);
+    assert_ok(weir_graph_start(*state));
+    await(consumer_state(&shared, "room", "c").delivered >= 7);
+    assert_int_equal(consumer_state(&shared, "room", "c").pulls, 0);
+    weir_graph_cancel(*state);
+    assert_ends(*state, WEIR_CANCELLED);
+    assert_int_equal(consumer_state(&shared, "room", "c").delivered, 7);
+
+    tally t = {.poison = -1};
+    weir_graph *g = graph_beside(*state);
+    weir_out *messages = weir_nats_consume(g, &shared.at, "room", "c", NULL);
+    weir_for_each(weir_take_first(messages, 100, NULL), work, &t, NULL);
+    assert_run(g, WEIR_OK);
+    for (int i = 0; i < 100; i++) assert_int_equal(t.seen[i], 1);
+    weir_graph_free(g);
+}
+
+static void the_window_bounds_what_is_not_settled(void **state) {
+    stream_fill(&shared, "window", 10);
+    weir_receiver *receiver = start(*state, "window", &(weir_nats_consume_options){.window = 2});
+    weir_nats_message held = next(receiver);
+    for (int i = 1; i < 10; i++) {
+        weir_nats_message message = next(receiver);
+        assert_int_equal(consumer_state(&shared, "window", "c").delivered, i + 1);
+        weir_nats_ack(&message);
+    }
+    weir_nats_ack(&held);
+    weir_receiver_close(receiver);
+    assert_ends(*state, WEIR_OK);
+}
+
+static void a_dropped_message_comes_again(void **state) {
+    stream_fill(&shared, "again", 1);
+    weir_receiver *receiver =
+        start(*state, "again",
+              &(weir_nats_consume_options){.backoff = WEIR_MS, .ack_wait = 3600 * WEIR_SECOND});
+    for (unsigned tries = 1; tries <= 3; tries++) {
+        weir_nats_message message = next(receiver);
+        assert_int_equal(message.tries, tries);
+        assert_string_equal(message.subject, "again");
+        weir_type_drop(&weir_nats_message_type, &message, 1);
+    }
+    weir_receiver_close(receiver);
+    assert_ends(*state, WEIR_OK);
+    assert_int_equal(stream_size(&shared, "again"), 1);
+}
+
+/* The clock is a message that nobody extends, taken later from a consumer with twice the wait. */
+static void long_work_does_not_time_out(void **state) {
+    stream_fill(&shared, "long", 1);
+    stream_fill(&shared, "clock", 1);
+    weir_receiver *receiver =
+        start(*state, "long", &(weir_nats_consume_options){.ack_wait = WEIR_SECOND});
+    weir_nats_message message = next(receiver);
+
+    natsSubscription *clock = NULL;
+    jsSubOptions options;
+    jsSubOptions_Init(&options);
+    options.Config.AckWait = 2 * WEIR_SECOND;
+    assert_int_equal(js_SubscribeSync(&clock, server_js(&shared), "clock", NULL, &options, NULL),
+                     NATS_OK);
+    for (int i = 0; i < 2; i++) {
+        natsMsg *tick = NULL;
+        assert_int_equal(natsSubscription_NextMsg(&tick, clock, 60000), NATS_OK);
+        natsMsg_Destroy(tick);
+    }
+    natsSubscription_Destroy(clock);
+
+    assert_int_equal(consumer_state(&shared, "long", "c").delivered, 1);
+    weir_nats_ack(&message);
+    weir_receiver_close(receiver);
+    assert_ends(*state, WEIR_OK);
+}
+
+static void a_stopped_graph_waits_for_its_messages(void **state) {
+    stream_fill(&shared, "stop", 1);
+    weir_receiver *receiver = start(*state, "stop", NULL);
+    weir_nats_message message = next(receiver), other;
+    weir_graph_stop(*state);
+    assert_status(weir_receive(receiver, &other, WEIR_NEVER), WEIR_STOPPED);
+    assert_status(weir_graph_wait(*state, weir_now()), WEIR_ETIMEOUT);
+    weir_nats_ack(&message);
+    assert_ends(*state, WEIR_STOPPED);
+    assert_int_equal(stream_size(&shared, "stop"), 0);
+    weir_receiver_close(receiver);
+}
+
+static void a_message_may_outlive_its_graph(void **state) {
+    stream_fill(&shared, "late", 1);
+    weir_graph *g = graph_beside(*state);
+    weir_receiver *receiver = start(g, "late", NULL);
+    weir_nats_message message = next(receiver);
+    weir_graph_free(g);
+    weir_receiver_close(receiver);
+    assert_int_equal(message_number(&message), 0);
+    assert_string_equal(message.subject, "late");
+    weir_nats_ack(&message);
+    weir_nats_ack(&message);
+    assert_int_equal(stream_size(&shared, "late"), 1);
+}
+
+static void a_message_that_always_fails_is_set_aside(void **state) {
+    stream_fill(&shared, "bad", 10);
+    natsMsg *poison = NULL;
+    natsMsg_Create(&poison, "bad", NULL, (const char *)&(int){10}, sizeof(int));
+    natsMsgHeader_Set(poison, "Colour", "green");
+    natsMsgHeader_Set(poison, "Nats-Expected-Stream", "bad");
+    assert_int_equal(js_PublishMsg(NULL, server_js(&shared), poison, NULL, NULL), NATS_OK);
+    natsMsg_Destroy(poison);
+
+    tally t = {.poison = 10};
+    weir_nats_consume_options options = {.tries = 3, .backoff = WEIR_MS};
+    weir_for_each(weir_nats_consume(*state, &shared.at, "bad", "c", &options), work, &t, NULL);
+    assert_ok(weir_graph_start(*state));
+    await(stream_size(&shared, "bad") == 0);
+    weir_graph_stop(*state);
+    assert_ends(*state, WEIR_STOPPED);
+    assert_int_equal(t.seen[10], 3);
+    assert_int_equal(t.acknowledged, 10);
+    assert_int_equal(stream_size(&shared, "bad-failed"), 1);
+
+    weir_graph *g = graph_beside(*state);
+    weir_receiver *receiver = start(g, "bad-failed", NULL);
+    weir_nats_message message = next(receiver);
+    assert_int_equal(message_number(&message), 10);
+    assert_string_equal(message.subject, "weir.failed.bad.c.bad");
+    assert_string_equal(weir_nats_header(&message, "Colour"), "green");
+    assert_null(weir_nats_header(&message, "Size"));
+    weir_nats_ack(&message);
+    weir_receiver_close(receiver);
+    weir_graph_free(g);
+}
+
+static void a_message_that_ends_every_run_takes_no_other_with_it(void **state) {
+    tally t = {.poison = 3, .fatal = true};
+    stream_fill(&shared, "fatal", 20);
+    for (int run = 0; run <= 5; run++) {
+        weir_graph *g = graph_beside(*state);
+        weir_out *messages = weir_nats_consume(g, &shared.at, "fatal", "c",
+                                               &(weir_nats_consume_options){.backoff = WEIR_MS});
+        weir_for_each(messages, work, &t, NULL);
+        assert_ok(weir_graph_start(g));
+        await(t.seen[3] > run || stream_size(&shared, "fatal") == 0);
+        if (run == 5) weir_graph_stop(g);
+        assert_ends(g, run == 5 ? WEIR_STOPPED : WEIR_EFAIL);
+        weir_graph_free(g);
+    }
+    assert_int_equal(t.acknowledged, 19);
+    assert_int_equal(stream_size(&shared, "fatal-failed"), 1);
+}
+
+static void sources_with_one_consumer_share_the_messages(void **state) {
+    tally t = {.poison = -1};
+    stream_fill(&shared, "share", 1000);
+    for (int i = 0; i < 3; i++)
+        weir_for_each(weir_nats_consume(*state, &shared.at, "share", "c", NULL), work, &t, NULL);
+    assert_ok(weir_graph_start(*state));
+    await(t.acknowledged >= 1000);
+    weir_graph_stop(*state);
+    assert_ends(*state, WEIR_STOPPED);
+    for (int i = 0; i < 1000; i++) assert_int_equal(t.seen[i], 1);
+}
+
+static void a_filter_selects_subjects_and_must_be_the_consumers(void **state) {
+    assert_ok(weir_nats_stream_add(&shared.at, "two", "two.*", NULL));
+    assert_int_equal(js_Publish(NULL, server_js(&shared), "two.a", "a", 1, NULL, NULL), NATS_OK);
+    assert_int_equal(js_Publish(NULL, server_js(&shared), "two.b", "", 0, NULL, NULL), NATS_OK);
+    weir_receiver *receiver = start(*state, "two", &(weir_nats_consume_options){.filter = "two.b"});
+    weir_nats_message message = next(receiver);
+    assert_string_equal(message.subject, "two.b");
+    assert_int_equal(message.bytes.size, 0);
+    weir_nats_ack(&message);
+    weir_receiver_close(receiver);
+
+    weir_graph *g = graph_beside(*state);
+    receiver = start(g, "two", &(weir_nats_consume_options){.filter = "two.a"});
+    assert_status(weir_receive(receiver, &message, WEIR_NEVER), WEIR_EINVAL);
+    assert_contains(weir_last_error()->message, "the consumer \"c\" has another filter");
+    weir_receiver_close(receiver);
+    weir_graph_free(g);
+}
+
+static void a_stream_that_goes_away_is_named(void **state) {
+    tally t = {.poison = -1};
+    stream_fill(&shared, "gone", 0);
+    weir_for_each(weir_nats_consume(*state, &shared.at, "gone", "c", NULL), work, &t, NULL);
+    assert_ok(weir_graph_start(*state));
+    await(consumer_state(&shared, "gone", "c").pulls > 0);
+    assert_int_equal(js_DeleteStream(server_js(&shared), "gone", NULL, NULL), NATS_OK);
+    assert_ends(*state, WEIR_EINVAL);
+    assert_contains(weir_graph_message(*state), "actor \"consume\": there is no stream \"gone\"");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        POOL_TEST(the_server_has_every_acknowledgement_when_the_graph_ends),
+        POOL_TEST(it_asks_for_no_more_than_its_link_has_room_for),
+        POOL_TEST(the_window_bounds_what_is_not_settled),
+        POOL_TEST(a_dropped_message_comes_again),
+        POOL_TEST(long_work_does_not_time_out),
+        POOL_TEST(a_stopped_graph_waits_for_its_messages),
+        POOL_TEST(a_message_may_outlive_its_graph),
+        POOL_TEST(a_message_that_always_fails_is_set_aside),
+        POOL_TEST(a_message_that_ends_every_run_takes_no_other_with_it),
+        POOL_TEST(sources_with_one_consumer_share_the_messages),
+        POOL_TEST(a_filter_selects_subjects_and_must_be_the_consumers),
+        POOL_TEST(a_stream_that_goes_away_is_named),
+    };
+    return cmocka_run_group_tests(tests, shared_setup, shared_teardown);
+}

@@ -1,0 +1,185 @@
+#include "support_server.h"
+
+#include <limits.h>
+
+static const weir_nats_stream_options kept = {.keep = true};
+
+static weir_out *ints(weir_graph *g, int count) {
+    return test_source(g, WEIR_TYPE(int), count, WEIR_DONE);
+}
+
+static void success_means_that_all_is_stored_in_order(void **state) {
+    assert_ok(weir_nats_stream_add(&shared.at, "all", "all", &kept));
+    weir_nats_publish(ints(*state, 2000), &shared.at, "all",
+                      &(weir_nats_publish_options){.window = 300});
+    assert_run(*state, WEIR_OK);
+    assert_stream_counts_to(&shared, "all", 2000);
+}
+
+static void an_error_comes_behind_the_items_before_it(void **state) {
+    assert_ok(weir_nats_stream_add(&shared.at, "broken", "broken", &kept));
+    weir_nats_publish(test_source(*state, WEIR_TYPE(int), 100, WEIR_EFAIL), &shared.at, "broken",
+                      NULL);
+    assert_run(*state, WEIR_EFAIL);
+    assert_contains(weir_graph_message(*state), "source broke");
+    assert_stream_counts_to(&shared, "broken", 100);
+}
+
+static void a_stop_stores_all_that_was_made(void **state) {
+    test_counter made = {.limit = INT_MAX};
+    assert_ok(weir_nats_stream_add(&shared.at, "stop", "stop", &kept));
+    weir_nats_publish(counter_source(*state, &made), &shared.at, "stop", NULL);
+    assert_ok(weir_graph_start(*state));
+    await(stream_size(&shared, "stop") > 0);
+    weir_graph_stop(*state);
+    assert_ends(*state, WEIR_STOPPED);
+    assert_int_equal(stream_size(&shared, "stop"), made.count);
+}
+
+static weir_status ack_to_int(void *context, void *item, void *result) {
+    *(int *)result = message_number(item);
+    weir_nats_ack(item);
+    return WEIR_OK;
+}
+
+static void a_full_stream_slows_it_and_loses_nothing(void **state) {
+    test_counter made = {.limit = 2000};
+    assert_ok(weir_nats_stream_add(&shared.at, "full", "full",
+                                   &(weir_nats_stream_options){.max_messages = 50}));
+    weir_nats_publish(counter_source(*state, &made), &shared.at, "full",
+                      &(weir_nats_publish_options){.capacity = 10, .window = 100});
+    assert_ok(weir_graph_start(*state));
+    await(stream_size(&shared, "full") == 50 && made.count >= 50 + 100);
+    assert_in_range(made.count, 50 + 100, 50 + 100 + 10);
+
+    weir_graph *g = graph_beside(*state);
+    weir_out *messages = weir_nats_consume(g, &shared.at, "full", "c", NULL);
+    weir_out *numbers = weir_map(messages, WEIR_TYPE(int), ack_to_int, NULL, NULL);
+    test_sink *sink = test_collect(weir_take_first(numbers, 2000, NULL));
+    assert_run(g, WEIR_OK);
+    assert_ends(*state, WEIR_OK);
+    assert_int_equal(sink->count, 2000);
+    assert_true(sink->ordered);
+    assert_int_equal(stream_size(&shared, "full"), 0);
+    weir_graph_free(g);
+}
+
+static weir_status make_kilobyte(void *context, void *result) {
+    ++*(atomic_int *)context;
+    weir_status status = weir_bytes_new(result, 1000, &test_memory.allocator);
+    if (status == WEIR_OK) memset(((weir_bytes *)result)->data, 'x', 1000);
+    return status;
+}
+
+static void it_holds_a_bounded_number_of_bytes_and_drops_them_on_a_cancel(void **state) {
+    atomic_int made = 0;
+    assert_ok(weir_nats_stream_add(&shared.at, "bytes", "bytes",
+                                   &(weir_nats_stream_options){.max_messages = 1}));
+    weir_nats_publish(weir_generate(*state, &weir_bytes_type, make_kilobyte, &made, NULL),
+                      &shared.at, "bytes",
+                      &(weir_nats_publish_options){.capacity = 2, .window_bytes = 10000});
+    assert_ok(weir_graph_start(*state));
+    await(made >= 1 + 10 + 2 && stream_size(&shared, "bytes") == 1);
+    weir_graph_cancel(*state);
+    assert_ends(*state, WEIR_CANCELLED);
+    assert_int_equal(made, 1 + 10 + 2);
+}
+
+static weir_status check_order(void *context, void *item) {
+    int *next = context;
+    weir_nats_message *message = item;
+    int publisher = message->subject[strlen("rivals.")] - '0';
+    if (message_number(message) != next[publisher]++) return weir_fail(WEIR_EFAIL, "out of order");
+    weir_nats_ack(message);
+    return WEIR_OK;
+}
+
+static void rival_publishers_each_keep_their_order(void **state) {
+    static const char *const subjects[] = {"rivals.0", "rivals.1", "rivals.2"};
+    int next[3] = {0};
+    assert_ok(weir_nats_stream_add(&shared.at, "rivals", "rivals.*", NULL));
+    for (size_t i = 0; i < 3; i++)
+        weir_nats_publish(ints(*state, 2000), &shared.at, subjects[i], NULL);
+    weir_out *messages = weir_nats_consume(*state, &shared.at, "rivals", "c", NULL);
+    weir_for_each(weir_take_first(messages, 6000, NULL), check_order, next, NULL);
+    assert_run(*state, WEIR_OK);
+    for (size_t i = 0; i < 3; i++) assert_int_equal(next[i], 2000);
+    assert_int_equal(stream_size(&shared, "rivals"), 0);
+}
+
+static void a_relayed_message_is_acknowledged_only_once_it_is_stored(void **state) {
+    stream_fill(&shared, "from", 20);
+    assert_ok(weir_nats_stream_add(&shared.at, "to", "to",
+                                   &(weir_nats_stream_options){.max_messages = 5, .keep = true}));
+    weir_nats_publish(weir_nats_consume(*state, &shared.at, "from", "c", NULL), &shared.at, "to",
+                      NULL);
+    assert_ok(weir_graph_start(*state));
+    await(stream_size(&shared, "from") == 15);
+    weir_graph_cancel(*state);
+    assert_ends(*state, WEIR_CANCELLED);
+    assert_int_equal(stream_size(&shared, "from"), 15);
+    assert_stream_counts_to(&shared, "to", 5);
+}
+
+static void an_item_over_the_limit_fails_behind_those_that_fit(void **state) {
+    static unsigned char data[1 << 20];
+    const weir_bytes items[] = {
+        {0}, {data, sizeof data - 160, NULL}, {data, sizeof data, NULL}, {data, 1, NULL}};
+    assert_ok(weir_nats_stream_add(&shared.at, "large", "large", NULL));
+    weir_nats_publish(weir_array(*state, &weir_bytes_type, items, 4, NULL), &shared.at, "large",
+                      NULL);
+    assert_run(*state, WEIR_ELIMIT);
+    assert_contains(weir_graph_message(*state), "1048576 bytes is over the limit of 1048416");
+    assert_int_equal(stream_size(&shared, "large"), 2);
+}
+
+static void an_item_larger_than_the_whole_stream_fails_at_once(void **state) {
+    atomic_int made = 0;
+    assert_ok(weir_nats_stream_add(&shared.at, "tiny", "tiny",
+                                   &(weir_nats_stream_options){.max_bytes = 900}));
+    weir_nats_publish(weir_generate(*state, &weir_bytes_type, make_kilobyte, &made, NULL),
+                      &shared.at, "tiny", NULL);
+    assert_run(*state, WEIR_ELIMIT);
+    assert_contains(weir_graph_message(*state), "1000 bytes");
+}
+
+static void a_subject_with_no_stream_is_named(void **state) {
+    weir_nats_publish(ints(*state, 0), &shared.at, "no.where", NULL);
+    assert_run(*state, WEIR_EINVAL);
+    assert_contains(weir_graph_message(*state), "stores the subject \"no.where\"");
+}
+
+static void a_stream_that_discards_is_used_only_on_request(void **state) {
+    jsStreamConfig config;
+    jsStreamConfig_Init(&config);
+    config.Name = "ring";
+    config.MaxMsgs = 3;
+    assert_int_equal(js_AddStream(NULL, server_js(&shared), &config, NULL, NULL), NATS_OK);
+    weir_nats_publish(ints(*state, 10), &shared.at, "ring", NULL);
+    assert_run(*state, WEIR_EINVAL);
+    assert_contains(weir_graph_message(*state), "\"ring\" discards old messages");
+    assert_int_equal(stream_size(&shared, "ring"), 0);
+
+    weir_graph *g = graph_beside(*state);
+    weir_nats_publish(ints(g, 10), &shared.at, "ring", &(weir_nats_publish_options){.lossy = true});
+    assert_run(g, WEIR_OK);
+    assert_int_equal(stream_size(&shared, "ring"), 3);
+    weir_graph_free(g);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        POOL_TEST(success_means_that_all_is_stored_in_order),
+        POOL_TEST(an_error_comes_behind_the_items_before_it),
+        POOL_TEST(a_stop_stores_all_that_was_made),
+        POOL_TEST(a_full_stream_slows_it_and_loses_nothing),
+        POOL_TEST(it_holds_a_bounded_number_of_bytes_and_drops_them_on_a_cancel),
+        POOL_TEST(rival_publishers_each_keep_their_order),
+        POOL_TEST(a_relayed_message_is_acknowledged_only_once_it_is_stored),
+        POOL_TEST(an_item_over_the_limit_fails_behind_those_that_fit),
+        POOL_TEST(an_item_larger_than_the_whole_stream_fails_at_once),
+        POOL_TEST(a_subject_with_no_stream_is_named),
+        POOL_TEST(a_stream_that_discards_is_used_only_on_request),
+    };
+    return cmocka_run_group_tests(tests, shared_setup, shared_teardown);
+}

@@ -1,0 +1,275 @@
+/* Reaching a server, or failing to, and checks of arguments. */
+#include "support_server.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define SECRET "hunter2"
+
+static test_server own;
+
+static int setup(void **state) {
+    server_init(&own);
+    return 0;
+}
+
+static int teardown(void **state) {
+    server_free(&own);
+    return 0;
+}
+
+#define SERVER_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
+
+static weir_status drop_message(void *context, void *item) {
+    weir_nats_drop(item);
+    return WEIR_OK;
+}
+
+typedef enum role { PUBLISH, CONSUME, MAP, SERVE, ROLES } role;
+
+static void add_role(weir_graph *g, role which, const weir_nats_server *at, const char *name) {
+    weir_out *numbers =
+        which == PUBLISH || which == MAP ? test_source(g, WEIR_TYPE(int), 1, WEIR_DONE) : NULL;
+    if (which == PUBLISH) weir_nats_publish(numbers, at, name, NULL);
+    if (which == MAP) test_collect(weir_nats_map(numbers, WEIR_TYPE(int), at, name, NULL));
+    if (which == CONSUME)
+        weir_for_each(weir_nats_consume(g, at, name, "c", NULL), drop_message, NULL, NULL);
+    if (which == SERVE)
+        weir_nats_serve(g, at, name, WEIR_TYPE(int), WEIR_TYPE(int), map_same, NULL, NULL);
+}
+
+static void assert_role_fails(role which, const weir_nats_server *at, const char *name,
+                              const char *cause) {
+    weir_graph *g = weir_graph_new(NULL);
+    add_role(g, which, at, name);
+    assert_true(weir_graph_run(g) < 0);
+    assert_contains(weir_graph_message(g), cause);
+    assert_null(strstr(weir_graph_message(g), SECRET));
+    weir_graph_free(g);
+}
+
+static void assert_all_fail(const weir_nats_server *at, const char *name, const char *cause) {
+    for (role which = 0; which < ROLES; which++) assert_role_fails(which, at, name, cause);
+    assert_true(weir_nats_stream_add(at, name, "s", NULL) < 0);
+    assert_contains(weir_last_error()->message, cause);
+    assert_null(strstr(weir_last_error()->message, SECRET));
+}
+
+static void assert_works(const weir_nats_server *at) {
+    assert_ok(weir_nats_stream_add(at, "s", "s", NULL));
+    weir_graph *g = weir_graph_new(NULL);
+    add_role(g, PUBLISH, at, "s");
+    assert_run(g, WEIR_OK);
+    weir_graph_free(g);
+}
+
+static bool blocks_signals(const char *thread) {
+    test_output mask = test_run("sed -n 's/^SigBlk://p' /proc/%d/task/%s/status", getpid(), thread);
+    return mask.status != 0 || strtoull(mask.text, NULL, 16) >> (SIGINT - 1) & 1;
+}
+
+/* First, while nothing else has started the NATS client. */
+static void it_leaves_the_programs_signals_alone(void **state) {
+    signal(SIGPIPE, SIG_DFL);
+    server_configure(&own, "\n");
+    server_start(&own);
+    weir_graph *worker = weir_graph_new(NULL), *job = weir_graph_new(NULL);
+    add_role(worker, SERVE, &own.at, "s");
+    add_role(job, MAP, &own.at, "s");
+    assert_ok(weir_graph_start(worker));
+    assert_run(job, WEIR_OK);
+
+    assert_true(signal(SIGPIPE, SIG_DFL) == SIG_DFL);
+    DIR *threads = opendir("/proc/self/task");
+    assert_non_null(threads);
+    for (struct dirent *entry; (entry = readdir(threads));) {
+        long id = strtol(entry->d_name, NULL, 10);
+        if (id) assert_int_equal(blocks_signals(entry->d_name), id != getpid());
+    }
+    closedir(threads);
+    weir_graph_free(job);
+    weir_graph_free(worker);
+}
+
+/* Fails in place of the connection that a URL which got this far would lead to. */
+static weir_status go_no_further(void *context, void *options) {
+    return weir_fail(WEIR_EFAIL, "the URL was accepted");
+}
+
+static void there_is_no_default_server(void **state) {
+    assert_all_fail(NULL, "s", "no server URL");
+    assert_all_fail(&(weir_nats_server){.configure = go_no_further}, "s", "no server URL");
+}
+
+static void a_url_needs_a_host_and_is_never_quoted(void **state) {
+    static const char *const bad[] = {
+        "nats://", ":1", "nats://user:" SECRET, "nats://" SECRET "@", "a,", "a:65536"};
+    static const char *const good[] = {"a", "tls://u:p@a:1/", "nats://[::1]:1, b:2"};
+    weir_nats_server at = {.configure = go_no_further};
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        at.url = bad[i];
+        assert_all_fail(&at, "s", "not of the form nats://host:port");
+    }
+    for (size_t i = 0; i < COUNT_OF(good); i++) {
+        at.url = good[i];
+        assert_all_fail(&at, "s", "the URL was accepted");
+    }
+}
+
+static void an_unreachable_server_is_named(void **state) {
+    char url[96], cause[96];
+    snprintf(url, sizeof url, "nats://user:" SECRET "@127.0.0.1:%d", own.port.number);
+    snprintf(cause, sizeof cause, "127.0.0.1:%d: the server is unreachable", own.port.number);
+    assert_all_fail(&(weir_nats_server){.url = url}, "s", cause);
+}
+
+static void a_login_is_passed_on_and_a_refusal_is_named(void **state) {
+    server_configure(&own, "authorization { user: ann, password: right }\n");
+    server_start(&own);
+    assert_works(&(weir_nats_server){.url = own.url, .user = "ann", .password = "right"});
+    assert_all_fail(&(weir_nats_server){.url = own.url, .user = "ann", .password = SECRET}, "s",
+                    "the login was refused");
+    assert_all_fail(&(weir_nats_server){.url = own.url, .token = SECRET}, "s",
+                    "the login was refused");
+}
+
+static weir_status set_token(void *token, void *options) {
+    return natsOptions_SetToken(options, token) == NATS_OK ? WEIR_OK : WEIR_EFAIL;
+}
+
+static void a_token_is_passed_on(void **state) {
+    static char token[] = "right";
+    server_configure(&own, "authorization { token: right }\n");
+    server_start(&own);
+    assert_works(&(weir_nats_server){.url = own.url, .token = token});
+    assert_works(&(weir_nats_server){.url = own.url, .configure = set_token, .context = token});
+    assert_all_fail(&(weir_nats_server){.url = own.url, .credentials = "missing.creds"}, "s",
+                    "missing.creds");
+}
+
+static void a_missing_permission_is_named(void **state) {
+    server_configure(&own, "authorization { users: [{user: ann, password: " SECRET
+                           ", permissions: {publish: {deny: s}}}] }\n");
+    server_start(&own);
+    weir_nats_server at = {.url = own.url, .user = "ann", .password = SECRET};
+    assert_ok(weir_nats_stream_add(&at, "s", "s", NULL));
+    assert_role_fails(PUBLISH, &at, "s", "Permissions Violation for Publish to \"s\"");
+}
+
+static void tls_is_passed_on(void **state) {
+    char url[64], certificate[300], key[300];
+    snprintf(certificate, sizeof certificate, "%s/certificate", own.folder);
+    snprintf(key, sizeof key, "%s/key", own.folder);
+    assert_int_equal(test_run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 "
+                              "-nodes -subj /CN=localhost -addext subjectAltName=IP:127.0.0.1 "
+                              "-out '%s' -keyout '%s' 2>&1",
+                              certificate, key)
+                         .status,
+                     0);
+    server_configure(&own, "tls { cert_file: '%s', key_file: '%s', ca_file: '%s', verify: true }\n",
+                     certificate, key, certificate);
+    server_start(&own);
+    snprintf(url, sizeof url, "tls://127.0.0.1:%d", own.port.number);
+    assert_works(
+        &(weir_nats_server){.url = url, .ca = certificate, .certificate = certificate, .key = key});
+    assert_all_fail(&(weir_nats_server){.url = url}, "s", "SSL handshake error");
+    assert_all_fail(&(weir_nats_server){.url = url, .ca = "missing.pem"}, "s", "missing.pem");
+}
+
+static void a_tls_url_is_never_served_in_the_clear(void **state) {
+    char url[64];
+    snprintf(url, sizeof url, "tls://127.0.0.1:%d", own.port.number);
+    server_configure(&own, "\n");
+    server_start(&own);
+    assert_all_fail(&(weir_nats_server){.url = url}, "s", "Secure Connection not available");
+}
+
+static void a_server_without_jetstream_is_named(void **state) {
+    server_configure(&own, "jetstream: false\n");
+    server_start(&own);
+    assert_all_fail(&own.at, "s", "JetStream");
+}
+
+static void an_outage_fails_once_patience_has_run_out(void **state) {
+    server_configure(&own, "\n");
+    server_start(&own);
+    assert_ok(weir_nats_stream_add(&own.at, "s", "s", NULL));
+    own.at.patience = 100 * WEIR_MS;
+    weir_graph *graphs[] = {weir_graph_new(NULL), weir_graph_new(NULL), weir_graph_new(NULL)};
+    weir_nats_publish(test_source(graphs[0], WEIR_TYPE(int), -1, WEIR_DONE), &own.at, "s", NULL);
+    add_role(graphs[1], CONSUME, &own.at, "s");
+    add_role(graphs[2], MAP, &own.at, "s");
+    for (size_t i = 0; i < 3; i++) assert_ok(weir_graph_start(graphs[i]));
+    await(consumer_state(&own, "s", "c").delivered > 0 && stream_size(&own, "weir-map-s") > 0);
+    server_end(&own, SIGKILL);
+    for (size_t i = 0; i < 3; i++) {
+        assert_ends(graphs[i], WEIR_EEXPIRED);
+        assert_contains(weir_graph_message(graphs[i]), "gave up on nats://127.0.0.1");
+        weir_graph_free(graphs[i]);
+    }
+}
+
+static void bad_names_and_subjects_are_refused(void **state) {
+    assert_all_fail(&own.at, NULL, "was given");
+    assert_all_fail(&own.at, "a\r\nPUB b", "has a space or a control character after \"a\"");
+    assert_all_fail(&own.at, "a..b", "\"a..b\" has a");
+    assert_all_fail(&own.at, "a.*", "\"a.*\" has a");
+    char large[2000] = {0};
+    memset(large, 'x', sizeof large - 1);
+    assert_all_fail(&own.at, large, "is longer than");
+    assert_status(weir_nats_stream_add(&own.at, "s", "a.>.b", NULL), WEIR_EINVAL);
+}
+
+static void items_that_own_something_are_refused(void **state) {
+    weir_graph *g = weir_graph_new(NULL);
+    weir_nats_publish(test_source(g, &tracked_type, 1, WEIR_DONE), &own.at, "s", NULL);
+    assert_run(g, WEIR_EINVAL);
+    assert_contains(weir_graph_message(g), "cannot be sent");
+    weir_graph_free(g);
+}
+
+static void an_absurd_window_is_refused(void **state) {
+    weir_graph *g = weir_graph_new(NULL);
+    assert_null(
+        weir_nats_consume(g, &own.at, "s", "c", &(weir_nats_consume_options){.window = SIZE_MAX}));
+    assert_run(g, WEIR_ELIMIT);
+    weir_graph_free(g);
+}
+
+static void lack_of_memory_during_construction_leaks_nothing(void **state) {
+    test_heap heap;
+    weir_runtime *runtime = test_pool(test_heap_init(&heap));
+    size_t bytes = heap.bytes;
+    for (size_t call = 1, failed = true; failed; call++) {
+        heap.fail_at = heap.calls + call;
+        weir_graph *g = weir_graph_new(&(weir_graph_options){.runtime = runtime});
+        for (role which = 0; which < ROLES; which++) add_role(g, which, &own.at, "s");
+        failed = heap.calls >= heap.fail_at;
+        if (failed && g) assert_run(g, WEIR_ENOMEM);
+        weir_graph_free(g);
+        assert_int_equal(heap.bytes, bytes);
+    }
+    weir_runtime_free(runtime);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SERVER_TEST(it_leaves_the_programs_signals_alone),
+        SERVER_TEST(there_is_no_default_server),
+        SERVER_TEST(a_url_needs_a_host_and_is_never_quoted),
+        SERVER_TEST(an_unreachable_server_is_named),
+        SERVER_TEST(a_login_is_passed_on_and_a_refusal_is_named),
+        SERVER_TEST(a_token_is_passed_on),
+        SERVER_TEST(a_missing_permission_is_named),
+        SERVER_TEST(tls_is_passed_on),
+        SERVER_TEST(a_tls_url_is_never_served_in_the_clear),
+        SERVER_TEST(a_server_without_jetstream_is_named),
+        SERVER_TEST(an_outage_fails_once_patience_has_run_out),
+        SERVER_TEST(bad_names_and_subjects_are_refused),
+        SERVER_TEST(items_that_own_something_are_refused),
+        SERVER_TEST(an_absurd_window_is_refused),
+        SERVER_TEST(lack_of_memory_during_construction_leaks_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
