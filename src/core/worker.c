@@ -202,19 +202,24 @@ static NOINLINE void wake_distant_peers(struct worker *worker, const weir_port *
     lock(&worker->lock);
 }
 
-/* The same for a fast burst, whose neighbours are mostly at home on this worker too. */
+/* With the lock held: wakes the peer if it is at home here too, and returns whether it is. */
+static inline bool wake_neighbour(struct worker *worker, const weir_port *port) {
+    weir_port *peer = port->peer;
+    weir_actor *neighbour = peer->actor;
+    if (unlikely(atomic_get(&neighbour->home, ACQUIRE) != worker || peer->kind & PORT_MEMBER))
+        return false;
+    if (neighbour->parked_on == peer && likely(link_refresh(peer))) enqueue(worker, neighbour);
+    return true;
+}
+
+/* hand_over() for a fast burst. */
 static inline weir_actor *hand_over_fast(struct worker *worker, weir_actor *actor,
                                          weir_port *blocked) {
+    bool all_near = true;
     lock(&worker->lock);
-    for (const weir_port *port = actor->ports; port; port = port->next) {
-        weir_port *peer = port->peer;
-        weir_actor *neighbour = peer->actor;
-        if (unlikely(atomic_get(&neighbour->home, ACQUIRE) != worker || peer->kind & PORT_MEMBER)) {
-            wake_distant_peers(worker, port);
-            break;
-        }
-        if (neighbour->parked_on == peer && link_is_ready(peer)) enqueue(worker, neighbour);
-    }
+    for (const weir_port *port = actor->ports; port; port = port->next)
+        all_near &= wake_neighbour(worker, port);
+    if (unlikely(!all_near)) wake_distant_peers(worker, actor->ports);
     put_down(worker, actor, blocked);
     weir_actor *next = take_next(worker);
     unlock(&worker->lock);
@@ -231,6 +236,25 @@ static inline bool link_is_open(weir_port *port) {
     return port->window.cursor != port->window.limit || link_refresh(port);
 }
 
+/* link_publish() and then link_is_open(), without the trips through memory between them. */
+static inline bool link_advance(weir_port *port) {
+    weir_window *window = &port->window;
+    uint32_t cursor = window->cursor, lap = atomic_get(&port->mark, RELAXED) & LAP;
+    /* Release: pairs with the acquire in link_bound(). */
+    if (cursor != window->limit) {
+        atomic_set(&port->mark, lap | cursor, RELEASE);
+        return true;
+    }
+    if (cursor == window->length) {
+        window->cursor = cursor = 0;
+        lap ^= LAP;
+        port_count(port, 1);
+    }
+    atomic_set(&port->mark, lap | cursor, RELEASE);
+    window->limit = ring_limit(lap, link_bound(port), window->length);
+    return cursor != window->limit;
+}
+
 /* Runs turns while the actor is ready and the slice lasts, and returns the next actor. */
 static inline weir_actor *run_burst(struct worker *worker, weir_actor *actor) {
     const weir_graph *graph = graph_of(actor);
@@ -238,16 +262,14 @@ static inline weir_actor *run_burst(struct worker *worker, weir_actor *actor) {
         return hand_over(worker, actor, weir__careful_burst(worker, actor));
 
     weir_port *blocked = actor->ports;
-    while (blocked && link_is_open(blocked)) blocked = blocked->next;
-    while (!blocked) {
+    while (blocked && likely(link_is_open(blocked))) blocked = blocked->next;
+    while (likely(!blocked)) {
         weir_status status = actor->turn(actor, actor->state);
- count_turns(actor, graph, 1);
+        count_turns(actor, graph, 1);
         if (unlikely(status != WEIR_OK || needs_care(actor, graph)))
             return hand_over(worker, actor, weir__leave_fast_path(worker, actor, status));
-        for (weir_port *port = actor->ports; port; port = port->next) {
-            link_publish(port);
-            if (!blocked && !link_is_open(port)) blocked = port;
-        }
+        for (weir_port *port = actor->ports; port; port = port->next)
+            if (!link_advance(port) && !blocked) blocked = port;
         worker->fuel -= turn_cost(actor);
         if (unlikely(worker->fuel <= 0) && !weir__tick(worker, actor)) break;
     }
