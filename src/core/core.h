@@ -91,9 +91,9 @@ struct port_ops {
     const char *name;
     /* The graph is about to start. */
     void (*start)(struct custom *custom);
-    /* WEIR_OK, WEIR_EAGAIN with a wake to follow, or a failure that is also the last error. An
-     * input or output opens its window here or in `claim`, and returns WEIR_EAGAIN once it has
-     * ended. */
+    /* WEIR_OK, WEIR_EAGAIN with a wake to follow, or the outcome with which it ends the actor, a
+     * failure by weir__actor_fail(). An input or output opens its window here or in `claim`, and
+     * returns WEIR_EAGAIN once it has ended. */
     weir_status (*ready)(struct custom *custom);
     /* The same, for what is taken from others, and so only when all the ports are ready. */
     weir_status (*claim)(struct custom *custom);
@@ -561,6 +561,8 @@ void weir__graph_unpin(weir_graph *graph);
 
 /* Tells a member's group to look at it. Returns the group if that is news, so it needs a wake. */
 weir_port *weir__member_hint(weir_port *port);
+/* The same for a member that has ended, which may end its actor while that waits elsewhere. */
+void weir__member_ended(weir_port *port);
 /* A member's window is about to open. */
 void weir__member_open(weir_port *port);
 /* A member has been switched. */

@@ -63,7 +63,7 @@ static void clean_up(weir_port *in, unsigned ending) {
 }
 
 static void alert_end(weir_port *port) {
-    if (port->kind & PORT_MEMBER) weir__member_hint(port);
+    if (port->kind & PORT_MEMBER) weir__member_ended(port);
     weir__alert(port->actor);
 }
 

@@ -10,9 +10,10 @@ struct member {
     struct group *group;
     struct member *next;      /* of the group's */
     struct member *next_hint; /* among the hints or the candidates */
-    struct member *next_open, *next_moved;
+    struct member *next_open, *next_moved, *next_ending;
     int number;
     ATOMIC(bool) hinted; /* it is among the hints or the candidates */
+    ATOMIC(bool) ended, ending_listed;
     bool open, moved;
 };
 
@@ -21,8 +22,9 @@ struct group {
     weir_group_order order;
     int size, on;
     struct member *members;
-    ATOMIC(struct member *) hints; /* pushed by any thread */
-    struct member *first, *last;   /* the candidates, in the order in which they get their turn */
+    ATOMIC(struct member *) hints;   /* pushed by any thread */
+    ATOMIC(struct member *) endings; /* likewise: inputs whose ending may have come to the front */
+    struct member *first, *last;     /* the candidates, in the order in which they get their turn */
     struct member *pick;
     struct member *cancelled; /* one whose cancel gives way to an error that is on its way, */
     struct member *awaited;   /* by this one */
@@ -44,6 +46,21 @@ weir_port *weir__member_hint(weir_port *port) {
     do member->next_hint = first;
     while (!atomic_cas(&group->hints, &first, member, RELEASE));
     return group->custom.port;
+}
+
+static void list_ending(struct member *member) {
+    /* Acq_rel and release: as for a hint, with the operations in ready(). */
+    if (!atomic_get(&member->ended, RELAXED) || atomic_swap(&member->ending_listed, true, ACQ_REL))
+        return;
+    struct member *first = atomic_get(&member->group->endings, RELAXED);
+    do member->next_ending = first;
+    while (!atomic_cas(&member->group->endings, &first, member, RELEASE));
+}
+
+void weir__member_ended(weir_port *port) {
+    weir__member_hint(port);
+    atomic_set(&member_of(port)->ended, (port->kind & PORT_IN) != 0, RELAXED);
+    list_ending(member_of(port));
 }
 
 static void add_candidate(struct group *group, struct member *member) {
@@ -88,6 +105,7 @@ void weir__member_switched(weir_port *port, bool on) {
     member_of(port)->group->on += on ? 1 : -1;
     if (on) {
         weir__member_hint(port);
+        list_ending(member_of(port));
     } else if (current_actor() == port->actor) {
         weir__member_open(port); /* so that it gives back any claim after the turn */
     }
@@ -103,6 +121,7 @@ void weir__members_settle(weir_actor *actor) {
     for (struct member *member = info->open; member; member = member->next_open) {
         weir__port_settle(member->port, member == member->group->pick);
         shut(member->port);
+        list_ending(member);
         member->open = false;
         if (member->moved || !port_is_link(member->port)) continue;
         member->moved = true;
@@ -147,6 +166,22 @@ static weir_status look_at(struct group *group, struct member *member) {
     return WEIR_EAGAIN;
 }
 
+static bool is_cancelled(struct group *group) {
+    return group->cancelled && !port_has(group->cancelled->port, PORT_OFF) && !awaits_doom(group);
+}
+
+/* A permit that ranks below the pick might be passed over for ever, so it may not keep a claim. */
+static void release_outranked(const struct group *group) {
+    for (struct custom *claim = group->custom.port->actor->info->claims; claim;
+         claim = claim->next_claim) {
+        if (claim->rank == RANK_QUEUE) return;
+        const struct member *member = member_of(claim->port);
+        if (!member || member->group != group || member->number <= group->pick->number) continue;
+        claim->ops->release(claim);
+        weir__member_hint(claim->port);
+    }
+}
+
 static weir_status choose(struct custom *custom) {
     struct group *group = (struct group *)custom;
     group->pick = NULL;
@@ -166,24 +201,44 @@ static weir_status choose(struct custom *custom) {
         weir__member_open(member->port);
         break;
     }
-    if (group->cancelled && !port_has(group->cancelled->port, PORT_OFF) && !awaits_doom(group))
-        return WEIR_CANCELLED;
+    if (is_cancelled(group)) return WEIR_CANCELLED;
+    if (group->pick && group->order == WEIR_PRIORITY) release_outranked(group);
     if (!group->on) worker_of(custom->port->actor)->turn.ended = custom->port;
     return group->pick || !group->on ? WEIR_OK : WEIR_EAGAIN;
 }
 
-/* All the work is in the claim, because that is how it is for some members. */
+static void put_back(weir_port *port) {
+    if (!port_is_link(port) && port->custom->ops->release) port->custom->ops->release(port->custom);
+    shut(port);
+}
+
+/* Picking is left to the claim, since some members claim. This only looks for an ending that ends
+ * the actor, which needs nothing of the other ports. */
 static weir_status ready(struct custom *custom) {
-    (void)custom;
-    return WEIR_OK;
+    struct group *group = (struct group *)custom;
+    struct turn *turn = &worker_of(custom->port->actor)->turn;
+    struct member *next = NULL;
+    if (atomic_get(&group->endings, RELAXED)) next = atomic_swap(&group->endings, NULL, ACQUIRE);
+    for (struct member *member; (member = next);) {
+        next = member->next_ending;
+        atomic_swap(&member->ending_listed, false, ACQ_REL);
+        if (port_has(member->port, PORT_OFF)) continue;
+        struct turn before = *turn;
+        weir_status status = weir__port_poll(member->port);
+        put_back(member->port);
+        *turn = before;
+        if (status == WEIR_CANCELLED && !custom->port->actor->fault) {
+            group->cancelled = member;
+        } else if (status != WEIR_OK && status != WEIR_EAGAIN) {
+            return status;
+        }
+    }
+    return is_cancelled(group) ? WEIR_CANCELLED : WEIR_OK;
 }
 
 static void release(struct custom *custom) {
     struct group *group = (struct group *)custom;
-    if (!group->pick) return;
-    weir_port *port = group->pick->port;
-    if (!port_is_link(port) && port->custom->ops->release) port->custom->ops->release(port->custom);
-    shut(port);
+    if (group->pick) put_back(group->pick->port);
     group->pick = NULL;
 }
 

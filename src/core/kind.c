@@ -9,7 +9,9 @@ struct user_port {
 
 static weir_status user_ready(struct custom *custom) {
     const struct user_port *user = (struct user_port *)custom;
-    return user->kind->ready(custom->port, user->state);
+    weir_status status = user->kind->ready(custom->port, user->state);
+    if (status == WEIR_OK || status == WEIR_EAGAIN) return status;
+    return weir__actor_fail(custom->port->actor, status);
 }
 
 /* There is no telling what the turn did with it, so it gets the benefit of the doubt. */

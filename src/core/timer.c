@@ -10,7 +10,7 @@ struct timer {
     /* When its alarm goes off. Putting the deadline back leaves the alarm where it is, so a timeout
      * that is renewed for each item never touches the heap. */
     weir_time alarm;
-    uint64_t ticks; /* as of the last look */
+    uint64_t ticks; /* as of the look that admitted this turn */
     bool set_anew;  /* since that look */
 };
 
@@ -37,8 +37,9 @@ static weir_status ready(struct custom *custom) {
 }
 
 static bool settle(struct custom *custom, bool admitted) {
+    (void)admitted; /* the turn may have switched it off since */
     struct timer *timer = (struct timer *)custom;
-    bool expired = admitted && timer->ticks;
+    bool expired = timer->ticks;
     if (expired && !timer->set_anew) {
         weir_time last = timer->deadline + (weir_time)(timer->ticks - 1) * timer->period;
         timer->deadline = timer->period ? time_after(last, timer->period) : WEIR_NEVER;

@@ -2,11 +2,7 @@
  * fast path, for an actor that has only open links. */
 #include "core/core.h"
 
-static weir_status poll_custom(weir_port *port) {
-    weir_status status = port->custom->ops->ready(port->custom);
-    return status == WEIR_OK || status == WEIR_EAGAIN ? status
-                                                      : weir__actor_fail(port->actor, status);
-}
+static weir_status poll_custom(weir_port *port) { return port->custom->ops->ready(port->custom); }
 
 static weir_status poll_stream(weir_port *port) {
     if (port->window.cursor != port->window.limit) return WEIR_OK;
@@ -188,8 +184,8 @@ struct burst weir__careful_burst(struct worker *worker, weir_actor *actor) {
     weir_port *blocked = NULL;
     weir_status status;
     bool ran = false;
- const weir_graph *graph = graph_of(actor);
- weir_time begin = unlikely(graph->traced) ? weir_now() : 0;
+    const weir_graph *graph = graph_of(actor);
+    weir_time begin = unlikely(graph->traced) ? weir_now() : 0;
     worker->fuel -= LEAST_COST; /* even a look that finds nothing takes time */
     if (actor->flags & ACTOR_ENDING)
         return end_burst(worker, actor, actor->info->outcome, NULL, false);
@@ -199,10 +195,10 @@ struct burst weir__careful_burst(struct worker *worker, weir_actor *actor) {
         if (status != WEIR_OK) break;
         status = conclude(worker, actor, actor->turn(actor, actor->state));
         count_turns(actor, graph, 1);
- ran = true;
+        ran = true;
         /* Nobody watches a blocking actor, so it wakes its neighbours after every turn. */
         more = burn(worker, actor) && status == WEIR_OK && !worker->blocking;
     }
     if (unlikely(graph->traced) && ran) weir__observe_burst(worker, actor, begin);
- return end_burst(worker, actor, status, blocked, ran);
+    return end_burst(worker, actor, status, blocked, ran);
 }

@@ -114,15 +114,26 @@ static void keep_spare(struct queue *queue, struct parcel *parcel) {
     queue->spare = parcel;
 }
 
+static void count_full(struct queue *queue, int more) {
+    atomic_add(&queue->full_parcels, (size_t)more, SEQ_CST);
+}
+
+/* The ending waits behind a full parcel, so emptying one may be news for the other receivers. */
+static void announce_emptied(struct end *end) {
+    if (atomic_get(&end->queue->ending, SEQ_CST)) waitlist_changed(&end->waiters);
+}
+
 size_t weir__end_read(struct end *end, void *items, size_t count) {
     bool owner = weir__end_enter(end, true);
     struct parcel *parcel = take_returned(end->queue);
     if (unlikely(parcel)) {
         memcpy(items, parcel->item, end->size);
         keep_spare(end->queue, parcel);
+        count_full(end->queue, -1);
     }
     count = parcel ? 1 : transfer(end, items, count, owner);
     weir__end_leave(end, owner);
+    if (unlikely(parcel)) announce_emptied(end);
     if (count) waitlist_changed(&end->other->waiters);
     return count;
 }
@@ -131,10 +142,12 @@ struct parcel *weir__end_borrow(struct end *end) {
     struct queue *queue = end->queue;
     weir__end_enter(end, false);
     struct parcel *parcel = take_returned(queue);
-    /* There is a parcel for each port, so with none returned, one is spare. */
-    if (!parcel && transfer(end, queue->spare->item, 1, false)) {
+    if (!parcel && (end->at != end->bound || end->at != (end->bound = end_bound(end)))) {
+        /* There is a parcel for each port, so with none returned, one is spare. */
         parcel = queue->spare;
         queue->spare = parcel->next;
+        count_full(queue, 1);
+        transfer(end, parcel->item, 1, false);
     }
     weir__end_leave(end, false);
     if (parcel) waitlist_changed(&end->other->waiters);
@@ -149,9 +162,20 @@ void weir__end_return(struct end *end, struct parcel *parcel, bool full) {
         atomic_set(&queue->returned, parcel, SEQ_CST);
     } else {
         keep_spare(queue, parcel);
+        count_full(queue, -1);
     }
     weir__end_leave(end, false);
-    if (full) waitlist_changed(&end->waiters);
+    if (full) {
+        waitlist_changed(&end->waiters);
+    } else {
+        announce_emptied(end);
+    }
+}
+
+void weir__end_add_parcel(struct end *end, struct parcel *parcel) {
+    weir__end_enter(end, false);
+    keep_spare(end->queue, parcel);
+    weir__end_leave(end, false);
 }
 
 /* Moves one item for the thread that owns the end, or returns false if it is not that simple. */

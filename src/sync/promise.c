@@ -220,7 +220,8 @@ struct future_port {
 static weir_status ready(struct custom *custom) {
     struct future_port *port = (struct future_port *)custom;
     if (!weir__future_watch(port->future, &port->waiter)) return WEIR_EAGAIN;
-    return port->sees_errors ? WEIR_OK : weir_future_wait(port->future, 0);
+    weir_status status = port->sees_errors ? WEIR_OK : weir_future_wait(port->future, 0);
+    return status == WEIR_OK ? status : weir__actor_fail(custom->port->actor, status);
 }
 
 static void close_port(struct custom *custom, weir_status ending) {

@@ -3,7 +3,7 @@
 
 static bool is_over(const struct end *end) {
     const struct queue *queue = end->queue;
-    return end->flip ? queue_refuses(queue, NULL) : atomic_get(&queue->ending, SEQ_CST) != 0;
+    return end->flip ? queue_refuses(queue, NULL) : queue_ending(queue) != 0;
 }
 
 /* Sends the items of the waiters in front that have one, and serves those WEIR_DONE: so a crowd of
@@ -112,7 +112,7 @@ void weir__queue_seal(struct queue *queue, const weir_graph *graph) {
 
 void weir__queue_end(struct queue *queue, unsigned ending) {
     if (atomic_get(&queue->ending, RELAXED)) return;
-    /* Pairs with the loads in is_over() and in the port, after which they look for items again. */
+    /* Seq_cst: pairs with the load in queue_ending(), which then sees the last mark. */
     atomic_set(&queue->ending, ending, SEQ_CST);
     waitlist_changed(&queue->receive.waiters);
     weir__queue_tell_ports(&queue->receive);
@@ -233,10 +233,9 @@ weir_status weir_receive_many_sized(weir_receiver *receiver, void *items, size_t
     size_t done = 0;
     bool listed = false;
     while (status == WEIR_OK && count) {
-        bool over = is_over(end);
         done = weir__end_read(end, items, count);
         if (done) break;
-        status = over ? ending_of(end->queue) : await(end, deadline, &listed);
+        status = is_over(end) ? ending_of(end->queue) : await(end, deadline, &listed);
     }
     if (listed) waitlist_changed(&end->waiters);
     if (received) *received = done;

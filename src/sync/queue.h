@@ -40,8 +40,9 @@ struct parcel {
 struct queue {
     struct end send, receive;
     ATOMIC(unsigned) ending;          /* an END_ value, set behind the last item */
-    ATOMIC(struct parcel *) returned; /* these two change only inside the receiving end */
+    ATOMIC(struct parcel *) returned; /* these three change only inside the receiving end */
     struct parcel *spare;
+    ATOMIC(size_t) full_parcels;
     ATOMIC(size_t) references; /* one for each end that has handles, and one for each port */
 
     struct mutex mutex; /* for the ends' ports, for ending it, and for the next three */
@@ -88,6 +89,16 @@ static inline bool end_is_ready(const struct end *end) {
            (!end->flip && atomic_get(&end->queue->returned, SEQ_CST));
 }
 
+/* The END_ value, once no item is left and none can come back. Otherwise 0. */
+static inline unsigned queue_ending(const struct queue *queue) {
+    unsigned ending = atomic_get(&queue->ending, SEQ_CST);
+    /* In this order: an item is counted in its parcel before it is seen to have left the ring. */
+    bool drained = ending &&
+                   atomic_get(&queue->receive.mark, SEQ_CST) == end_bound(&queue->receive) &&
+                   !atomic_get(&queue->full_parcels, SEQ_CST);
+    return drained ? ending : 0;
+}
+
 /* Whether `graph`, or any thread if that is NULL, may no longer send. */
 static inline bool queue_refuses(const struct queue *queue, const weir_graph *graph) {
     const void *sealed_for = atomic_get(&queue->send.sealed_for, SEQ_CST);
@@ -114,6 +125,7 @@ size_t weir__end_write(struct end *end, const void *items, size_t count, const w
 size_t weir__end_read(struct end *end, void *items, size_t count);
 /* Receives one item into a parcel, or returns NULL. */
 struct parcel *weir__end_borrow(struct end *end);
+void weir__end_add_parcel(struct end *end, struct parcel *parcel);
 /* Takes a parcel back, with or without its item. */
 void weir__end_return(struct end *end, struct parcel *parcel, bool full);
 

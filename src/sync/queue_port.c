@@ -43,6 +43,8 @@ static void tell(struct queue_port *port) {
         if (atomic_or(&handle->ending, END_CLOSED, RELAXED) & END_CLOSED) return;
         weir__out_cancelled(handle);
     }
+    if (handle->kind & PORT_MEMBER && atomic_get(&port->end->queue->ending, RELAXED))
+        weir__member_ended(handle);
     weir__port_post(handle);
 }
 
@@ -205,11 +207,11 @@ static weir_status ready_to_receive(struct custom *custom) {
         stop(port);
     if (atomic_get(&custom->port->ending, RELAXED)) return WEIR_EAGAIN;
 
-    unsigned ending = atomic_get(&end->queue->ending, SEQ_CST);
     /* Acquire: pairs with the release in weir_receiver_close(). Nobody is left to retain it. */
     bool alone =
         atomic_get(&end->handles, ACQUIRE) == 1 && !atomic_get(&end->queue->returned, RELAXED);
     if (alone ? open_ring(port) : end_is_ready(end)) return WEIR_OK;
+    unsigned ending = queue_ending(end->queue);
     if (!ending) return wait_for_other_end(port);
     atomic_or(&custom->port->ending, (uint8_t)ending, RELAXED);
     return WEIR_EAGAIN;
@@ -330,7 +332,7 @@ static bool add_receiving_port(struct queue *queue) {
     weir__mutex_unlock(&queue->mutex);
     if (parcel) {
         parcel->item = (unsigned char *)parcel + size - queue->type.size;
-        weir__end_return(&queue->receive, parcel, false);
+        weir__end_add_parcel(&queue->receive, parcel);
     }
     return added;
 }
