@@ -294,6 +294,7 @@ struct turn {
     weir_port *ended;  /* an input or group that admitted it by having ended */
     weir_port *failed; /* an input on which it could see an error or a cancel */
     bool progress;
+    bool others_failed; /* `failed` is not the only such input */
 };
 
 /* A queue of ready actors, and the thread that runs them. */
@@ -413,6 +414,11 @@ static inline bool is_stepper(const weir_runtime *runtime) {
 static inline weir_actor *current_actor(void) {
     struct worker *worker = this_thread()->worker;
     return worker ? atomic_get(&worker->current, RELAXED) : NULL;
+}
+
+static inline void turn_sees_failure(struct turn *turn, weir_port *in) {
+    turn->others_failed |= turn->failed && turn->failed != in;
+    turn->failed = in;
 }
 
 /* What a clean end means for the actor: a stream made from one that was stopped is not complete. */

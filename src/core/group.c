@@ -174,7 +174,7 @@ static bool is_cancelled(struct group *group) {
 static void release_outranked(const struct group *group) {
     for (struct custom *claim = group->custom.port->actor->info->claims; claim;
          claim = claim->next_claim) {
-        if (claim->rank == RANK_QUEUE) return;
+
         const struct member *member = member_of(claim->port);
         if (!member || member->group != group || member->number <= group->pick->number) continue;
         claim->ops->release(claim);

@@ -52,7 +52,7 @@ static void report(weir_graph *graph, weir_status result) {
     graph->reporter = this_thread();
     atomic_set(&graph->phase, DECIDED, RELEASE);
     weir__observe_end(graph);
- if (graph->done) graph->done(graph, result, graph->context);
+    if (graph->done) graph->done(graph, result, graph->context);
     /* Release: pairs with the acquire in weir_runtime_free(). */
     if (graph->counted_by_runtime) atomic_sub(&graph->runtime->graphs, 1, RELEASE);
     /* Seq_cst: pairs with the load in serve_waiters(). */
@@ -168,6 +168,13 @@ static const weir_port *prepare(weir_actor *actor) {
         if ((port->kind & (PORT_OUT | PORT_BACKGROUND)) == PORT_OUT) wanted++;
     }
     atomic_set(&actor->wanted, wanted, RELAXED);
+    /* A member that is a queue's input claims only as its group's pick. */
+    for (struct custom **claim = &actor->info->claims; *claim;)
+        if ((*claim)->rank == RANK_QUEUE && (*claim)->port->kind & PORT_MEMBER) {
+            *claim = (*claim)->next_claim;
+        } else {
+            claim = &(*claim)->next_claim;
+        }
     for (weir_port *port = actor->ports; port && !actor->info->shared; port = port->next)
         if (!port_is_link(port) && port->custom->ops->start) port->custom->ops->start(port->custom);
     return NULL;
@@ -177,7 +184,8 @@ static const weir_port *prepare(weir_actor *actor) {
 static bool hold_parent(weir_graph *graph) {
     weir_graph *parent = graph->parent;
     if (weir__graph_hold(parent, FOREGROUND_HOLD)) return true;
-    weir_graph_fail(graph, weir_fail(WEIR_ECLOSED, "the parent \"%s\" is not running", parent->name));
+    weir_graph_fail(graph,
+                    weir_fail(WEIR_ECLOSED, "the parent \"%s\" is not running", parent->name));
     return false;
 }
 
@@ -194,7 +202,7 @@ static void join_parent(weir_graph *graph) {
 /* Records a construction error if the graph cannot start, and returns its holds if it can. */
 static uint64_t prepare_all(weir_graph *graph) {
     const weir_port *unlinked = NULL;
- weir__observers_prepare(graph);
+    weir__observers_prepare(graph);
     uint64_t holds = FOREGROUND_HOLD; /* until it has been launched */
     for (weir_actor *actor = graph->actors; actor && !unlinked; actor = actor->next) {
         unlinked = prepare(actor);
@@ -212,7 +220,7 @@ static uint64_t prepare_all(weir_graph *graph) {
         weir__error_blame(&this_thread()->error, actor->info->name);
         weir_graph_fail(graph, WEIR_ESYSTEM);
     }
-    
+
     return holds;
 }
 
@@ -220,18 +228,19 @@ weir_status weir_graph_start(weir_graph *graph) {
     if (!graph) return weir_graph_error(NULL)->status;
     if (atomic_get(&graph->phase, RELAXED) != BUILDING)
         return weir_fail(WEIR_EMISUSE, "the graph \"%s\" has been started before", graph->name);
-    weir_graph *parent = graph->parent && !graph->error && hold_parent(graph) ? graph->parent : NULL;
- uint64_t holds = graph->error ? 0 : prepare_all(graph);
+    weir_graph *parent =
+        graph->parent && !graph->error && hold_parent(graph) ? graph->parent : NULL;
+    uint64_t holds = graph->error ? 0 : prepare_all(graph);
     if (graph->error) {
         weir_error error = *graph->error;
         weir__graph_abandon(graph);
- if (parent) weir__graph_let_go(parent, FOREGROUND_HOLD);
- return weir_fail_with(&error);
+        if (parent) weir__graph_let_go(parent, FOREGROUND_HOLD);
+        return weir_fail_with(&error);
     }
     weir__graph_pin(graph);
- atomic_set(&graph->holds, holds, RELEASE);
- atomic_set(&graph->phase, STARTED, RELEASE);
- if (parent) join_parent(graph);
+    atomic_set(&graph->holds, holds, RELEASE);
+    atomic_set(&graph->phase, STARTED, RELEASE);
+    if (parent) join_parent(graph);
     /* SIGNAL_POSTED has been set from the first, so that nobody else has posted the mail. */
     atomic_or(&graph->signals, SIGNAL_STARTED, ACQ_REL);
     weir__post_nearby(graph->runtime, &graph->mail);

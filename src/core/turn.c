@@ -20,7 +20,7 @@ static weir_status poll_input(weir_port *in) {
     if (ending == END_CANCELLED || (ending == END_FAILED && !(in->kind & PORT_SEES_ERRORS)))
         return weir__in_failure(in);
     if (ending == END_FAILED) {
-        turn->failed = in;
+        turn_sees_failure(turn, in);
     } else if (in->kind & PORT_ENDS_ACTOR) {
         return WEIR_DONE;
     }
@@ -55,7 +55,7 @@ static void release_claims(weir_actor *actor, const weir_port *blocked, bool for
         weir_port *port = claim->port;
         bool member = port->kind & PORT_MEMBER;
         if (port == blocked) before = false;
-        if (member && claim->rank == RANK_QUEUE) continue; /* its group has seen to it */
+
         if ((for_claim && port == blocked) || (member && weir__member_group(port) == blocked))
             continue;
         if (before && !member && claim->rank != RANK_GROUP) continue;
@@ -67,14 +67,16 @@ static void release_claims(weir_actor *actor, const weir_port *blocked, bool for
 
 /* Pays what the actor's outputs owe, and returns one that has to wait, if any does. */
 static weir_port *pay_debts(weir_actor *actor) {
-    for (struct custom *debtor; (debtor = actor->info->owing);) {
-        if (!port_has(debtor->port, PORT_CLOSED) && !debtor->ops->flush(debtor))
-            return debtor->port;
+    for (struct custom **place = &actor->info->owing, *debtor; (debtor = *place);) {
+        if (!port_has(debtor->port, PORT_CLOSED) && !debtor->ops->flush(debtor)) {
+            place = &debtor->next_owing;
+            continue;
+        }
         debtor->owing = false;
-        actor->info->owing = debtor->next_owing;
+        *place = debtor->next_owing;
         if (debtor->closes_when_paid) weir__port_close(debtor->port, clean_outcome(actor));
     }
-    return NULL;
+    return actor->info->owing ? actor->info->owing->port : NULL;
 }
 
 /* Returns WEIR_OK if a turn may run, WEIR_EAGAIN with the port that is not ready, or the outcome

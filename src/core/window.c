@@ -91,7 +91,7 @@ weir_status weir__in_failure(weir_port *in) {
 static unsigned see_ending(weir_port *in) {
     unsigned ending = reopen(in) ? 0 : weir__in_ending(in);
     if (ending == END_CANCELLED || ending == END_FAILED) {
-        turn_of(in)->failed = in;
+        turn_sees_failure(turn_of(in), in);
         actor_attend(in->actor, CAREFUL);
     }
     return ending;
@@ -159,6 +159,12 @@ const weir_error *weir_in_catch(weir_in *in) {
     const struct fault *doom = atomic_get(&graph_of(port->actor)->doom, SEQ_CST);
     if (doom && (!port_is_link(port) || doom == port->peer->actor->fault))
         actor_attend(port->actor, ABANDONED);
+    /* Catching this error does not excuse another that the turn has seen. */
+    for (weir_port *other = port->actor->ports; other && turn_of(port)->others_failed;
+         other = other->next) {
+        unsigned ending = other->kind & PORT_IN ? weir__in_ending(other) : 0;
+        if (ending == END_FAILED || ending == END_CANCELLED) turn_of(port)->failed = other;
+    }
     return error_of(port);
 }
 
@@ -204,7 +210,7 @@ bool weir_out_overflow(weir_out *out, const void *item, size_t size, bool promis
     if (in_turn(port, "a put")) {
         if (drops(port)) {
             turn_of(port)->progress = promised = true;
- port_count_drops(port, 1);
+            port_count_drops(port, 1);
         } else if (reopen(port)) {
             memcpy(port->window.items + port->window.cursor, item, size);
             port->window.cursor += (uint32_t)size;
@@ -246,7 +252,7 @@ void weir_out_advance(weir_out *out, size_t count) {
     if (port_has(port, PORT_DROPPING) && count <= port->window.length / port->window.size) {
         weir_type_drop(port->info->type, port->window.items, count);
         turn_of(port)->progress |= count > 0;
- port_count_drops(port, count);
+        port_count_drops(port, count);
     } else {
         advance(port, count, "weir_out_advance");
     }

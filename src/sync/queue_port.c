@@ -76,7 +76,14 @@ void weir__queue_port_start(struct custom *custom) {
     if (port->next) port->next->back = &port->next;
     end->ports = port;
     tell(port);
+    /* An actor's ports start one after another. */
+    const struct queue_port *other = port->next;
+    bool twice = !end->flip && other && other->custom.port->actor == custom->port->actor;
     weir__mutex_unlock(&end->queue->mutex);
+    if (twice)
+        weir__refuse(custom->port->actor, custom->port, WEIR_EMISUSE,
+                     "two inputs on queue \"%s\" would compete for each item; use one",
+                     end->queue->name);
 }
 
 static void describe(const struct custom *custom, weir_port_snapshot *view) {
