@@ -103,23 +103,20 @@ static weir_status next_word(void *state, void *result) {
 static int compare(void *context, const void *a, const void *b) { return word_order(a, b); }
 
 static weir_status print(void *context, void *item) {
-    return word_print(item) ? WEIR_OK : weir_fail_errno(errno, "write to standard output");
-}
-
-static weir_status flush(void *context, weir_status outcome) {
-    return fflush(stdout) ? weir_fail_errno(errno, "write to standard output") : outcome;
+    weir_bundle *batch = item;
+    bool printed = print_words(weir_bundle_items(batch), batch->count);
+    return printed ? WEIR_OK : weir_fail_errno(errno, "write to standard output");
 }
 
 static void build_sorting(weir_graph *graph) {
     weir_callback_options sorting = {
         .name = "sort", .state_size = sizeof(column), .init = sort_column};
-    weir_callback_options printing = {
-        .name = "print", .capacity = 4096, .blocking = true, .finish = flush};
+    weir_callback_options printing = {.name = "print", .blocking = true};
     weir_out *sorted[MOST_LANES];
     for (size_t i = 0; i < lanes; i++)
         sorted[i] = weir_generate(graph, WEIR_TYPE(word), next_word, &tables[0][i], &sorting);
-    weir_for_each(weir_merge_sorted(graph, sorted, lanes, compare, NULL, NULL), print, NULL,
-                  &printing);
+    weir_out *words = weir_merge_sorted(graph, sorted, lanes, compare, NULL, NULL);
+    weir_for_each(weir_batch(words, 4096, WEIR_NEVER, NULL), print, NULL, &printing);
 }
 
 static bool run(weir_runtime *runtime, void (*build)(weir_graph *graph)) {

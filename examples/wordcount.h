@@ -2,8 +2,8 @@
 #ifndef WORDCOUNT_H
 #define WORDCOUNT_H
 
-#include <inttypes.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +21,7 @@ typedef struct page {
     unsigned char text[];
 } page;
 
-/* Open addressing, at most half full. All zero is an empty table. */
+/* Open addressing, at most half full while it counts. All zero is an empty table. */
 typedef struct table {
     _Alignas(64) word *slots;
     size_t capacity, used;
@@ -95,7 +95,8 @@ static inline bool count_words(table *tables, size_t parts, const unsigned char 
 
 /* Adds the counts of `other`, which must be kept for its text. */
 static inline bool table_merge(table *self, const table *other) {
-    if (!table_reserve(self, self->used + other->used)) return false;
+    /* Most words are in both. If none is, the table ends up seven eighths full, which will do. */
+    if (!table_reserve(self, (self->used + other->used) * 4 / 7 + 1)) return false;
     for (size_t i = 0; i < other->capacity; i++) {
         word key = other->slots[i];
         if (!key.count) continue;
@@ -122,9 +123,18 @@ static inline void table_sort(table *self) {
     if (self->used) qsort(self->slots, self->used, sizeof(word), word_order);
 }
 
-static inline bool word_print(const word *self) {
-    return printf("%" PRIu64 " ", self->count) > 0 && fwrite(self->text, self->size, 1, stdout) &&
-           putchar('\n') > 0;
+static inline bool print_words(const word *words, size_t count) {
+    flockfile(stdout);
+    for (const word *self = words; count--; self++) {
+        char digits[20], *end = digits;
+        for (uint64_t rest = self->count; rest; rest /= 10) *end++ = (char)('0' + rest % 10);
+        while (end > digits) putchar_unlocked(*--end);
+        putchar_unlocked(' ');
+        fwrite(self->text, self->size, 1, stdout);
+        putchar_unlocked('\n');
+    }
+    funlockfile(stdout);
+    return !fflush(stdout) && !ferror(stdout);
 }
 
 static inline void table_free(table *self) {

@@ -23,9 +23,9 @@ int main(void) {
     table words = {0};
     bool good = count_input(&words);
     table_sort(&words);
-    for (size_t i = 0; good && i < words.used; i++) good = word_print(&words.slots[i]);
+    good = good && print_words(words.slots, words.used);
     table_free(&words);
-    if (good && !fflush(stdout)) return 0;
+    if (good) return 0;
     fputs("weir-bench-wordcount: an I/O error, no memory, or a word of 128 KiB\n", stderr);
     return 1;
 }
