@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -15,13 +16,18 @@ enum { GRACE_MS = 50 };
 enum { OWNER, THREAD };
 
 /* The owner sends a size and the thread answers with a result or a negated errno, which also passes
- * `buffer` to and fro. The thread frees everything once the owner has closed its end. */
+ * `buffer` to and fro. The thread ends once the owner has closed its end. */
 struct errand {
     int fd, ends[2];
     bool writing, abandoned;
+    atomic_bool half_gone; /* whichever of the two lets go last frees it */
     pthread_t thread;
     char buffer[128 << 10];
 };
+
+static void let_go(errand *self) {
+    if (atomic_exchange(&self->half_gone, true)) free(self);
+}
 
 static void *serve(void *argument) {
     errand *self = argument;
@@ -34,7 +40,7 @@ static void *serve(void *argument) {
     }
     close(self->fd);
     close(self->ends[THREAD]);
-    free(self);
+    let_go(self);
     return NULL;
 }
 
@@ -43,6 +49,7 @@ errand *weir__errand_new(int fd, bool writing) {
     if (!self) return NULL;
     self->writing = writing;
     self->abandoned = false;
+    atomic_init(&self->half_gone, false);
     self->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     int error;
     if (self->fd < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, self->ends)) {
@@ -79,11 +86,11 @@ ssize_t weir__errand_run(errand *self, void *data, size_t size, int interrupt) {
 
 void weir__errand_free(errand *self) {
     if (!self) return;
-    pthread_t thread = self->thread;
-    bool abandoned = self->abandoned;
     close(self->ends[OWNER]);
-    if (abandoned)
-        pthread_detach(thread);
-    else
-        pthread_join(thread, NULL);
+    if (self->abandoned) {
+        pthread_detach(self->thread);
+    } else {
+        pthread_join(self->thread, NULL);
+    }
+    let_go(self);
 }

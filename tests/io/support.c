@@ -213,7 +213,9 @@ void assert_echoes(int fd) {
 
 program program_start(const char *format, ...) {
     char command[4096], shell[] = "sh", flag[] = "-c";
-    int start = snprintf(command, sizeof command, "PATH='%s':$PATH; exec ", WEIR_BIN_DIR);
+    /* A test that fails leaves no server behind. */
+    int start = snprintf(command, sizeof command, "PATH='%s':$PATH; exec setpriv --pdeathsig KILL ",
+                         WEIR_BIN_DIR);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(command + start, sizeof command - (size_t)start, format, arguments);
