@@ -51,6 +51,11 @@ static weir_status put_on_both(probe *p) {
     tracked items[] = {tracked_make(p->turns - 1), tracked_make(p->turns - 1)};
     weir_put(p->out, &items[0]);
     weir_put(p->out2, &items[1]);
+    return WEIR_OK;
+}
+
+static weir_status put_1000_on_both(probe *p) {
+    put_on_both(p);
     if (p->turns < 1000) return WEIR_OK;
     note(p, weir_out_cancelled(p->out));
     note(p, weir_out_cancelled(p->out2));
@@ -66,6 +71,7 @@ static probe *tee_new(weir_graph *g) {
 
 static void cancelled_output_drops_while_the_other_goes_on(void **state) {
     probe *tee = tee_new(*state);
+    tee->turn = put_1000_on_both;
     test_collect(tee->out)->limit = 5;
     test_sink *sink = test_collect(tee->out2);
     assert_run(*state, WEIR_OK);
