@@ -107,8 +107,11 @@ static weir_sender *add_cache(weir_graph *graph, cache *c, weir_in *workers[LANE
     const weir_type *type = WEIR_REQUEST_TYPE(question);
     weir_sender *front = NULL, *back = NULL;
     weir_receiver *questions = NULL, *misses = NULL;
-    weir_status status = weir_queue_new(&front, &questions, type, 0, NULL);
-    if (status == WEIR_OK) status = weir_queue_new(&back, &misses, type, LANES, NULL);
+    weir_status status =
+        weir_queue_new(&front, &questions, type, 0, &(weir_queue_options){.name = "cache"});
+    if (status == WEIR_OK)
+        status =
+            weir_queue_new(&back, &misses, type, LANES, &(weir_queue_options){.name = "factor"});
     if (status != WEIR_OK) weir_graph_fail(graph, status);
 
     weir_actor_options options = {

@@ -42,7 +42,7 @@ WEIR_API bool weir_request_wanted(const weir_request *request);
 
 /* Zero is the default for each member. */
 typedef struct weir_caller_options {
-    const char *name; /* copied. NULL: "call" */
+    const char *name; /* of the service, for errors; copied. NULL: that of its queue */
     const weir_allocator *allocator;
     WEIR_RESERVED;
 } weir_caller_options;

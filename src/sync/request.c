@@ -61,9 +61,11 @@ weir_caller *weir_caller_new(weir_sender *service, const weir_type *type,
                              const weir_caller_options *options) {
     const weir_type *asked = weir_sender_type(service);
     if (check_service(asked) != WEIR_OK) return NULL;
-    weir_caller *caller = (weir_caller *)weir__future_new(
-        sizeof *caller + asked->align + asked->size, type, "call", options ? options->name : NULL,
-        options ? options->allocator : NULL);
+    const char *name =
+        options && options->name ? options->name : end_of_sender(service)->queue->name;
+    weir_caller *caller =
+        (weir_caller *)weir__future_new(sizeof *caller + asked->align + asked->size, type,
+                                        "call to", name, options ? options->allocator : NULL);
     if (!caller) return NULL;
     caller->service = end_of_sender(weir_sender_retain(service));
     caller->item = (void *)(caller->room + -(uintptr_t)caller->room % asked->align);
@@ -86,7 +88,7 @@ static weir_status open_call(weir_caller *caller, const void *item, size_t size,
     const weir_type *type = &caller->service->queue->type;
     if (unlikely(size != type->size))
         return weir_fail(WEIR_EMISUSE,
-                         "call \"%s\": the request has %zu bytes, but its type, %s, has %zu",
+                         "call to \"%s\": the request has %zu bytes, but its type, %s, has %zu",
                          caller->result.name, size, type->name, type->size);
     memcpy(caller->item, item, size);
     *caller->item = (weir_request){deadline, weir_future_retain(&caller->result), round_of(caller)};
@@ -102,12 +104,11 @@ static void fail_call(weir_caller *caller, weir_status status) {
 /* Sends the request or fails the call, or returns false if there is no room. `graph` is that of the
  * port which calls, or NULL. */
 static bool try_to_send(weir_caller *caller, const weir_graph *graph) {
-    const struct queue *queue = caller->service->queue;
     caller->unsent = !weir__end_write(caller->service, caller->item, 1, graph);
     if (!caller->unsent) return true;
-    if (!queue_refuses(queue, graph)) return false;
-    fail_call(caller, weir_fail(WEIR_ECLOSED, "call \"%s\": queue \"%s\" is closed",
-                                caller->result.name, queue->name));
+    if (!queue_refuses(caller->service->queue, graph)) return false;
+    fail_call(caller,
+              weir_fail(WEIR_ECLOSED, "call to \"%s\": its queue is closed", caller->result.name));
     return true;
 }
 
@@ -130,7 +131,7 @@ static bool is_pending(const weir_caller *caller) {
 /* Returns the outcome. A call that has no result by now has run out of time. */
 static weir_status close_call(weir_caller *caller, void *reply) {
     if (is_pending(caller))
-        fail_call(caller, weir_fail(WEIR_EEXPIRED, "call \"%s\": no %s by the deadline",
+        fail_call(caller, weir_fail(WEIR_EEXPIRED, "call to \"%s\": no %s by the deadline",
                                     caller->result.name,
                                     caller->unsent ? "room in the service's queue" : "reply"));
     if (caller->unsent) caller->service->queue->type.drop(caller->item);
