@@ -58,10 +58,10 @@ static inline weir_status step_many(weir_actor *self, void *state) {
     (void)self;
     const stage *s = state;
     weir_out *out = s->out;
-    size_t count, room = weir_room(out);
-    const u64 *items = weir_in_span(s->in, &count);
-    if (!count) return WEIR_DONE;
-    if (count > room) count = room;
+    size_t available, room = weir_room(out);
+    const u64 *items = weir_in_span(s->in, &available);
+    if (!available) return WEIR_DONE;
+    size_t count = available < room ? available : room;
     for (size_t i = 0; i < count; i++) {
         u64 x = step(items[i]);
         weir_put(out, &x);

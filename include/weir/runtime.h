@@ -63,7 +63,7 @@ WEIR_API weir_status weir_runtime_step(weir_runtime *runtime, weir_time budget);
 
 /* A descriptor that becomes readable when another thread gives a driven runtime work. Poll it,
  * but do not read or close it. -1 for a pool. */
-WEIR_API int weir_runtime_fd(const weir_runtime *runtime);
+WEIR_API int weir_runtime_fd(weir_runtime *runtime);
 
 /* How long the caller's loop may sleep before its next step, in milliseconds rounded up, as poll()
  * takes it: 0 if turns are ready, and -1 if only the descriptor can bring work. Ask before each

@@ -3,50 +3,49 @@
 
 #include "os/os.h"
 
-/* Chunks grow with the arena, to the size of a huge page. */
-enum { LEAST_CHUNK = 1 << 10, MOST_CHUNK = 2 << 20 };
+/* The first chunk holds a small graph whole. Later ones grow with the arena, to a huge page. */
+enum { FIRST_CHUNK = 3 << 10, LEAST_CHUNK = 1 << 10, MOST_CHUNK = 2 << 20 };
 
-/* At the end of its block. */
 struct chunk {
     struct chunk *next;
-    size_t size; /* of the bytes before it */
+    size_t size;
 };
 
-static unsigned char *add_chunk(struct arena *arena, size_t size, size_t align) {
-    unsigned char *block = weir_allocate(&arena->allocator, size + sizeof(struct chunk), align);
-    if (!block) return NULL;
-    struct chunk *chunk = (struct chunk *)(void *)(block + size);
+static size_t padding_for(const void *address, size_t align) {
+    return -(uintptr_t)address & (align - 1);
+}
+
+/* Returns the bytes after the header. Parts are aligned by hand, which is quicker than asking. */
+static unsigned char *add_chunk(struct arena *arena, size_t size) {
+    size_t align = size == MOST_CHUNK ? MOST_CHUNK : _Alignof(max_align_t);
+    struct chunk *chunk = weir_allocate(&arena->allocator, size, align);
+    if (!chunk) return NULL;
     *chunk = (struct chunk){arena->chunks, size};
     arena->chunks = chunk;
-    return block;
+    return (unsigned char *)(chunk + 1);
 }
 
 void *weir__arena_take(struct arena *arena, size_t size, size_t align) {
-    size_t padding = -(uintptr_t)arena->next & (align - 1);
-    size_t left = (size_t)(arena->end - arena->next);
     if (size > PTRDIFF_MAX / 2) return NULL;
-    if (padding + size > left) {
-        size_t chunk = MIN(MAX(arena->total / 2, LEAST_CHUNK), MOST_CHUNK) & -(size_t)CACHE_LINE;
-        align = MAX(align, CACHE_LINE);
-        if (size > chunk / 2)
-            return add_chunk(arena, (size + CACHE_LINE - 1) & -(size_t)CACHE_LINE, align);
-        size_t usable = chunk - sizeof(struct chunk);
-        unsigned char *block = add_chunk(arena, usable, chunk == MOST_CHUNK ? chunk : align);
-        if (!block) return NULL;
-        arena->next = block;
-        arena->end = block + usable;
-        arena->total += chunk;
-        padding = 0;
+    if (unlikely(padding_for(arena->next, align) + size > (size_t)(arena->end - arena->next))) {
+        size_t needed = sizeof(struct chunk) + align + size;
+        size_t usual =
+            arena->total ? MIN(MAX(arena->total / 4, LEAST_CHUNK), MOST_CHUNK) : FIRST_CHUNK;
+        bool alone = needed > usual / 2;
+        unsigned char *bytes = add_chunk(arena, alone ? needed : usual);
+        if (!bytes || alone) return bytes ? bytes + padding_for(bytes, align) : NULL;
+        arena->next = bytes;
+        arena->end = bytes + usual - sizeof(struct chunk);
+        arena->total += usual;
     }
-    unsigned char *memory = arena->next + padding;
+    unsigned char *memory = arena->next + padding_for(arena->next, align);
     arena->next = memory + size;
     return memory;
 }
 
-void weir__arena_free(struct arena *arena) {
-    for (struct chunk *chunk = arena->chunks, *next; chunk; chunk = next) {
+void weir__arena_free(struct arena arena) {
+    for (struct chunk *chunk = arena.chunks, *next; chunk; chunk = next) {
         next = chunk->next;
-        weir_deallocate(&arena->allocator, (unsigned char *)chunk - chunk->size,
-                        chunk->size + sizeof *chunk);
+        weir_deallocate(&arena.allocator, chunk, chunk->size);
     }
 }

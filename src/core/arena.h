@@ -13,6 +13,7 @@ struct arena {
 
 /* Uninitialised, or NULL if there is no memory. */
 void *weir__arena_take(struct arena *arena, size_t size, size_t align);
-void weir__arena_free(struct arena *arena);
+/* By value, since the arena may lie in its own memory. */
+void weir__arena_free(struct arena arena);
 
 #endif

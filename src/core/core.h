@@ -332,7 +332,7 @@ struct weir_runtime {
     ATOMIC(size_t) graphs;
     ATOMIC(struct worker *) watcher;
     ATOMIC(const struct local *) stepper; /* the thread of a dedicated runtime */
-    ATOMIC(bool) rung;
+    ATOMIC(bool) listened_to, rung;
     struct doorbell doorbell;
 
     struct lock alarm_lock;

@@ -7,6 +7,8 @@
 enum { ROUNDS_PER_MILLISECOND = 10000, PLACES_TO_PICK_FROM = 32 };
 
 void weir__driven_notify(weir_runtime *runtime) {
+    /* Seq_cst: pairs with start_listening(), after which the listener looks for work itself. */
+    if (!atomic_get(&runtime->listened_to, SEQ_CST)) return;
     /* Release: pairs with the swap in enter(), so that the step sees what this is for. */
     if (!atomic_swap(&runtime->rung, true, ACQ_REL)) weir__doorbell_ring(&runtime->doorbell);
 }
@@ -18,6 +20,12 @@ static bool has_work(weir_runtime *runtime) {
     unlock(&worker->lock);
     /* Seq_cst: pairs with the push in runtime.c. */
     return queued || atomic_get(&runtime->inbox, SEQ_CST);
+}
+
+/* Until somebody may sleep on the doorbell, ringing it would be two wasted system calls. */
+static void start_listening(weir_runtime *runtime) {
+    if (!atomic_swap(&runtime->listened_to, true, SEQ_CST) && has_work(runtime))
+        weir__driven_notify(runtime);
 }
 
 static bool enter(weir_runtime *runtime) {
@@ -95,8 +103,10 @@ weir_status weir_runtime_step(weir_runtime *runtime, weir_time budget) {
     return step(runtime, time_after(weir_runtime_now(runtime), MAX(budget, 0)), NULL);
 }
 
-int weir_runtime_fd(const weir_runtime *runtime) {
-    return !runtime || runtime->kind == WEIR_POOL ? -1 : runtime->doorbell.read;
+int weir_runtime_fd(weir_runtime *runtime) {
+    if (!runtime || runtime->kind == WEIR_POOL) return -1;
+    start_listening(runtime);
+    return runtime->doorbell.read;
 }
 
 int weir_runtime_timeout(weir_runtime *runtime) {
@@ -116,6 +126,7 @@ weir_status weir__drive(weir_graph *graph, weir_time deadline) {
         if (has_ended(graph)) return WEIR_OK;
         if (weir_runtime_now(runtime) >= deadline) return WEIR_ETIMEOUT;
         weir_time alarm = atomic_get(&runtime->next_alarm, RELAXED);
+        start_listening(runtime);
         if (weir_runtime_timeout(runtime))
             weir__doorbell_wait(&runtime->doorbell, MIN(alarm, deadline));
     }

@@ -25,7 +25,8 @@ static weir_graph *make(const weir_graph_options *options, weir_runtime *runtime
     /* The runtime of a parent that has ended may be gone. */
     const weir_allocator *allocator =
         shares_runtime ? &parent->arena.allocator : &runtime->allocator;
-    weir_graph *graph = weir_allocate(allocator, sizeof *graph, CACHE_LINE);
+    struct arena arena = {.allocator = *allocator};
+    weir_graph *graph = weir__arena_take(&arena, sizeof *graph, CACHE_LINE);
     if (!graph) {
         weir_fail(WEIR_ENOMEM, "out of memory for a graph");
         return NULL;
@@ -36,7 +37,7 @@ static weir_graph *make(const weir_graph_options *options, weir_runtime *runtime
     graph->counted_by_runtime = !shares_runtime;
     if (graph->counted_by_runtime) atomic_add(&runtime->graphs, 1, RELAXED);
     graph->workers = shares_runtime ? parent->workers : runtime->worker_count;
- graph->arena.allocator = *allocator;
+    graph->arena = arena;
     graph->mail.deliver = weir__graph_deliver;
     graph->waiters.serve = serve_waiters;
     graph->done = options->done;
@@ -60,7 +61,7 @@ weir_graph *weir_graph_new(const weir_graph_options *options) {
     weir_graph *graph = runtime ? make(options, runtime) : NULL;
     if (graph) {
         graph->owns_runtime = own;
- if (!options->parent) weir__graph_meets_environment(graph);
+        if (!options->parent) weir__graph_meets_environment(graph);
         return graph;
     }
     weir_runtime_free(own);
@@ -202,8 +203,7 @@ static void unpin(weir_graph *graph, size_t pin) {
         cleanup->call(cleanup->context);
     if (graph->owns_runtime) weir_runtime_free(graph->runtime);
     weir__mutex_destroy(&graph->mutex);
-    weir__arena_free(&graph->arena);
-    weir_deallocate(&graph->arena.allocator, graph, sizeof *graph);
+    weir__arena_free(graph->arena);
 }
 
 void weir__graph_pin(weir_graph *graph) { atomic_add(&graph->pins, RUNNING_PIN, RELAXED); }

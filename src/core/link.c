@@ -21,7 +21,7 @@ bool weir__port_linkable(weir_port *port, const weir_type *type, const char *oth
         weir__refuse(port->actor, port, WEIR_EMISUSE,
                      "its type \"%s\" (%zu bytes) is not the type \"%s\" (%zu bytes) of \"%s\"%s",
                      own->name, own->size, type->name, type->size, other,
-                     strcmp(own->name, type->name) || own->size != type->size
+                     strcmp(own->name, type->name) != 0 || own->size != type->size
                          ? ""
                          : ": they differ in alignment, drop or clone");
     } else {

@@ -190,9 +190,9 @@ static void *work(void *argument) {
         size_t popped = atomic_get(&worker->popped, RELAXED);
         weir__worker_prepare(worker);
         weir__worker_run(worker);
-        /* At the pace of this slice, would the last in the queue wait a quarter of another? */
+        /* At the pace of this slice, would the last in the queue wait an eighth of another? */
         size_t backlog = worker_backlog(worker);
-        if (backlog > 1 && 4 * (backlog - 1) >= atomic_get(&worker->popped, RELAXED) - popped)
+        if (backlog > 1 && 8 * (backlog - 1) >= atomic_get(&worker->popped, RELAXED) - popped)
             weir__notify(runtime);
     }
     this_thread()->worker = NULL;

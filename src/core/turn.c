@@ -170,15 +170,16 @@ static struct burst end_burst(struct worker *worker, weir_actor *actor, weir_sta
     return burst;
 }
 
-/* Returns whether the slice goes on. */
-static bool burn(struct worker *worker, weir_actor *actor) {
-    worker->fuel -= turn_cost(actor);
+/* Returns whether the slice goes on after a turn that came to `status`. */
+static bool burn(struct worker *worker, weir_actor *actor, weir_status status) {
+    /* There is nothing to learn from a last turn, which is often the first too. */
+    worker->fuel -= status == WEIR_DONE ? MIN(turn_cost(actor), FUEL / 8) : turn_cost(actor);
     return worker->fuel > 0 || weir__tick(worker, actor);
 }
 
 struct burst weir__leave_fast_path(struct worker *worker, weir_actor *actor, weir_status status) {
     status = conclude(worker, actor, status);
-    burn(worker, actor);
+    burn(worker, actor, status);
     return end_burst(worker, actor, status, NULL, true);
 }
 
@@ -199,7 +200,7 @@ struct burst weir__careful_burst(struct worker *worker, weir_actor *actor) {
         count_turns(actor, graph, 1);
         ran = true;
         /* Nobody watches a blocking actor, so it wakes its neighbours after every turn. */
-        more = burn(worker, actor) && status == WEIR_OK && !worker->blocking;
+        more = burn(worker, actor, status) && status == WEIR_OK && !worker->blocking;
     }
     if (unlikely(graph->traced) && ran) weir__observe_burst(worker, actor, begin);
     return end_burst(worker, actor, status, blocked, ran);

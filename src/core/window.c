@@ -11,8 +11,8 @@ extern inline bool weir_try_put_sized(weir_out *out, const void *item, size_t si
 static struct turn *turn_of(const weir_port *port) { return &worker_of(port->actor)->turn; }
 
 static bool in_turn(weir_port *port, const char *call) {
-    if (likely(port && current_actor() == port->actor && !(port->actor->flags & ACTOR_ENDING)))
-        return true;
+    const weir_actor *self = current_actor();
+    if (likely(port && self && self == port->actor && !(self->flags & ACTOR_ENDING))) return true;
     if (port) weir__refuse(port->actor, port, WEIR_EMISUSE, "%s outside the actor's turn", call);
     return false;
 }

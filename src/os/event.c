@@ -26,8 +26,11 @@ static void wake(struct event *event) { syscall(SYS_futex, &event->state, WAKE, 
 
 static bool sleep_until(struct event *event, weir_time deadline) {
     struct timespec until = to_timespec(MAX(deadline, 0));
-    syscall(SYS_futex, &event->state, WAIT_UNTIL, SLEEPING, deadline == WEIR_NEVER ? NULL : &until,
-            NULL, UINT32_MAX);
+    /* A timed wait returns after a signal, where an untimed one restarts in the kernel. Without
+     * that, ThreadSanitizer never runs the program's handler. weir's own threads get no signals. */
+    bool timed = deadline != WEIR_NEVER || !this_thread()->worker;
+    syscall(SYS_futex, &event->state, WAIT_UNTIL, SLEEPING, timed ? &until : NULL, NULL,
+            UINT32_MAX);
     return atomic_swap(&event->state, CLEAR, ACQUIRE) == SET;
 }
 #else

@@ -22,6 +22,14 @@ enum { CACHE_LINE = 64 };
 /* The least multiple of `align`, a power of two, that is at least `size`. */
 static inline size_t round_up(size_t size, size_t align) { return (size + align - 1) & -align; }
 
+static inline void prefetch_to_write(const unsigned char *address) {
+#ifdef __x86_64__
+    __asm__("prefetchw %0" : : "m"(*address)); /* which compilers use only when told the CPU */
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* All that the library keeps per thread. */
 struct local {
     struct worker *worker;    /* the one that this thread is, if any */

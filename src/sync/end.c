@@ -76,10 +76,27 @@ void weir__end_before_sleep(struct waitlist *waiters) {
     if (end_is_ready(end)) weir__waitlist_kick(waiters);
 }
 
+/* What has just come within bounds is in another core's cache, and item by item, each of its lines
+ * would be waited for alone. */
+static void prefetch(const struct end *end) {
+    uint32_t bytes = ring_distance(end->at, end->bound, end->length), offset = end->at & ~LAP;
+    for (bytes = MIN(bytes, 8192); bytes >= CACHE_LINE; bytes -= CACHE_LINE, offset += CACHE_LINE) {
+        if (offset >= end->length) offset -= end->length;
+        if (end->flip) {
+            prefetch_to_write(end->items + offset);
+        } else {
+            __builtin_prefetch(end->items + offset);
+        }
+    }
+}
+
 /* Copies up to `count` items into or out of the ring, from inside the end. */
 static size_t transfer(struct end *end, unsigned char *items, size_t count, bool owner) {
     size_t wanted = MIN(count, end->length) * end->size, done = 0;
-    if (ring_distance(end->at, end->bound, end->length) < wanted) end->bound = end_bound(end);
+    if (ring_distance(end->at, end->bound, end->length) < wanted) {
+        end->bound = end_bound(end);
+        prefetch(end);
+    }
     while (done < wanted && end->at != end->bound) {
         uint32_t offset = end->at & ~LAP;
         size_t bytes = MIN(ring_limit(end->at, end->bound, end->length) - offset, wanted - done);

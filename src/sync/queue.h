@@ -131,7 +131,7 @@ void weir__end_return(struct end *end, struct parcel *parcel, bool full);
 
 /* ---- queue.c ---- */
 
-void weir__queue_release(void *queue);
+void weir__queue_release(void *context);
 size_t weir__parcel_size(const struct queue *queue);
 /* With the mutex held: refuses all senders but the ports of `graph`, which may be NULL. */
 void weir__queue_seal(struct queue *queue, const weir_graph *graph);
