@@ -45,10 +45,9 @@ static bool table_reserve(table *self, size_t count) {
     size_t capacity = old.capacity ? old.capacity : 64;
     while (capacity < 2 * count) capacity *= 2;
     if (capacity == old.capacity) return true;
-    word *slots = malloc(capacity * sizeof *slots);
+    word *slots = aligned_alloc(64, capacity * sizeof *slots);
     if (!slots) return false;
-    for (size_t i = 0; i < capacity; i++) slots[i].count = 0;
-    self->slots = slots;
+    self->slots = memset(slots, 0, capacity * sizeof *slots);
     self->capacity = capacity;
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].count) *table_find(self, &old.slots[i]) = old.slots[i];

@@ -115,13 +115,13 @@ static void bulk(void) {
     static char buffer[256 << 10];
     int fd = dial_and_greet();
     discarding = true;
-    double bytes = 0;
+    size_t bytes = 0;
     weir_time start = weir_now();
     for (; weir_now() - start < DURATION; bytes += sizeof buffer)
         check(send(fd, buffer, sizeof buffer, MSG_NOSIGNAL) == sizeof buffer, "send");
     shutdown(fd, SHUT_WR);
     check(recv(fd, buffer, 1, 0) == 0, "the half-close");
-    printf("%.0f MB/s\n", bytes / 1e6 / seconds_since(start));
+    printf("%.0f MB/s\n", (double)bytes / 1e6 / seconds_since(start));
 }
 
 static void round_trips(int connections) {
@@ -131,7 +131,7 @@ static void round_trips(int connections) {
         watch(set, fd);
         ask(fd);
     }
-    double trips = 0;
+    int trips = 0;
     weir_time start = weir_now();
     for (; weir_now() - start < DURATION; trips += count) {
         struct epoll_event events[EVENTS];

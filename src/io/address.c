@@ -50,8 +50,8 @@ static weir_status look_up(weir_address *address, const char *host, const char *
     if (code == EAI_SYSTEM) return weir_fail_errno(errno, "look up \"%s\"", host);
     if (code) return weir_fail(WEIR_EFAIL, "look up \"%s\": %s", host, gai_strerror(code));
     const struct addrinfo *choice = list;
-    while (choice && choice->ai_family != AF_INET) choice = choice->ai_next;
-    if (!choice) choice = list;
+    while (choice->ai_family != AF_INET && choice->ai_next) choice = choice->ai_next;
+    if (choice->ai_family != AF_INET) choice = list;
     store(address, choice->ai_addr, choice->ai_addrlen);
     freeaddrinfo(list);
     return WEIR_OK;

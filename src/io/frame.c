@@ -157,7 +157,7 @@ static void put_held(framer *self, extent found) {
 }
 
 static weir_status complete_held(framer *self, weir_bytes *item) {
-    extent found;
+    extent found = {0};
     weir_status status = find(self, item, &found);
     if (status == WEIR_OK) status = hold(self, item, found.whole - self->held.size);
     if (status == WEIR_OK) put_held(self, found);
@@ -169,7 +169,7 @@ static weir_status slice_frames(framer *self, weir_bytes *item) {
     size_t room, count = 0;
     weir_bytes *frames = weir_out_span(self->out, &room), rest = *item;
     weir_status status = WEIR_OK;
-    extent found;
+    extent found = {0};
     while (count < room && rest.size && (status = find(self, &rest, &found)) == WEIR_OK) {
         frames[count++] = cut(self, &rest, found);
         skip(&rest, found.whole);

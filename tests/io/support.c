@@ -184,7 +184,7 @@ int peer_listen(weir_address *address, const char *text) {
     struct sockaddr *raw = (struct sockaddr *)address->storage;
     assert_int_equal(bind(fd, raw, address->size) || listen(fd, 128), 0);
     if (strncmp(text, "unix:", 5) == 0) return fd;
-    unsigned char bound[sizeof address->storage];
+    unsigned char bound[sizeof address->storage] = {0};
     getsockname(fd, (struct sockaddr *)bound, &(socklen_t){sizeof bound});
     char chosen[64];
     snprintf(chosen, sizeof chosen, "%.*s%d", (int)strlen(text) - 1, text,

@@ -136,6 +136,16 @@ static void endless_line_is_refused_in_bounded_memory(void **state) {
     assert_in_range(test_memory.peak, 0, 2 * WEIR_FRAME_LIMIT + (2 << 20));
 }
 
+static void large_frame_is_put_together_whole(void **state) {
+    weir_out *bytes = pattern_source(*state, 3000000, WEIR_DONE);
+    weir_frame_options exact = {.limit = 3000000};
+    received *got = receive_all(weir_frame_delimited(bytes, "absent", 6, &exact));
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(got->items, 1);
+    assert_int_equal(got->size, 3000000);
+    assert_true(got->is_pattern);
+}
+
 static void frames_are_not_allocated_one_by_one(void **state) {
     weir_frame_options keep = {.keep = true};
     assert_int_equal(test_run("seq 1000000 >numbers").status, 0);
@@ -232,6 +242,7 @@ int main(void) {
         cmocka_unit_test(huge_prefix_is_refused_at_once),
         cmocka_unit_test(bad_arguments_are_construction_errors),
         POOL_TEST(endless_line_is_refused_in_bounded_memory),
+        POOL_TEST(large_frame_is_put_together_whole),
         POOL_TEST(frames_are_not_allocated_one_by_one),
         cmocka_unit_test(random_streams_match_the_model_wherever_they_are_cut),
     };

@@ -309,6 +309,20 @@ static void peer_that_never_reads_times_out(void **state) {
     close(fd);
 }
 
+static void talk_and_listen(weir_graph *child, weir_socket *socket, void *context) {
+    talk(child, socket, context);
+    receive_all(weir_read_socket(socket));
+}
+
+static void bytes_going_out_keep_the_reader_from_timing_out(void **state) {
+    start_server(talk_and_listen, (weir_listen_options){.socket.idle = WEIR_SECOND});
+    int fd = peer_connect(&the.address);
+    for (weir_time end = weir_after(1300 * WEIR_MS); weir_now() < end;)
+        assert_true(recv(fd, (char[1 << 16]){0}, 1 << 16, 0) > 0);
+    close(fd);
+    assert_status(next_result().status, WEIR_ESYSTEM);
+}
+
 static void lack_of_descriptors_neither_spins_nor_ends_the_listener(void **state) {
     listen_at("127.0.0.1:0", echo, (weir_listen_options){0});
     int fd = peer_connect(&the.address);
@@ -387,6 +401,8 @@ int main(void) {
         TWICE(connection_can_be_refused),
         TWICE(silent_peer_times_out),
         TWICE(peer_that_never_reads_times_out),
+        cmocka_unit_test_setup_teardown(bytes_going_out_keep_the_reader_from_timing_out, on_loop,
+                                        tear_down),
         TWICE(lack_of_descriptors_neither_spins_nor_ends_the_listener),
         TWICE(lack_of_memory_costs_only_that_connection),
         cmocka_unit_test(addresses_are_parsed),
