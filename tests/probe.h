@@ -233,15 +233,15 @@ static inline void start_and_settle(weir_graph *g) {
 /* Asserts that a started graph has not ended. */
 #define assert_running(graph) assert_status(weir_graph_wait(graph, 0), WEIR_ETIMEOUT)
 
-/* Whether the kernel has a thread of this process asleep. */
+/* Whether a thread of this process is asleep in the kernel, or has ended. */
 static inline bool asleep(pid_t id) {
     char text[256];
     (void)snprintf(text, sizeof text, "/proc/self/task/%d/stat", (int)id);
     FILE *file = fopen(text, "r");
-    assert_non_null(file);
-    assert_non_null(fgets(text, sizeof text, file));
+    if (!file) return true;
+    bool gone = !fgets(text, sizeof text, file);
     (void)fclose(file);
-    return strstr(text, ") S ");
+    return gone || strstr(text, ") S ");
 }
 
 /* A thread that makes one call. */

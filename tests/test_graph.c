@@ -269,20 +269,26 @@ static void cancel_works_from_a_signal_handler(void **state) {
 static void release_in_done(weir_graph *graph, weir_status result, void *context) {
     note(context, weir_graph_error(graph)->errnum);
     weir_graph_release(graph);
-    sem_post(&((probe *)context)->finished);
+    linger(context);
 }
 
-static void done_can_read_the_error_and_release_the_last_handle(void **state) {
+static weir_status free_runtime(void *runtime) { return weir_runtime_free(runtime); }
+
+static void runtime_can_be_freed_as_soon_as_done_has_told_of_the_end(void **state) {
     probe log = {0};
-    sem_init(&log.finished, 0, 0);
+    sem_init(&log.entered, 0, 0);
+    sem_init(&log.proceed, 0, 0);
     weir_runtime *runtime = test_pool(NULL);
     weir_graph *g = weir_graph_new(
         &(weir_graph_options){.runtime = runtime, .done = release_in_done, .context = &log});
     probe_new(g, "store", fail_at_once);
     assert_ok(weir_graph_start(g));
-    assert_true(await(&log.finished));
+    assert_true(await(&log.entered));
+    caller freer;
+    caller_block(&freer, free_runtime, runtime);
+    sem_post(&log.proceed);
+    assert_ok(caller_join(&freer));
     assert_notes(&log, ENOSPC);
-    assert_ok(weir_runtime_free(runtime));
 }
 
 static weir_status raise_in_the_tenth_turn(probe *p) {
@@ -320,7 +326,7 @@ int main(void) {
         BOTH_TEST(result_does_not_change_after_the_end),
         BOTH_TEST(stop_works_from_a_signal_handler),
         BOTH_TEST(cancel_works_from_a_signal_handler),
-        cmocka_unit_test(done_can_read_the_error_and_release_the_last_handle),
+        cmocka_unit_test(runtime_can_be_freed_as_soon_as_done_has_told_of_the_end),
         SIM_TEST(signal_handler_may_interrupt_a_turn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
