@@ -31,10 +31,11 @@ static weir_status clone(void *copy, const void *item) {
     { "owner", sizeof(uint64_t), _Alignof(uint64_t), drop, clone }
 
 static const load loads[] = {
-    {"8 B", PLAIN(8), 2000000, 0, 0},       {"owning", OWNING, 1000000, 0, 0},
-    {"4 KiB", PLAIN(LARGE), 20000, 0, 0},   {"20 ns", PLAIN(8), 1000000, 20, 20},
-    {"own 20 ns", OWNING, 500000, 20, 20},  {"25 us", PLAIN(8), 1000, 14000, 14000},
-    {"uneven", PLAIN(8), 4000, 70, 300000},
+    {"8 B", PLAIN(8), 2000000, 0, 0},        {"owning", OWNING, 1000000, 0, 0},
+    {"4 KiB", PLAIN(LARGE), 20000, 0, 0},    {"20 ns", PLAIN(8), 1000000, 20, 20},
+    {"own 20 ns", OWNING, 500000, 20, 20},   {"200 ns", PLAIN(8), 100000, 120, 120},
+    {"own 200", OWNING, 100000, 120, 120},   {"own 1 us", OWNING, 30000, 550, 550},
+    {"25 us", PLAIN(8), 1000, 14000, 14000}, {"uneven", PLAIN(8), 4000, 70, 300000},
 };
 
 static uint64_t work(const load *l, const void *item) {

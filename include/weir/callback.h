@@ -72,8 +72,8 @@ typedef struct weir_callback_options {
     /* A lane is an actor that runs the callback. Only the parallel operators have more than one. */
     size_t lanes; /* 0: weir_runtime_workers() */
     /* The most items between the input and the output of weir_map_parallel() or
-     * weir_map_unordered(). 0: twice weir_type_capacity() for each lane, or 8 for each if the
-     * items or results own something. */
+     * weir_map_unordered(). 0: for each lane 128 KiB of them, from 4 to 2,048; at most 8 if it is
+     * blocking; and if items or results own something at most 32, or 256 while calls are cheap. */
     size_t window;
     bool blocking;                  /* gives each lane a thread, so that its callbacks may wait */
     void (*interrupt)(void *state); /* of a blocking lane, as for an actor */

@@ -2,72 +2,52 @@
  * lends runs of items to lanes, which work on them in place.
  *
  * A lane has one run at a time, so no item is stuck behind a slow one while another lane is idle.
- * A run is sized to take about RUN_TIME, which pays for its trip to another core; a lane that finds
- * it slower than that gives the rest back. A token on a link says "this run is yours" one way, and
- * "done" the other. The links order every access to the run, so there are no atomics on that path,
- * and a deadlock around a parallel map is seen like any other. */
-#include "lane.h"
-#include "window.h"
+ * Runs are sized by how long the last took. When even the longest would be over before another
+ * core could start on it, the keeper makes the calls itself, from link to link. */
+#include "job.h"
 
-#define RUN_TIME (100 * WEIR_US)
-#define LOOKS 16          /* at the clock, in that time */
-#define MAX_STRIDE 16     /* the most calls between two looks at the clock */
-#define BLOCKING_WINDOW 8 /* items for each blocking lane */
-#define MIN_WINDOW 4      /* items for each other lane */
+enum {
+    LOOKS = 16,      /* at the clock, in the time of a job */
+    MAX_STRIDE = 32, /* the most calls between two of them */
+    TOO_SHORT = 12,  /* a job is not worth lending if so many would fit in that time */
+    MAX_DEFERRALS = 8
+};
+
+/* The default window, in items for each lane. Cheap items need a deep one, to make runs that are
+ * worth lending. Items that own memory may own a lot, so dear ones use only part of theirs. */
+enum {
+    MIN_WINDOW = 4,
+    BLOCKING_WINDOW = 8,
+    DEAR_WINDOW = 32,
+    OWNING_WINDOW = 256,
+    PLAIN_WINDOW = 2048
+};
+#define WINDOW_BYTES ((size_t)128 << 10)
 
 /* The members of the keeper's group. Each lane's link back follows. */
 enum { INPUT, OUTPUT, FIRST_LANE };
 
-typedef struct keeper keeper;
-typedef unsigned char token;
-
-/* What has become of the item after those of a run that are done. */
-typedef enum fate {
-    UNTOUCHED, /* if there is one */
-    RETRIED,   /* the lane will try it again */
-    DIVERTED,  /* the keeper is to put it with the lane's error */
-    FINAL      /* it has gone, and ended the stream */
-} fate;
-
-/* What a token hands over. */
-typedef struct job {
-    weir__run run;
-    size_t stride;
-    weir_time took;
-    fate fate;
-    weir_status ending; /* if that is FINAL */
-} job;
-
-typedef struct worker {
-    weir__lane lane;
-    keeper *keeper;
-    weir__slots slots;
-    weir_map_fn *map;
-    job job;
-    bool diverts;
-    weir_error error; /* of the item that failed */
-    weir_out *go;     /* the keeper's ends of the two links */
-    weir_in *back;
-} worker;
-
-struct keeper {
+typedef struct keeper {
     weir__operator op;
     weir__window window;
     weir_port *group;
     weir__diverter diverter;
     weir_pool *pool;
     weir_port *pool_port;
-    worker **workers, **idle;
+    weir__hand **hands, **idle;
     size_t count, idle_count;
-    size_t pace; /* how many items a lane does in RUN_TIME */
+    size_t pace; /* how many items a lane does in WEIR__JOB_TIME */
     size_t max_run;
+    size_t least_window; /* how much of it is used however dear the items are */
+    unsigned deferrals;
+    bool may_call; /* the keeper itself, with an idle lane's state */
     weir_status input_ending;
     size_t running;     /* lanes that have not ended */
     weir_status ending; /* of the stream, once that is known */
     weir_error error;   /* if that is a failure */
     atomic_uint failures;
     atomic_size_t actors; /* that have not finished */
-};
+} keeper;
 
 /* The last of the actors to finish drops what the window holds. */
 static weir_status leave(weir_actor *self, void *state, weir_status outcome) {
@@ -76,137 +56,67 @@ static weir_status leave(weir_actor *self, void *state, weir_status outcome) {
     /* Acquire and release: pairs with itself, so the last sees all that the others wrote. */
     if (atomic_fetch_sub_explicit(&k->actors, 1, memory_order_acq_rel) != 1) return WEIR_OK;
     for (size_t i = 0; i < k->count; i++) {
-        job *j = &k->workers[i]->job;
-        if (j->run.count == 0) continue;
-        if (j->fate == FINAL)
-            weir__window_close(&k->window, &j->run);
+        weir__hand *hand = k->hands[i];
+        if (hand->run.count == 0) continue;
+        if (hand->fate == WEIR__FINAL)
+            weir__window_close(&k->window, &hand->run);
         else
-            weir__window_take_back(&k->window, &j->run, 0);
+            weir__window_take_back(&k->window, &hand->run, 0);
     }
     weir__window_clear(&k->window, &k->op, k->pool);
     return WEIR_OK;
 }
 
-/* The lanes. */
-
-/* Calls the callback for up to `count` more items, and returns the first status that is neither
- * WEIR_OK nor WEIR_SKIP, whose item is not counted as done, or else WEIR_OK. */
-static weir_status map_some(worker *w, size_t count) {
-    const weir__slots slots = w->slots;
-    weir_map_fn *map = w->map;
-    void *state = w->lane.state;
-    size_t slot = w->job.run.first + w->job.run.done, end = slot + count;
-    weir_status status = WEIR_OK;
-    for (; slot < end; slot++) {
-        status = map(state, slots.items + slot * slots.item_size,
-                     slots.results + slot * slots.result_size);
-        if (status != WEIR_OK && status != WEIR_SKIP) break;
-        slots.outcomes[slot] = status == WEIR_OK ? WEIR__RESULT : WEIR__NOTHING;
-    }
-    w->job.run.done = slot - w->job.run.first;
-    return slot == end ? WEIR_OK : status;
+static weir_status hand_finish(weir_actor *self, void *state, weir_status outcome) {
+    weir__hand *hand = state;
+    return hand->keeper ? leave(self, hand->keeper, outcome) : WEIR_OK;
 }
 
-/* The same for one item with a buffer, which stays with the item unless that has gone. */
-static weir_status map_pooled(worker *w) {
-    size_t slot = w->job.run.first + w->job.run.done;
-    weir_bytes *result = (weir_bytes *)(void *)(w->slots.results + slot * w->slots.result_size);
-    weir_bytes buffer = *result;
-    weir_status status = map_some(w, 1);
-    if (status != WEIR_OK)
-        *result = buffer;
-    else if (w->slots.outcomes[slot] == WEIR__NOTHING)
-        weir_bytes_release(&buffer);
-    return status;
+static size_t run_size(const keeper *k) { return weir__min(k->pace, k->max_run); }
+
+static bool calls_itself(const keeper *k) {
+    return k->may_call && k->pace / TOO_SHORT > k->max_run;
 }
 
-static void *next_item(const worker *w) {
-    return w->slots.items + (w->job.run.first + w->job.run.done) * w->slots.item_size;
+/* Sizes the next runs by how long `done` items took. They shrink at once and grow by steps. */
+static void learn_pace(keeper *k, size_t done, weir_time took) {
+    if (done == 0) return;
+    uint64_t fit = (uint64_t)WEIR__JOB_TIME * done / (uint64_t)(took + 1);
+    k->pace = weir__min(weir__limit(fit + 1), weir__min(2 * k->pace, WEIR_MAX_RING));
 }
 
-/* Says that the next item has gone without a result. */
-static void pass_over(worker *w, fate then) {
-    size_t slot = w->job.run.first + w->job.run.done;
-    if (w->lane.options.pool)
-        weir_bytes_release((void *)(w->slots.results + slot * w->slots.result_size));
-    w->slots.outcomes[slot] = WEIR__NOTHING;
-    w->job.run.done += then != FINAL;
-    w->job.fate = then;
+static void send_job(keeper *k, weir__hand *hand) {
+    hand->stride = weir__min(k->pace / LOOKS + 1, MAX_STRIDE);
+    weir_try_put(hand->go, &(weir__token){0});
 }
 
-/* Decides the fate of the item whose call returned `status`. */
-static void settle(worker *w, weir_status status) {
-    status = w->job.ending = weir__lane_settle(&w->lane, next_item(w), status);
-    if (status == WEIR_EAGAIN) {
-        w->job.fate = RETRIED;
-    } else if (status < 0) {
-        weir_error_capture(&w->error, status);
-        w->job.fate = DIVERTED;
-        if (w->diverts) return;
-        weir_type_drop(&w->lane.op.item, next_item(w), 1);
-        pass_over(w, FINAL);
-    } else if (status != WEIR_OK) {
-        pass_over(w, status == WEIR_SKIP ? UNTOUCHED : FINAL);
+static void lend_runs(keeper *k) {
+    for (; k->idle_count; k->idle_count--) {
+        weir__hand *hand = k->idle[k->idle_count - 1];
+        if (!weir__window_lend(&k->window, run_size(k), &hand->run)) break;
+        send_job(k, hand);
     }
 }
 
-static weir_status work(weir_actor *self, void *state) {
-    worker *w = state;
-    job *j = &w->job;
-    token t;
-    if (!weir_take(w->lane.op.in, &t)) return weir_actor_interrupted(self) ? WEIR_OK : WEIR_DONE;
-    weir_time start = weir_now();
-    weir_status status;
-    do {
-        size_t count = weir__min(j->stride, j->run.count - j->run.done);
-        status = w->lane.options.pool ? map_pooled(w) : map_some(w, count);
-        j->took = weir_now() - start;
-    } while (status == WEIR_OK && j->run.done < j->run.count && j->took < 2 * RUN_TIME &&
-             !weir_actor_interrupted(self));
-    settle(w, status);
-    weir_put(w->lane.op.out, &t);
-    return WEIR_OK;
-}
-
-static weir_status worker_finish(weir_actor *self, void *state, weir_status outcome) {
-    worker *w = state;
-    return w->keeper ? leave(self, w->keeper, outcome) : WEIR_OK;
-}
-
-/* The keeper. */
-
-static void send_job(keeper *k, worker *w) {
-    w->job.stride = weir__min(k->pace / LOOKS + 1, MAX_STRIDE);
-    w->job.fate = UNTOUCHED;
-    weir_try_put(w->go, &(token){0});
-}
-
-/* Sizes the next runs by how long this one took. They shrink at once and grow by steps. */
-static void learn_pace(keeper *k, const job *j) {
-    if (j->run.done == 0) return;
-    uint64_t fit = (uint64_t)RUN_TIME * j->run.done / (uint64_t)(j->took + 1);
-    k->pace = weir__min(weir__limit(fit + 1), 2 * k->pace);
-}
-
-static void receive_job(keeper *k, worker *w) {
-    job *j = &w->job;
-    learn_pace(k, j);
-    if (j->fate == DIVERTED) {
-        weir__divert(&k->diverter, next_item(w), &w->error);
-        pass_over(w, UNTOUCHED);
+static void receive_job(keeper *k, weir__hand *hand) {
+    learn_pace(k, hand->run.done, hand->took);
+    if (hand->fate == WEIR__DIVERTED) {
+        weir__divert(&k->diverter, weir__job_item(hand), &hand->error);
+        weir__job_pass_over(hand, WEIR__UNTOUCHED);
     }
-    if (j->fate == RETRIED) {
-        weir__window_take_back(&k->window, &j->run, 1);
-        send_job(k, w);
+    if (hand->fate == WEIR__RETRIED) {
+        weir__window_take_back(&k->window, &hand->run, 1);
+        send_job(k, hand);
         return;
     }
-    if (j->fate == UNTOUCHED) {
-        weir__window_take_back(&k->window, &j->run, 0);
-    } else if (weir__window_close(&k->window, &j->run)) {
-        k->ending = j->ending;
-        if (j->ending < 0) k->error = w->error;
+    if (hand->fate == WEIR__UNTOUCHED) {
+        weir__window_take_back(&k->window, &hand->run, 0);
+    } else if (weir__window_close(&k->window, &hand->run)) {
+        k->ending = hand->ending;
+        if (hand->ending < 0) k->error = hand->error;
     }
-    k->idle[k->idle_count++] = w;
+    hand->fate = WEIR__UNTOUCHED;
+    k->idle[k->idle_count++] = hand;
 }
 
 /* Gives up to `count` slots from `first` on a buffer each, in order, and returns how many. */
@@ -221,32 +131,75 @@ static size_t claim_buffers(keeper *k, size_t first, size_t count, bool *holds_o
     return claimed;
 }
 
-/* Moves items into the window, and switches on the port that more would have to wait for. */
-static void fill(keeper *k, size_t picked) {
-    weir_in *in = k->op.in;
-    size_t first, count = weir_available(in), size = k->op.item.size;
-    bool starved = false, holds_buffer = picked == FIRST_LANE + k->count;
-    for (size_t run; count > 0 && !starved; count -= run) {
-        size_t vacant = weir__window_vacancy(&k->window, count, &first);
+/* Moves items into the window, and returns how many of those that were there are left. */
+static size_t fill(keeper *k, bool holds_buffer) {
+    size_t first, count = weir_available(k->op.in), size = k->op.item.size;
+    size_t most = 2 * k->count * run_size(k);
+    if (most < k->least_window) most = k->least_window;
+    bool starved = false;
+    for (size_t run; count > 0 && !starved && k->window.used < most; count -= run) {
+        size_t wanted = weir__min(count, most - k->window.used);
+        size_t vacant = weir__window_vacancy(&k->window, wanted, &first);
         if (vacant == 0) break;
         run = k->pool ? claim_buffers(k, first, vacant, &holds_buffer) : vacant;
         starved = run < vacant;
-        weir__take_many(in, k->window.slots.items + first * size, size, run);
+        weir__take_many(k->op.in, k->window.slots.items + first * size, size, run);
         weir__window_fill(&k->window, run);
     }
     if (k->pool) weir_port_switch(k->pool_port, starved);
-    /* Only a turn for the input looks at its ending, since it must then do something about it. */
-    if (picked == INPUT) k->input_ending = weir_in_status(in);
-    weir_port_switch(in, count == 0 && !k->window.closed && k->input_ending == WEIR_OK);
+    return count;
+}
+
+/* Has a lane settle the failure of the next item of the input, as if it had made the call. */
+static void hand_over_failure(keeper *k, weir_status status) {
+    weir__hand *hand = k->idle[k->idle_count - 1];
+    weir_error_capture(&hand->error, status);
+    hand->fate = WEIR__FAILED;
+    size_t slot, size = k->op.item.size;
+    weir__window_vacancy(&k->window, 1, &slot);
+    weir__take_many(k->op.in, k->window.slots.items + slot * size, size, 1);
+    weir__window_fill(&k->window, 1);
+    k->pace = 1;
+}
+
+/* Maps items from the input to the output, while the window is empty and so every lane idle.
+ * Returns false if there is no room. */
+static bool call_directly(keeper *k) {
+    size_t count, room, done = 0, made = 0;
+    unsigned char *items = weir_in_span(k->op.in, &count);
+    if (count == 0) return true;
+    unsigned char *results = weir_out_span(k->op.out, &room);
+    if (room == 0) return false;
+    const weir__hand *hand = k->idle[k->idle_count - 1];
+    const size_t item_size = k->op.item.size, result_size = k->op.result.size;
+    weir_status status = WEIR_OK;
+    weir_time start = weir_now(), took = 0;
+    for (count = weir__min(count, room); done < count && took < WEIR__JOB_TIME / TOO_SHORT;) {
+        size_t end = weir__min(done + MAX_STRIDE, count);
+        for (; done < end; done++) {
+            status =
+                hand->map(hand->lane.state, items + done * item_size, results + made * result_size);
+            if (status != WEIR_OK && status != WEIR_SKIP) break;
+            made += status == WEIR_OK;
+        }
+        if (done < end) break;
+        took = weir_now() - start;
+    }
+    learn_pace(k, done, took);
+    weir_in_advance(k->op.in, done + (status > WEIR_SKIP));
+    weir_out_advance(k->op.out, made);
+    if (status > WEIR_SKIP) k->input_ending = status;
+    if (status < 0) hand_over_failure(k, status);
+    return true;
 }
 
 /* Fails with `error`, or as the input has if that is NULL. The lanes are cancelled first, and cut
  * off, since nothing could catch a copy of the error that went to them. */
 static weir_status fail(keeper *k, const weir_error *error) {
     for (size_t i = 0; i < k->count; i++) {
-        weir_in_catch(k->workers[i]->back);
-        weir_in_cancel(k->workers[i]->back);
-        weir_out_end(k->workers[i]->go);
+        weir_in_catch(k->hands[i]->back);
+        weir_in_cancel(k->hands[i]->back);
+        weir_out_end(k->hands[i]->go);
     }
     return error ? weir_fail_with(error) : weir__pass_ending(k->op.in);
 }
@@ -255,7 +208,7 @@ static weir_status fail(keeper *k, const weir_error *error) {
 static weir_status await_lanes(weir_actor *self, void *state) {
     (void)self;
     keeper *k = state;
-    weir_in *back = k->workers[weir_group_pick(k->group) - FIRST_LANE]->back;
+    weir_in *back = k->hands[weir_group_pick(k->group) - FIRST_LANE]->back;
     const weir_error *error = weir_in_catch(back);
     if (error) return fail(k, error);
     if (weir__discard(back, 1)) return WEIR_OK;
@@ -267,7 +220,7 @@ static weir_status await_lanes(weir_actor *self, void *state) {
 static weir_status end(weir_actor *self, void *state) {
     keeper *k = state;
     if (k->ending < 0) return fail(k, k->window.closed ? &k->error : NULL);
-    for (size_t i = 0; i < k->count; i++) weir_out_end(k->workers[i]->go);
+    for (size_t i = 0; i < k->count; i++) weir_out_end(k->hands[i]->go);
     weir_in_cancel(k->op.in);
     weir_port_switch(k->group, true);
     weir_actor_become(self, await_lanes);
@@ -278,21 +231,32 @@ static weir_status keep(weir_actor *self, void *state) {
     keeper *k = state;
     size_t picked = (size_t)weir_group_pick(k->group);
     if (picked >= FIRST_LANE && picked < FIRST_LANE + k->count) {
-        worker *w = k->workers[picked - FIRST_LANE];
-        token t;
-        if (!weir_take(w->back, &t)) return fail(k, weir_in_catch(w->back));
-        receive_job(k, w);
+        weir__hand *hand = k->hands[picked - FIRST_LANE];
+        weir__token t;
+        if (!weir_take(hand->back, &t)) return fail(k, weir_in_catch(hand->back));
+        receive_job(k, hand);
     }
-    weir_port_switch(k->op.out, !weir__window_emit(&k->window, k->op.out));
-    fill(k, picked);
-    while (k->idle_count) {
-        worker *w = k->idle[k->idle_count - 1];
-        if (!weir__window_lend(&k->window, weir__min(k->pace, k->max_run), &w->job.run)) break;
-        k->idle_count--;
-        send_job(k, w);
-    }
-    bool more = !k->window.closed && k->input_ending == WEIR_OK;
-    if (more || !weir__window_drained(&k->window)) return WEIR_OK;
+    size_t finished = k->window.finished, waiting = k->window.waiting, left = 0;
+    bool room = weir__window_emit(&k->window, k->op.out);
+    bool open = !k->window.closed && k->input_ending == WEIR_OK, direct = calls_itself(k);
+    if (open && !direct) left = fill(k, picked == FIRST_LANE + k->count);
+    if (open && direct && k->window.used == 0) room = call_directly(k);
+    /* Only a turn for the input looks at its ending, since it must then do something about it. */
+    if (picked == INPUT && k->input_ending == WEIR_OK) k->input_ending = weir_in_status(k->op.in);
+    open = open && k->input_ending == WEIR_OK;
+    weir_port_switch(k->op.in, open && (direct ? room && k->window.used == 0 : left == 0));
+    weir_port_switch(k->op.out, !room);
+
+    /* Links shorter than a run take a few rounds to fill one, or to make room for it. */
+    size_t moved = finished - k->window.finished + k->window.waiting - waiting;
+    bool defer = open && !direct && moved > 1 && k->idle_count && k->window.waiting < run_size(k) &&
+                 k->deferrals < MAX_DEFERRALS;
+    k->deferrals = defer ? k->deferrals + 1 : 0;
+    weir_port_switch(k->group, !defer);
+    if (defer) return WEIR_YIELD;
+
+    lend_runs(k);
+    if (open || !weir__window_drained(&k->window)) return WEIR_OK;
     if (!k->window.closed) k->ending = k->input_ending;
     weir_port_switch(k->group, false);
     weir_actor_become(self, end);
@@ -301,37 +265,40 @@ static weir_status keep(weir_actor *self, void *state) {
 
 /* Building. */
 
-static size_t default_window(const keeper *k, size_t lanes, bool blocking) {
-    if (blocking) return lanes * BLOCKING_WINDOW;
-    size_t each = weir__min(weir_type_capacity(&k->op.item), weir_type_capacity(&k->op.result));
-    return lanes * (each > MIN_WINDOW ? each : MIN_WINDOW);
+static bool owns(const weir__operator *op) { return op->item.drop || op->result.drop; }
+
+/* Slots for each lane. */
+static size_t default_window(const weir__operator *op, bool blocking) {
+    size_t size = op->item.size > op->result.size ? op->item.size : op->result.size;
+    size_t most = blocking ? BLOCKING_WINDOW : owns(op) ? OWNING_WINDOW : PLAIN_WINDOW;
+    return size > WINDOW_BYTES / MIN_WINDOW ? MIN_WINDOW : weir__min(WINDOW_BYTES / size, most);
 }
 
-static worker *worker_new(keeper *k, weir_port *idle_ports, weir_map_fn *map, void *context,
-                          const weir_callback_options *options) {
-    static const weir__kind kind = {"lane", sizeof(worker), work, worker_finish};
-    worker *w = weir__lane_new(k->op.graph, &kind, context, options);
-    if (!w) return NULL;
+static weir__hand *hand_new(keeper *k, weir_port *idle_ports, weir_map_fn *map, void *context,
+                            const weir_callback_options *options) {
+    static const weir__kind kind = {"lane", sizeof(weir__hand), weir__job_turn, hand_finish};
+    weir__hand *hand = weir__lane_new(k->op.graph, &kind, context, options);
+    if (!hand) return NULL;
     atomic_fetch_add_explicit(&k->actors, 1, memory_order_relaxed);
-    w->keeper = k;
-    w->slots = k->window.slots;
-    w->map = map;
-    w->diverts = k->diverter.out;
+    hand->keeper = k;
+    hand->slots = k->window.slots;
+    hand->map = map;
+    hand->diverts = k->diverter.out;
 
-    weir__operator *op = &w->lane.op;
+    weir__operator *op = &hand->lane.op;
     op->capacity = 1;
-    w->go = weir_out_new(k->op.actor, WEIR_TYPE(token));
-    weir_port_set_background(w->go);
-    weir_group_add(idle_ports, w->go);
-    weir__add_input(op, w->go);
+    hand->go = weir_out_new(k->op.actor, WEIR_TYPE(weir__token));
+    weir_port_set_background(hand->go);
+    weir_group_add(idle_ports, hand->go);
+    weir__add_input(op, hand->go);
     weir__outlive_stop(op);
     op->item = k->op.item;
 
-    w->back = weir_in_new(k->op.actor, WEIR_TYPE(token));
-    weir_link(weir__add_output(op, WEIR_TYPE(token)), w->back, 1);
-    weir_in_set_sees_errors(w->back);
-    weir_group_add(k->group, w->back);
-    return weir__lane_complete(&w->lane, &k->failures) ? w : NULL;
+    hand->back = weir_in_new(k->op.actor, WEIR_TYPE(weir__token));
+    weir_link(weir__add_output(op, WEIR_TYPE(weir__token)), hand->back, 1);
+    weir_in_set_sees_errors(hand->back);
+    weir_group_add(k->group, hand->back);
+    return weir__lane_complete(&hand->lane, &k->failures) ? hand : NULL;
 }
 
 static weir_out *parallel_new(weir_out *stream, const weir_type *type, weir_map_fn *map,
@@ -356,11 +323,14 @@ static weir_out *parallel_new(weir_out *stream, const weir_type *type, weir_map_
     weir_group_add(k->group, op->out);
 
     size_t lanes = weir__lane_count(graph, &all);
-    size_t window = all.window ? all.window : default_window(k, lanes, all.blocking);
+    size_t window = all.window ? all.window : lanes * default_window(op, all.blocking);
+    k->least_window = !all.window && owns(op) ? lanes * DEAR_WINDOW : window;
+    /* A lane's finish could run at any moment, beside a call that uses its state. */
+    k->may_call = ordered && !all.blocking && !all.pool && !all.finish;
     k->pace = 1;
     k->max_run = all.blocking || window < 2 * lanes ? 1 : window / (2 * lanes);
-    k->workers = weir__array_new(op, lanes, sizeof(worker *));
-    k->idle = weir__array_new(op, lanes, sizeof(worker *));
+    k->hands = weir__array_new(op, lanes, sizeof(weir__hand *));
+    k->idle = weir__array_new(op, lanes, sizeof(weir__hand *));
     weir__diverter_init(&k->diverter, op, &all);
     if (!weir__window_init(&k->window, op, window, ordered)) return NULL;
     weir_port *idle_ports = weir_group_new(op->actor, WEIR_FAIR);
@@ -369,9 +339,9 @@ static weir_out *parallel_new(weir_out *stream, const weir_type *type, weir_map_
         weir__name name;
         weir_callback_options own = weir__lane_options(&all, k->count, &name);
         own.divert = NULL;
-        worker *w = worker_new(k, idle_ports, map, context, &own);
-        if (!w) return NULL;
-        k->workers[k->count] = k->idle[lanes - 1 - k->count] = w;
+        weir__hand *hand = hand_new(k, idle_ports, map, context, &own);
+        if (!hand) return NULL;
+        k->hands[k->count] = k->idle[lanes - 1 - k->count] = hand;
     }
     k->running = k->idle_count = lanes;
     if (all.pool) {

@@ -1,0 +1,54 @@
+/* A job: a run of a parallel map's window, as a lane works on it.
+ *
+ * A token on a link says "this job is yours" one way, and "done" the other. The links order every
+ * access to the job, so there are no atomics on that path, and a deadlock around a parallel map is
+ * seen like any other. */
+#ifndef WEIR_JOB_H
+#define WEIR_JOB_H
+
+#include "lane.h"
+#include "window.h"
+
+/* How long a job should take: enough to pay for its trip to another core. A lane that finds it
+ * much slower than that gives the rest back. */
+#define WEIR__JOB_TIME (100 * WEIR_US)
+
+typedef unsigned char weir__token;
+
+/* What has become of the item after those of a run that are done. */
+typedef enum weir__fate {
+    WEIR__UNTOUCHED, /* if there is one */
+    WEIR__FAILED,    /* its call, which the keeper made, has failed: the lane is to settle that */
+    WEIR__RETRIED,   /* the lane will try it again */
+    WEIR__DIVERTED,  /* the keeper is to put it on the second stream */
+    WEIR__FINAL      /* it has gone, and ended the stream */
+} weir__fate;
+
+/* A lane, with its job. */
+typedef struct weir__hand {
+    weir__lane lane;
+    weir__slots slots;
+    weir_map_fn *map;
+    bool diverts;
+    void *keeper;
+    weir_out *go; /* the keeper's ends of the two links */
+    weir_in *back;
+
+    weir__run run;
+    size_t stride; /* calls between two looks at the clock */
+    weir_time took;
+    weir__fate fate;
+    weir_status ending; /* if that is WEIR__FINAL */
+    weir_error error;   /* of the item that failed */
+} weir__hand;
+
+/* The turn of such a lane. */
+weir_turn weir__job_turn;
+
+/* The item after those that are done. */
+void *weir__job_item(const weir__hand *hand);
+
+/* Says that this item has gone without a result, and what follows from that. */
+void weir__job_pass_over(weir__hand *hand, weir__fate fate);
+
+#endif
