@@ -64,11 +64,12 @@ static void consume_by_hand(size_t batch) {
     natsSubscription *subscription;
     jsSubOptions options;
     jsSubOptions_Init(&options);
-    options.Config.MaxAckPending = -1;
+    options.Config.MaxAckPending = WINDOW;
     check(js_PullSubscribe(&subscription, js, "bench", "c", NULL, &options, NULL));
     for (long left = count; left > 0;) {
         natsMsgList list;
-        check(natsSubscription_Fetch(&list, subscription, (int)batch, 5000, NULL));
+        int wanted = (int)(left < (long)batch ? left : (long)batch);
+        check(natsSubscription_Fetch(&list, subscription, wanted, 5000, NULL));
         for (int i = 0; i < list.Count; i++)
             check(--left ? natsMsg_Ack(list.Msgs[i], NULL)
                          : natsMsg_AckSync(list.Msgs[i], NULL, NULL));
@@ -191,7 +192,8 @@ int main(int argc, char **argv) {
         qsort(r->rates, RUNS, sizeof *r->rates, compare);
         double median = r->rates[RUNS / 2];
         printf("%-26s %10.0f %10.0f %10.0f", r->name, median, r->rates[0], r->rates[RUNS - 1]);
-        if (r->baseline) printf("  %5.2f", median / r[-r->baseline].rates[RUNS / 2]);
+        if (r->baseline && r[-r->baseline].rates[0] > 0)
+            printf("  %5.2f", median / r[-r->baseline].rates[RUNS / 2]);
         putchar('\n');
     }
     jsCtx_Destroy(js);

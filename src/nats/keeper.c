@@ -51,9 +51,13 @@ static weir_status attach(inbox *in) {
         config.AckPolicy = js_AckExplicit;
         config.AckWait = in->ack_wait;
         config.FilterSubject = *in->filter ? in->filter : NULL;
-        config.MaxAckPending = -1; /* each source bounds its own */
+        config.MaxAckPending = 1 << 20; /* each source bounds its own */
         config.MaxWaiting = 1 << 14;
         s = js_AddConsumer(&info, c->js, in->stream, &config, NULL, &code);
+        if (code == JSConsumerMaxPendingAckExcessErr) {
+            config.MaxAckPending = 0; /* the account's limit */
+            s = js_AddConsumer(&info, c->js, in->stream, &config, NULL, &code);
+        }
     }
     if (code == JSStreamNotFoundErr)
         return weir_fail(WEIR_EINVAL, "there is no stream \"%s\" at %s", in->stream, c->label);

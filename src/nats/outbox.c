@@ -2,7 +2,11 @@
 
 #include <weir/group.h>
 
-enum { ID_SIZE = 49 }; /* holds "TOKEN.ROUND.NUMBER" */
+enum {
+    ID_SIZE = 49, /* holds "TOKEN.ROUND.NUMBER" */
+    STRIDE = 32,  /* of messages in order, one in so many asks for a verdict */
+    SMALL = 2048  /* if they have no more bytes than this */
+};
 
 static void destroy(void *state) { weir__client_destroy(state); }
 
@@ -72,6 +76,7 @@ void weir__outbox_receive(void *owner, natsMsg *message, address to) {
             if (verdict == REFUSAL_NONE) {
                 o->safe[to.number % o->window] = true;
                 o->places[to.number % o->window] = place;
+                if (o->ordered && to.number >= o->vouched) o->vouched = to.number + 1;
             }
             if (current && verdict > o->refusal) {
                 o->refusal = verdict;
@@ -79,7 +84,8 @@ void weir__outbox_receive(void *owner, natsMsg *message, address to) {
                                reason);
             }
         }
-        weir__client_notify(&o->client);
+        /* Wakes the actor when half of the verdicts are in, not for each one. */
+        if (++o->unread >= o->unanswered || o->refusal) weir__client_notify(&o->client);
     }
     pthread_mutex_unlock(&o->client.lock);
     natsMsg_Destroy(message);
@@ -108,6 +114,8 @@ void weir__outbox_start_over(outbox *o) {
 /* With the lock held. */
 static void count_stored(outbox *o) {
     uint64_t before = o->stored;
+    o->unread = 0;
+    if (o->stored < o->vouched) o->stored = o->vouched;
     while (o->stored < o->end && o->safe[o->stored % o->window]) o->stored++;
     if (o->stored == before) return;
     o->run += o->stored - before;
@@ -190,20 +198,28 @@ static natsStatus set_id(const outbox *o, natsMsg *message, const char *header, 
     return natsMsgHeader_Set(message, header, id);
 }
 
-static natsStatus send_item(outbox *o, uint64_t number) {
+static natsStatus send_item(outbox *o, uint64_t number, bool asks) {
     char reply[ADDRESS_SIZE];
-    weir__client_address(reply, o->client.token,
-                         (address){.kind = VERDICT, .tag = o->epoch, .number = number});
+    if (asks)
+        weir__client_address(reply, o->client.token,
+                             (address){.kind = VERDICT, .tag = o->epoch, .number = number});
     weir_bytes payload = weir__payload(o->type, weir__outbox_item(o, number));
     natsMsg *message = NULL;
-    natsStatus s =
-        natsMsg_Create(&message, o->subject, reply, (const char *)payload.data, (int)payload.size);
+    natsStatus s = natsMsg_Create(&message, o->subject, asks ? reply : NULL,
+                                  (const char *)payload.data, (int)payload.size);
     if (s == NATS_OK) s = set_id(o, message, "Nats-Msg-Id", number);
     if (s == NATS_OK && o->ordered && number > o->stored)
         s = set_id(o, message, "Nats-Expected-Last-Msg-Id", number - 1);
     if (s == NATS_OK) s = natsConnection_PublishMsg(o->client.connection, message);
     natsMsg_Destroy(message);
     return s;
+}
+
+/* The oldest tells why a message is refused, and the others how far the server has come. */
+static bool needs_verdict(const outbox *o, uint64_t number) {
+    if (!o->ordered || number == o->stored || o->flight < 2 * STRIDE) return true;
+    return number % STRIDE == 0 ||
+           weir__payload(o->type, weir__outbox_item(o, number)).size > SMALL;
 }
 
 /* Counts the next message as unanswered, unless the server has it already. */
@@ -225,10 +241,13 @@ static weir_status send_items(outbox *o) {
         o->silent = weir_after(ANSWER_TIME);
     }
     weir__bell_alarm(&o->client.bell, o->silent);
-    for (; o->sent < o->end && o->sent - o->stored < o->flight; o->sent++)
-        if (claim(o))
-            TRY(weir__client_status(&o->client, send_item(o, o->sent), 0, "publish to",
-                                    o->subject));
+    uint64_t end = o->end - o->stored < o->flight ? o->end : o->stored + o->flight;
+    for (; o->sent < end; o->sent++) {
+        bool asks = o->sent + 1 == end || needs_verdict(o, o->sent);
+        if (asks && !claim(o)) continue;
+        natsStatus s = send_item(o, o->sent, asks);
+        TRY(weir__client_status(&o->client, s, 0, "publish to", o->subject));
+    }
     return WEIR_OK;
 }
 

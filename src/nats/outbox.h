@@ -3,7 +3,8 @@
  * Items are numbered from 0, and first <= stored <= sent <= end. After a refusal, a silence or a
  * new connection it goes back to `stored` and sends again, with the same message ids, so the server
  * ignores what it has. To keep order, each message but the oldest names the one that the server
- * must have stored just before it: one refusal then refuses all that are behind it. */
+ * must have stored just before it: one refusal then refuses all that are behind it, and one
+ * success vouches for all before it, so most messages need no answer. */
 #ifndef WEIR_NATS_OUTBOX_H
 #define WEIR_NATS_OUTBOX_H
 
@@ -51,8 +52,10 @@ typedef struct outbox {
 
     /* Under the client's lock, though the actor may read what only it writes. */
     uint64_t stored, end;
+    uint64_t vouched;  /* the server has all before this */
     int64_t epoch;     /* counts the times that it went back, so that old refusals are ignored */
-    size_t unanswered; /* messages of this epoch */
+    size_t unanswered; /* messages of this epoch that asked for a verdict */
+    size_t unread;     /* verdicts since the last turn */
     uint64_t *places;  /* for each item: its sequence number in the stream, or 0 if unknown */
     bool *safe;        /* for each item: the server has it */
     refusal refusal;
