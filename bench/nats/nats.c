@@ -158,7 +158,7 @@ int main(int argc, char **argv) {
     row rows[] = {
         {"publish, by hand, no ids", publish_by_hand, false, 0, {0}},
         {"publish, by hand", publish_by_hand, true, 0, {0}},
-        {"publish, weir", publish_with_weir, false, 1, {0}},
+        {"publish, weir, ordered", publish_with_weir, false, 1, {0}},
         {"publish, weir, unordered", publish_with_weir, true, 2, {0}},
         {"consume 32, by hand", consume_by_hand, 32, 0, {0}},
         {"consume 32, weir", consume_with_weir, 0, 1, {0}},

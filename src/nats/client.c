@@ -24,7 +24,7 @@ static address parse_address(const client *c, const char *subject) {
     if (subject[0] != '.' || !subject[1] || subject[2] != '.') return to;
 
     char *end;
-    to.tag = strtoll(subject + 3, &end, 10);
+    to.tag = strtoull(subject + 3, &end, 10);
     if (*end != '.') return to;
     to.number = strtoull(end + 1, &end, 10);
     to.rest = end + (*end == '.');
@@ -243,15 +243,21 @@ void weir__client_await(client *c, bool (*done)(void *state), void *state) {
 /* A flush writes at once and then waits for an answer, which is of no interest. */
 void weir__client_push(client *c) { natsConnection_FlushTimeout(c->connection, 1); }
 
-void weir__client_address(char subject[ADDRESS_SIZE], const char *token, address to) {
-    (void)snprintf(subject, ADDRESS_SIZE, INBOX "%.*s.%c.%" PRId64 ".%" PRIu64, TOKEN_LENGTH, token,
-                   to.kind, to.tag, to.number);
+char *weir__append_number(char *end, uint64_t number) {
+    char digits[20], *first = digits + sizeof digits;
+    do *--first = (char)('0' + number % 10);
+    while (number /= 10);
+    *end++ = '.';
+    while (first < digits + sizeof digits) *end++ = *first++;
+    *end = '\0';
+    return end;
 }
 
-int weir__message_status(natsMsg *message) {
-    const char *text = NULL;
-    if (natsMsg_GetDataLength(message) > 0) return 0;
-    return natsMsgHeader_Get(message, "Status", &text) == NATS_OK ? (int)strtol(text, NULL, 10) : 0;
+void weir__client_address(char subject[ADDRESS_SIZE], const char *token, address to) {
+    char *end = mempcpy(stpcpy(subject, INBOX), token, TOKEN_LENGTH);
+    *end++ = '.';
+    *end++ = to.kind;
+    weir__append_number(weir__append_number(end, to.tag), to.number);
 }
 
 static void destroy_message(void *message) { natsMsg_Destroy(message); }

@@ -12,6 +12,9 @@
 #include "check.h"
 #include "server.h"
 
+/* The header by which JetStream knows a message again. Ours are "TOKEN.ROUND.NUMBER". */
+#define ID_HEADER "Nats-Msg-Id"
+
 enum {
     TOKEN_LENGTH = 16,
     ADDRESS_SIZE = 80, /* holds a subject from weir__client_address() */
@@ -22,7 +25,7 @@ enum {
 /* What a reply is about, which is spelled in its subject: "_INBOX.TOKEN.KIND.TAG.NUMBER". */
 typedef struct address {
     char kind; /* 0: the message was not sent to such a subject */
-    int64_t tag;
+    uint64_t tag;
     uint64_t number;
     const char *rest; /* what follows that and a dot, or "" */
 } address;
@@ -83,11 +86,11 @@ weir_status weir__client_trouble(client *c, const char *format, ...) WEIR_PRINTF
 weir_status weir__client_status(client *c, natsStatus status, jsErrCode code, const char *action,
                                 const char *object);
 
+/* Writes a dot and `number` at `end`, and returns the new end. snprintf() is too slow here. */
+char *weir__append_number(char *end, uint64_t number);
+
 /* Spells the subject for a reply to the client that has `token`. */
 void weir__client_address(char subject[ADDRESS_SIZE], const char *token, address to);
-
-/* The status that the server has put in a message of its own, such as 503, or 0. */
-int weir__message_status(natsMsg *message);
 
 /* Makes `*bytes` the data of `message`, which it takes over even if it fails. */
 weir_status weir__message_bytes(natsMsg *message, weir_bytes *bytes,

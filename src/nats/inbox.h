@@ -87,7 +87,7 @@ struct inbox {
     size_t lent;    /* those with an item */
     size_t room;    /* in the output, when the source last looked */
     size_t asked;   /* for, and not come yet */
-    int64_t epoch;  /* counts the times that it gave its pulls up for lost */
+    uint64_t epoch; /* counts the times that it gave its pulls up for lost */
     /* The most to hold: `window`, or less at first if an earlier process has left messages that
      * were tried twice. One of them may have ended that process, and should use up its tries
      * alone. */

@@ -45,7 +45,7 @@ static void receive_result(job *j, natsMsg *message, address to) {
     pthread_mutex_lock(&o->client.lock);
     result *r = &j->results[to.number % o->window];
     if (to.number >= j->next && to.number < o->end && !r->message) {
-        *r = (result){message, (weir_status)to.tag};
+        *r = (result){message, (weir_status)(int32_t)to.tag};
         message = NULL;
         o->safe[to.number % o->window] = true;
         j->answers++;

@@ -2,6 +2,8 @@
 
 #include <weir/group.h>
 
+#define ORDER_HEADER "Nats-Expected-Last-Msg-Id"
+
 enum {
     ID_SIZE = 49, /* holds "TOKEN.ROUND.NUMBER" */
     STRIDE = 32,  /* of messages in order, one in so many asks for a verdict */
@@ -35,6 +37,17 @@ weir_port *weir__outbox_init(outbox *o, weir_actor *actor, weir_out *stream, siz
 
 void *weir__outbox_item(const outbox *o, uint64_t number) {
     return o->items + number % o->window * o->type->size;
+}
+
+static void sweep(litter *l) {
+    while (l->count) natsMsg_Destroy(l->messages[--l->count]);
+}
+
+static void discard(litter *l, natsMsg *message) {
+    l->messages[l->count++] = message;
+    if (l->count == sizeof l->messages / sizeof *l->messages ||
+        natsMsg_GetDataLength(message) > SMALL)
+        sweep(l);
 }
 
 /* Hearing from the server. */
@@ -88,7 +101,7 @@ void weir__outbox_receive(void *owner, natsMsg *message, address to) {
         if (++o->unread >= o->unanswered || o->refusal) weir__client_notify(&o->client);
     }
     pthread_mutex_unlock(&o->client.lock);
-    natsMsg_Destroy(message);
+    discard(&o->verdicts, message);
 }
 
 /* Goes back to the oldest item that is not stored. It then sends as many at once as got through the
@@ -194,7 +207,8 @@ static void take(outbox *o) {
 
 static natsStatus set_id(const outbox *o, natsMsg *message, const char *header, uint64_t number) {
     char id[ID_SIZE];
-    (void)snprintf(id, sizeof id, "%s.%u.%" PRIu64, o->client.token, o->round, number);
+    memcpy(id, o->client.token, TOKEN_LENGTH);
+    weir__append_number(weir__append_number(id + TOKEN_LENGTH, o->round), number);
     return natsMsgHeader_Set(message, header, id);
 }
 
@@ -207,11 +221,15 @@ static natsStatus send_item(outbox *o, uint64_t number, bool asks) {
     natsMsg *message = NULL;
     natsStatus s = natsMsg_Create(&message, o->subject, asks ? reply : NULL,
                                   (const char *)payload.data, (int)payload.size);
-    if (s == NATS_OK) s = set_id(o, message, "Nats-Msg-Id", number);
-    if (s == NATS_OK && o->ordered && number > o->stored)
-        s = set_id(o, message, "Nats-Expected-Last-Msg-Id", number - 1);
+    if (s == NATS_OK) s = set_id(o, message, ID_HEADER, number);
+    bool follows = o->ordered && number > o->stored;
+    if (s == NATS_OK && follows) s = set_id(o, message, ORDER_HEADER, number - 1);
     if (s == NATS_OK) s = natsConnection_PublishMsg(o->client.connection, message);
-    natsMsg_Destroy(message);
+    if (!message) return s;
+    /* Freed on this thread, their small blocks are the next message's, and need no lock. */
+    natsMsgHeader_Delete(message, ID_HEADER);
+    if (follows) natsMsgHeader_Delete(message, ORDER_HEADER);
+    discard(&o->used, message);
     return s;
 }
 
@@ -276,5 +294,7 @@ void weir__outbox_retire(outbox *o) {
 
 void weir__outbox_close(outbox *o) {
     weir__client_close(&o->client);
+    sweep(&o->used);
+    sweep(&o->verdicts);
     while (o->first < o->end) weir__outbox_retire(o);
 }

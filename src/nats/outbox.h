@@ -21,6 +21,13 @@ typedef enum refusal {
     REFUSAL_FINAL
 } refusal;
 
+/* Small messages that wait to be destroyed together. The NATS client leaves freeing to a thread,
+ * and waking that for each one costs more than sending it. */
+typedef struct litter {
+    size_t count;
+    natsMsg *messages[128];
+} litter;
+
 typedef struct outbox {
     client client;
 
@@ -49,11 +56,15 @@ typedef struct outbox {
     weir_time pause;     /* how long it waited then */
     weir_time resume;    /* it sends nothing before this */
     weir_time silent;    /* it goes back if it has heard nothing by this */
+    litter used;
+
+    /* The subscription's. */
+    litter verdicts;
 
     /* Under the client's lock, though the actor may read what only it writes. */
     uint64_t stored, end;
     uint64_t vouched;  /* the server has all before this */
-    int64_t epoch;     /* counts the times that it went back, so that old refusals are ignored */
+    uint64_t epoch;    /* counts the times that it went back, so that old refusals are ignored */
     size_t unanswered; /* messages of this epoch that asked for a verdict */
     size_t unread;     /* verdicts since the last turn */
     uint64_t *places;  /* for each item: its sequence number in the stream, or 0 if unknown */

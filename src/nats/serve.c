@@ -75,7 +75,7 @@ static void hear(inbox *in, address to) {
 static weir_status conclude(inbox *in, receipt *r) {
     client *c = &in->client;
     const char *ack = natsMsg_GetReply(r->message), *id = "";
-    natsMsgHeader_Get(r->message, "Nats-Msg-Id", &id);
+    natsMsgHeader_Get(r->message, ID_HEADER, &id);
     const char *number = id ? strrchr(id, '.') : NULL; /* of "TOKEN.ROUND.NUMBER" */
     if (!number || strcspn(id, ". \t*>") != TOKEN_LENGTH) {
         weir__keeper_tell(in, ack, ""); /* no job sent this, so there is nobody to answer */
@@ -92,9 +92,10 @@ static weir_status conclude(inbox *in, receipt *r) {
                                          r->answer.size, c->max_payload, c->label));
 
     char subject[ADDRESS_SIZE], own[ADDRESS_SIZE], reply[ADDRESS_SIZE + SUBJECT_SIZE];
-    weir__client_address(
-        subject, id,
-        (address){.kind = RESULT, .tag = r->status, .number = strtoull(number + 1, NULL, 10)});
+    weir__client_address(subject, id,
+                         (address){.kind = RESULT,
+                                   .tag = (uint32_t)r->status,
+                                   .number = strtoull(number + 1, NULL, 10)});
     weir__client_address(own, c->token, (address){.kind = UNHEARD});
     (void)snprintf(reply, sizeof reply, "%s.%s", own, ack);
     natsStatus s = natsConnection_PublishRequest(c->connection, subject, reply, r->answer.data,
