@@ -68,7 +68,7 @@ static weir_status put_then_compute(probe *p) {
 }
 
 static weir_status take_the_cheap_items(probe *p) {
-    int value;
+    int value = 0;
     return weir_take(p->in, &value) && value + 1 < CHEAP_TURNS ? WEIR_OK : WEIR_DONE;
 }
 
