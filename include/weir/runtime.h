@@ -43,7 +43,7 @@ WEIR_API weir_runtime *weir_runtime_new(const weir_runtime_options *options);
 /* Joins the workers and frees the runtime. Accepts NULL.
  *
  * Returns WEIR_EMISUSE and frees nothing while a graph on it has not ended, or when called from
- * one of its own turns or callbacks. */
+ * one of its own turns or callbacks. No other thread may be stepping it. */
 WEIR_API weir_status weir_runtime_free(weir_runtime *runtime);
 
 /* How many turns can run at once, not counting blocking actors. From any thread. */

@@ -52,9 +52,10 @@ static void report(weir_graph *graph, weir_status result) {
     graph->reporter = this_thread();
     atomic_set(&graph->phase, DECIDED, RELEASE);
     weir__observe_end(graph);
-    if (graph->done) graph->done(graph, result, graph->context);
-    /* Release: pairs with the acquire in weir_runtime_free(). */
+    /* Release: pairs with the acquire in weir_runtime_free(), which whoever learns of the end from
+     * `done` may call at once. */
     if (graph->counted_by_runtime) atomic_sub(&graph->runtime->graphs, 1, RELEASE);
+    if (graph->done) graph->done(graph, result, graph->context);
     /* Seq_cst: pairs with the load in serve_waiters(). */
     atomic_set(&graph->phase, REPORTED, SEQ_CST);
     waitlist_changed(&graph->waiters);

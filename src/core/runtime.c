@@ -61,7 +61,8 @@ weir_status weir_runtime_free(weir_runtime *runtime) {
     const struct worker *worker = this_thread()->worker;
     if (worker && worker->runtime == runtime)
         return weir_fail(WEIR_EMISUSE, "weir_runtime_free was called on the runtime itself");
-    /* Acquire: pairs with the release in report(), after which a graph leaves the runtime alone. */
+    /* Acquire: pairs with the release in report(). A worker may still be in it, but is joined
+     * below. */
     size_t graphs = atomic_get(&runtime->graphs, ACQUIRE);
     if (graphs)
         return weir_fail(WEIR_EMISUSE, "weir_runtime_free: %zu of its graphs have not ended",
