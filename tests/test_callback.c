@@ -405,6 +405,39 @@ static void items_that_a_lane_gives_back_are_done_once(void **state) {
     }
 }
 
+/* Item 3000 fails twice, and item 6000 completes the stream. */
+static weir_status late_events(void *failures, void *item, void *result) {
+    int value = *((tracked *)item)->value;
+    if (value == 3000 && ++*(int *)failures <= 2) return weir_fail(WEIR_EFAIL, "not yet");
+    *(int *)result = tracked_take(*(tracked *)item);
+    return value == 6000 ? WEIR_DONE : WEIR_OK;
+}
+
+/* In virtual time every call is too cheap for a lane. */
+static void the_cheapest_calls_fail_and_end_like_any_other(void **state) {
+    for (unsigned retries = 1; retries <= 2; retries++) {
+        weir_graph *g = renew(state);
+        int failures = 0;
+        test_sink *sink = test_collect(
+            weir_map_parallel(test_source(g, &tracked_type, -1, WEIR_DONE), INT, late_events,
+                              &failures, OPTIONS(.lanes = 2, .retries = retries)));
+        assert_run(g, retries == 2 ? WEIR_OK : WEIR_EFAIL);
+        assert_int_equal(sink->count, 3000 * retries);
+        assert_true(sink->ordered);
+    }
+}
+
+static weir_status give_up(void *context, void *item, void *result) {
+    (void)context, (void)item, (void)result;
+    return WEIR_DONE;
+}
+
+static void one_key_cannot_complete_the_stream(void **state) {
+    test_collect(map_by_value(test_source(*state, INT, 9, WEIR_DONE), INT, give_up, NULL, NULL));
+    assert_run(*state, WEIR_EMISUSE);
+    assert_contains(weir_graph_message(*state), "cannot end the stream");
+}
+
 static void options_that_make_no_sense_are_refused(void **state) {
     weir_counter counter;
     weir_out *failures;
@@ -456,6 +489,8 @@ int main(void) {
         POOL_TEST(an_interrupted_call_is_no_failure),
         cmocka_unit_test(nothing_waits_behind_a_slow_item),
         POOL_TEST(items_that_a_lane_gives_back_are_done_once),
+        BOTH_TEST(the_cheapest_calls_fail_and_end_like_any_other),
+        SIM_TEST(one_key_cannot_complete_the_stream),
         SIM_TEST(options_that_make_no_sense_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

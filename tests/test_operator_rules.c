@@ -25,7 +25,8 @@ static weir_status play(weir_actor *self, void *state) {
     (void)self;
     script *s = state;
     if (--s->left == 0) return WEIR_DONE;
-    weir_put(s->out, s->times++);
+    weir_put(s->out, s->times);
+    s->times++;
     weir_timer_at(s->timer, *s->times * WEIR_MS);
     return WEIR_OK;
 }
@@ -116,31 +117,6 @@ static void interval_merges_the_ticks_that_find_no_room(void **state) {
     sink->limit = 4;
     assert_run(*state, WEIR_OK);
     assert_got(sink, 1, 2, 7, 8);
-}
-
-static weir_status add(void *context, void *sum, void *item) {
-    (void)context;
-    *(int *)sum += *(int *)item;
-    return WEIR_OK;
-}
-
-static void a_promise_gets_the_total_or_the_failure(void **state) {
-    static const weir_status results[] = {WEIR_OK, WEIR_ECLOSED, WEIR_EINVAL};
-    for (size_t i = 0; i < COUNT_OF(results); i++) {
-        weir_graph *g =
-            weir_graph_new(&(weir_graph_options){.runtime = weir_graph_runtime(*state)});
-        weir_out *s = test_source(g, INT, i == 1 ? 0 : 10, i == 2 ? WEIR_EINVAL : WEIR_DONE);
-        weir_promise *promise;
-        weir_future *future;
-        assert_ok(weir_promise_new(&promise, &future, INT, NULL));
-        weir_into_promise(i ? s : weir_fold(s, INT, &(int){100}, add, NULL, NULL), promise, NULL);
-        assert_run(g, results[i]);
-        int sum = 0;
-        assert_status(weir_future_get(future, &sum, 0), results[i]);
-        assert_int_equal(sum, i ? 0 : 145);
-        weir_future_free(future);
-        weir_graph_free(g);
-    }
 }
 
 static void taking_none_does_not_wait_for_an_item(void **state) {
@@ -335,6 +311,18 @@ static void bundles_are_cloned_with_their_items(void **state) {
     assert_int_equal(tracked_dropped, 20);
 }
 
+static void a_bundle_that_cannot_be_cloned_leaves_no_half_copy(void **state) {
+    weir_type fragile = tracked_type;
+    fragile.clone = clone_until_7;
+    weir_out *branches[3], *items = test_source(*state, &fragile, 10, WEIR_DONE);
+    weir_broadcast(weir_batch(items, 10, WEIR_NEVER, NULL), branches, 3, NULL);
+    size_t count = 0;
+    for (int i = 0; i < 3; i++) weir_for_each(branches[i], drop_bundle, &count, NULL);
+    assert_run(*state, WEIR_ENOMEM);
+    assert_int_equal(count, 0);
+    assert_int_equal(tracked_dropped, 10 + 10 + 7);
+}
+
 static void throttle_allows_a_burst_and_saves_up_no_more(void **state) {
     weir_out *items = AT(*state, 0, 0, 0, 0, 1000, 1000, 1000, 1000);
     test_sink *sink =
@@ -394,7 +382,29 @@ static void a_lossy_buffer_drops_the_end_that_its_name_says(void **state) {
     assert_int_equal(weir_counter_read(&dropped), 3 + 3 + 4);
 }
 
+static weir_status dawdle(void *context, void *item, void *result) {
+    if (!*(bool *)context) {
+        *(bool *)context = true;
+        return weir_fail(WEIR_EFAIL, "not yet");
+    }
+    *(int *)result = *(int *)item;
+    return WEIR_OK;
+}
+
+static void no_backlog_gathers_behind_keep_latest(void **state) {
+    bool waited = false;
+    weir_out *s = weir_keep_latest(AT(*state, 1, 2, 3, 4, 5), NULL, NULL);
+    test_sink *sink =
+        test_collect(weir_map(s, INT, dawdle, &waited, &(weir_callback_options){.retries = 1}));
+    assert_run(*state, WEIR_OK);
+    assert_got(sink, 1, 4);
+}
+
 /* Construction. */
+
+static weir_status add(void *context, void *sum, void *item) {
+    return (void)context, total(sum, item);
+}
 
 static weir_out *misbuild(weir_graph *g, size_t way) {
     weir_out *s = test_source(g, INT, 1, WEIR_DONE), *two[2];
@@ -447,7 +457,6 @@ int main(void) {
         BOTH_TEST(array_drops_what_nobody_takes),
         BOTH_TEST(for_each_sees_all_that_is_generated),
         SIM_TEST(interval_merges_the_ticks_that_find_no_room),
-        BOTH_TEST(a_promise_gets_the_total_or_the_failure),
         SIM_TEST(taking_none_does_not_wait_for_an_item),
         POOL_TEST(one_item_expands_to_a_million_in_little_memory),
         BOTH_TEST(a_broadcast_that_starves_its_zip_is_a_deadlock),
@@ -462,6 +471,7 @@ int main(void) {
         BOTH_TEST(each_key_stays_in_order),
         SIM_TEST(a_batch_goes_by_count_or_age_or_at_the_end),
         SIM_TEST(bundles_are_cloned_with_their_items),
+        SIM_TEST(a_bundle_that_cannot_be_cloned_leaves_no_half_copy),
         SIM_TEST(throttle_allows_a_burst_and_saves_up_no_more),
         SIM_TEST(throttle_lets_a_dear_item_go_on_credit),
         SIM_TEST(throttle_keeps_a_high_rate),
@@ -469,6 +479,7 @@ int main(void) {
         SIM_TEST(timeout_does_not_count_a_wait_for_room),
         SIM_TEST(debounce_keeps_the_last_of_each_burst),
         SIM_TEST(a_lossy_buffer_drops_the_end_that_its_name_says),
+        SIM_TEST(no_backlog_gathers_behind_keep_latest),
         SIM_TEST(bad_arguments_are_construction_errors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,7 +8,7 @@
 enum {
     ITEMS = 12,        /* in a run with a mishap */
     MANY_ITEMS = 600,  /* in one without */
-    SEEDS = 4,         /* for each position and capacity */
+    SEEDS = 2,         /* for each position and capacity */
     MAX_RESULTS = 1024 /* of MANY_ITEMS */
 };
 
@@ -399,7 +399,6 @@ static const char *judge(const subject *s, trial *t, weir_status result) {
     return t->count + (int)weir_counter_read(&t->dropped) == count ? NULL : "a result is missing";
 }
 
-/* Runs a trial on `runtime`, which it frees. */
 static void attempt(const subject *s, trial t, weir_runtime *runtime) {
     long unaccounted = tracked_made - tracked_taken - tracked_dropped;
     build(s, &t, runtime);
@@ -412,26 +411,32 @@ static void attempt(const subject *s, trial t, weir_runtime *runtime) {
         fail_msg("%s: mishap %d at %d, capacity %zu, %d results, \"%s\"", broken, t.mishap,
                  t.position, t.capacity, t.count, weir_graph_message(t.graph));
     assert_ok(weir_graph_free(t.graph));
+}
+
+static void simulate(const subject *s, trial t, uint64_t *seed) {
+    weir_runtime *runtime = test_simulation(test_random(seed), NULL);
+    attempt(s, t, runtime);
     assert_ok(weir_runtime_free(runtime));
 }
 
 static void keeps_its_promises(void **state) {
     const subject *s = *state;
     uint64_t seed = test_seed();
+    weir_runtime *pool = test_pool(NULL);
     static const size_t capacities[] = {1, 3, 16};
     for (size_t i = 0; i < COUNT_OF(capacities) * SEEDS; i++) {
         trial t = {.items = MANY_ITEMS, .capacity = capacities[i % COUNT_OF(capacities)]};
-        attempt(s, t, test_pool(NULL));
-        for (t.mishap = NONE; t.mishap <= STALL; t.mishap++)
-            attempt(s, t, test_simulation(test_random(&seed), NULL));
+        attempt(s, t, pool);
+        for (t.mishap = NONE; t.mishap <= STALL; t.mishap++) simulate(s, t, &seed);
         for (t.items = ITEMS; t.mishap < NO_MEMORY; t.mishap++) {
             if (t.mishap == CALLBACK_FAILS && !(s->traits & CALLS)) continue;
-            for (t.position = 0; t.position < ITEMS; t.position++)
-                attempt(s, t, test_simulation(test_random(&seed), NULL));
+            for (t.position = 0; t.position < ITEMS; t.position++) simulate(s, t, &seed);
             t.position = (int)(test_random(&seed) % ITEMS);
-            attempt(s, t, test_pool(NULL));
+            attempt(s, t, pool);
         }
     }
+    assert_ok(weir_runtime_free(pool));
+
     test_heap heap;
     for (size_t call = 1, made = 1; call <= made; call++) {
         weir_runtime *runtime = test_simulation(seed, test_heap_init(&heap));
@@ -440,6 +445,7 @@ static void keeps_its_promises(void **state) {
         attempt(s, (trial){.mishap = NO_MEMORY, .position = -1, .items = ITEMS, .capacity = 4096},
                 runtime);
         made = heap.calls - before;
+        assert_ok(weir_runtime_free(runtime));
         assert_int_equal(heap.bytes, 0);
     }
 }

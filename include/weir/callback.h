@@ -76,7 +76,7 @@ typedef struct weir_callback_options {
      * blocking; and if items or results own something at most 32, or 256 while calls are cheap. */
     size_t window;
     bool blocking;                  /* gives each lane a thread, so that its callbacks may wait */
-    void (*interrupt)(void *state); /* of a blocking lane, as for an actor */
+    void (*interrupt)(void *state); /* as for an actor; perhaps before `init` has run */
 
     /* Gives each lane so many zeroed bytes, which its callbacks get in place of `context`. */
     size_t state_size;

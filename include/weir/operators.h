@@ -58,8 +58,8 @@ WEIR_API weir_out *weir_map(weir_out *stream, const weir_type *type, weir_map_fn
 WEIR_API weir_out *weir_expand(weir_out *stream, const weir_type *type, weir_expand_fn *expand,
                                void *context, const weir_callback_options *options);
 
-/* A clone of a running total after each item. It holds the total, which starts as `*initial`, and
- * takes over what that owns, even on a construction error. */
+/* A clone of a running total after each item. It holds the total, which starts as `*initial`, or
+ * as zeroes for NULL, and takes over what that owns, even on a construction error. */
 WEIR_API weir_out *weir_scan(weir_out *stream, const weir_type *type, const void *initial,
                              weir_fold_fn *fold, void *context,
                              const weir_callback_options *options);
@@ -92,6 +92,7 @@ WEIR_API weir_out *weir_map_unordered(weir_out *stream, const weir_type *type, w
                                       void *context, const weir_callback_options *options);
 
 /* As weir_map(), with all the items of one key in one lane, and in order. `key` gets `context`.
+ * One lane's failure cancels the others, and WEIR_DONE from `map` fails with WEIR_EMISUSE.
  * Each lane holds a link of items and a link of results, both of `capacity`. */
 WEIR_API weir_out *weir_map_by_key(weir_out *stream, const weir_type *type, weir_key_fn *key,
                                    weir_map_fn *map, void *context,
@@ -104,7 +105,7 @@ WEIR_API weir_out *weir_map_by_key(weir_out *stream, const weir_type *type, weir
 WEIR_API weir_out *weir_merge(weir_graph *graph, weir_out *const *streams, size_t count,
                               const weir_operator_options *options);
 
-/* All of the first stream, then all of the second, and so on. */
+/* All of the first stream, then all of the second, and so on. An error waits its turn too. */
 WEIR_API weir_out *weir_concat(weir_graph *graph, weir_out *const *streams, size_t count,
                                const weir_operator_options *options);
 
@@ -125,7 +126,7 @@ WEIR_API weir_out *weir_zip(weir_graph *graph, weir_out *const *streams, size_t 
 WEIR_API void weir_broadcast(weir_out *stream, weir_out **branches, size_t count,
                              const weir_operator_options *options);
 
-/* Gives each item to one branch that has room, to each in its turn. */
+/* Gives each item to one branch that has room: to each in its turn, an equal share of a burst. */
 WEIR_API void weir_balance(weir_out *stream, weir_out **branches, size_t count,
                            const weir_operator_options *options);
 
@@ -169,7 +170,8 @@ WEIR_API weir_out *weir_debounce(weir_out *stream, weir_time quiet,
                                  const weir_operator_options *options);
 
 /* Loss. These never hold their producer back: they hold up to `count` items that the consumer has
- * no room for, drop the rest, and count those in `dropped`, which may be NULL. */
+ * no room for, drop the rest, and count those in `dropped`, which may be NULL. The link after
+ * them is by default no longer than `count`. */
 
 /* When it is full, drops the oldest item that it holds. */
 WEIR_API weir_out *weir_drop_oldest(weir_out *stream, size_t count, weir_counter *dropped,
