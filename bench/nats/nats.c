@@ -161,9 +161,9 @@ int main(int argc, char **argv) {
         {"publish, weir, ordered", publish_with_weir, false, 1, {0}},
         {"publish, weir, unordered", publish_with_weir, true, 2, {0}},
         {"consume 32, by hand", consume_by_hand, 32, 0, {0}},
-        {"consume 32, weir", consume_with_weir, 0, 1, {0}},
+        {"consume 32, weir", consume_with_weir, 32, 1, {0}},
         {"consume 1024, by hand", consume_by_hand, 1024, 0, {0}},
-        {"consume 1024, weir", consume_with_weir, 1024, 1, {0}},
+        {"consume 1024, weir", consume_with_weir, 0, 1, {0}},
         {"map, window 1024", map_with_weir, 1024, 0, {0}},
     };
     const char *only = argc > 3 ? argv[3] : "";

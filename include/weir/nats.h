@@ -76,7 +76,7 @@ WEIR_API void weir_nats_publish(weir_out *stream, const weir_nats_server *server
 /* What a message owes to the server. */
 typedef struct weir_nats_receipt weir_nats_receipt;
 
-/* A message, which its holder must acknowledge or drop, from any thread. */
+/* A message, which its holder must settle, from any thread: acknowledge it, or drop it. */
 typedef struct weir_nats_message {
     weir_bytes bytes;    /* its holder may slice, keep or replace them */
     const char *subject; /* valid until then */
@@ -99,9 +99,10 @@ WEIR_API const char *weir_nats_header(weir_nats_message *message, const char *na
 
 /* Zero is the default for each member. */
 typedef struct weir_nats_consume_options {
-    const char *name;   /* of the actor. NULL: "consume" */
-    const char *filter; /* the subjects that it wants. NULL: all the stream's */
-    size_t window;      /* the most messages that are not acknowledged or dropped yet. 0: 4,096 */
+    const char *name;    /* of the actor. NULL: "consume" */
+    const char *filter;  /* the subjects that it wants. NULL: all the stream's */
+    size_t window;       /* the most messages that are not settled yet. 0: 4,096 */
+    size_t window_bytes; /* it asks for no more while those hold this much. 0: 16 MiB */
     /* After so many deliveries a message moves to the stream "STREAM-failed", which is made if need
      * be, under the subject "weir.failed.STREAM.CONSUMER.SUBJECT". 0: 5. */
     unsigned tries;
@@ -117,8 +118,9 @@ typedef struct weir_nats_consume_options {
 /* The messages of the server's `stream`, as weir_nats_message, at least once each. The durable
  * `consumer`, which is made if need be, keeps the place; all who name it share the messages.
  *
- * It asks for no more than its link has room for, and goes on until it is stopped or its output is
- * cancelled. The graph then ends once every message has been acknowledged or dropped. */
+ * It asks for no more than its link has room for, where a capacity of 0 means 1,024. Give slow work
+ * a small one, so that one process does not hold what others could do. It goes on until it is
+ * stopped or its output is cancelled; the graph then ends once every message is settled. */
 WEIR_API weir_out *weir_nats_consume(weir_graph *graph, const weir_nats_server *server,
                                      const char *stream, const char *consumer,
                                      const weir_nats_consume_options *options);

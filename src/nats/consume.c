@@ -64,6 +64,7 @@ weir_out *weir_nats_consume(weir_graph *graph, const weir_nats_server *server, c
     if (!graph) return NULL;
     if (!o.name) o.name = "consume";
     if (!o.window) o.window = 4096;
+    if (!o.window_bytes) o.window_bytes = (size_t)16 << 20;
     weir_status status = check(stream, consumer, &o);
     if (status == WEIR_OK)
         return weir__inbox_new(graph, server, stream, consumer, &o, &consumer_role, NULL);

@@ -28,11 +28,14 @@ static void forget_graph(void *state) {
 
 void weir__inbox_recycle(inbox *in, receipt *list) {
     if (!list) return;
+    size_t bytes = 0;
     for (receipt *r = list; r; r = r->next) {
+        bytes += r->bytes.size;
         weir_bytes_release(&r->bytes);
         weir_bytes_release(&r->answer);
     }
     pthread_mutex_lock(&in->client.lock);
+    in->bytes -= bytes;
     while (list) {
         receipt *r = list;
         list = r->next;
@@ -48,10 +51,12 @@ void weir__inbox_recycle(inbox *in, receipt *list) {
 static size_t less(size_t a, size_t b) { return a > b ? a - b : 0; }
 
 size_t weir__inbox_wanted(const inbox *in) {
+    if (in->source_ended || in->bytes >= in->window_bytes) return 0;
     size_t room = less(in->room, in->waiting), free = less(in->limit, in->held);
     size_t wanted = less(room < free ? room : free, in->asked);
-    /* Half of what fits, at least, so that pulls are few and yet one is always under way. */
-    return in->source_ended || wanted < in->asked ? 0 : wanted;
+    /* Half of what fits, at least, so that pulls are few and yet one is always under way. Never a
+     * third beside two, since each may bring its own share of bytes. */
+    return wanted < in->asked || in->asked > in->last_batch ? 0 : wanted;
 }
 
 /* Settling. */
@@ -116,6 +121,7 @@ static void admit(inbox *in, natsMsg *message, weir_bytes *bytes, unsigned tries
     receipt *r = in->spare ? in->spare : &in->all[in->used++];
     if (in->spare) in->spare = r->next;
     *r = (receipt){.inbox = in, .message = message, .bytes = *bytes, .tries = tries};
+    in->bytes += bytes->size;
     *bytes = (weir_bytes){0};
     if (in->held++ == 0) weir__client_notify(&in->client); /* to start its ticks */
     if (tries == 1 && in->limit < in->window && weir_now() >= in->careful_until)
@@ -247,6 +253,7 @@ weir_out *weir__inbox_new(weir_graph *graph, const weir_nats_server *server, con
                           const inbox_role *role, void *context) {
     inbox *in = make_inbox(graph, server, options->window);
     if (!in) return NULL;
+    in->window_bytes = options->window_bytes;
     in->role = role;
     in->context = context;
     (void)snprintf(in->stream, sizeof in->stream, "%s", stream);
@@ -262,6 +269,7 @@ weir_out *weir__inbox_new(weir_graph *graph, const weir_nats_server *server, con
     weir_port *group = weir_group_new(source, WEIR_FAIR);
     weir_group_add(group, weir__bell_new(&in->source, source, &in->client.lock));
     in->out = weir_out_new(source, &weir_nats_message_type);
+    weir_out_set_capacity(in->out, 1024); /* each round trip brings no more than this */
     weir_group_add(group, in->out);
 
     char name[NAME_SIZE];

@@ -61,7 +61,7 @@ struct inbox {
     weir_allocator allocator;
     weir_out *out;
     char stream[STREAM_SIZE], consumer[NAME_SIZE], filter[SUBJECT_SIZE];
-    size_t window;
+    size_t window, window_bytes;
     unsigned tries;
     weir_time backoff;
 
@@ -81,13 +81,15 @@ struct inbox {
     bell source;
     receipts arrived, settled;
     receipt *spare;
-    size_t used;    /* receipts that were ever handed out */
-    size_t held;    /* those that are not spare */
-    size_t waiting; /* those in `arrived` */
-    size_t lent;    /* those with an item */
-    size_t room;    /* in the output, when the source last looked */
-    size_t asked;   /* for, and not come yet */
-    uint64_t epoch; /* counts the times that it gave its pulls up for lost */
+    size_t used;       /* receipts that were ever handed out */
+    size_t held;       /* those that are not spare */
+    size_t bytes;      /* in their messages */
+    size_t waiting;    /* those in `arrived` */
+    size_t lent;       /* those with an item */
+    size_t room;       /* in the output, when the source last looked */
+    size_t asked;      /* for, and not come yet */
+    size_t last_batch; /* how many of them the latest pull was for */
+    uint64_t epoch;    /* counts the times that it gave its pulls up for lost */
     /* The most to hold: `window`, or less at first if an earlier process has left messages that
      * were tried twice. One of them may have ended that process, and should use up its tries
      * alone. */
@@ -103,7 +105,7 @@ struct inbox {
     receipt all[];
 };
 
-/* Adds both actors, with checked `options` whose `name` and `window` are set, and returns the
+/* Adds both actors, with checked `options` whose name and windows are set, and returns the
  * source's output. NULL after a construction error. */
 weir_out *weir__inbox_new(weir_graph *graph, const weir_nats_server *server, const char *stream,
                           const char *consumer, const weir_nats_consume_options *options,

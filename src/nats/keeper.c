@@ -24,8 +24,11 @@ static weir_status adopt(inbox *in, const jsConsumerInfo *info) {
     if (config->MaxRequestExpires > 0 && config->MaxRequestExpires < in->expiry)
         in->expiry = config->MaxRequestExpires;
     in->max_batch = config->MaxRequestBatch > 0 ? (size_t)config->MaxRequestBatch : SIZE_MAX;
-    in->max_bytes = config->MaxRequestMaxBytes > 0 ? (size_t)config->MaxRequestMaxBytes
-                                                   : PULL_BYTES + in->client.max_payload;
+    /* The server counts subjects too, and sends nothing at all if the next message does not fit. */
+    in->max_bytes = (in->window_bytes < PULL_BYTES ? in->window_bytes : PULL_BYTES) +
+                    in->client.max_payload + 4 * SUBJECT_SIZE;
+    if (config->MaxRequestMaxBytes > 0 && (size_t)config->MaxRequestMaxBytes < in->max_bytes)
+        in->max_bytes = (size_t)config->MaxRequestMaxBytes;
     if (!in->client.proven && in->role->careful && info->NumRedelivered > 0) {
         pthread_mutex_lock(&in->client.lock);
         in->limit = 1;
@@ -122,6 +125,7 @@ static weir_status pull(inbox *in) {
     size_t batch = weir__inbox_wanted(in);
     if (batch > in->max_batch) batch = in->max_batch;
     in->asked += batch;
+    if (batch) in->last_batch = batch;
     bool expecting = in->asked > 0;
     pthread_mutex_unlock(&c->lock);
     weir_status status = batch ? request(in, batch) : WEIR_OK;

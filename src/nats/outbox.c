@@ -25,9 +25,8 @@ weir_port *weir__outbox_init(outbox *o, weir_actor *actor, weir_out *stream, siz
     o->items = weir_graph_alloc(graph, o->window * o->type->size);
     o->safe = weir_graph_alloc(graph, o->window * sizeof *o->safe);
     o->places = weir_graph_alloc(graph, o->window * sizeof *o->places);
-    o->in = weir_in_new(actor, o->type);
+    o->in = weir_in_from(actor, stream, capacity);
     weir_in_set_sees_errors(o->in);
-    weir_link(stream, o->in, capacity);
     weir_port *group = weir_group_new(actor, WEIR_FAIR);
     weir_group_add(group, o->in);
     return weir_group_add(group, weir__bell_new(&o->client.bell, actor, &o->client.lock)) < 0
@@ -167,7 +166,9 @@ weir_status weir__outbox_update(outbox *o) {
     if (status == WEIR_OK) status = react(o);
     pthread_mutex_unlock(&c->lock);
     if (status != WEIR_OK || o->attached) return status;
-    TRY(o->attach(o));
+    status = o->attach(o);
+    /* A stream that was there may work again before the cluster can answer questions about it. */
+    if (status != WEIR_OK && (status != WEIR_EAGAIN || !c->proven)) return status;
     o->attached = c->proven = true;
     if (o->stored == o->end) c->trouble_until = 0;
     return WEIR_OK;

@@ -149,6 +149,7 @@ void weir_nats_serve(weir_graph *graph, const weir_nats_server *server, const ch
 
     weir_nats_consume_options source = {.name = o.name ? o.name : "serve",
                                         .window = o.window,
+                                        .window_bytes = SIZE_MAX,
                                         .tries = o.tries,
                                         .ack_wait = o.ack_wait};
     weir_callback_options lanes = {.name = w->service.name,

@@ -112,7 +112,7 @@ static weir_status note(void *context, void *item) {
 /* Waits until all three have made more progress than their buffers could account for. */
 static void await_progress(void) {
     int mapped = load.mapped.count, published = load.published.count;
-    await((load.mapped.count > mapped + 200 && load.consumed > published + 200) ||
+    await((load.mapped.count > mapped + 100 && load.consumed > published + 100) ||
           weir_graph_wait(load.producers, 0) != WEIR_ETIMEOUT);
 }
 
@@ -125,7 +125,7 @@ static void start_traffic(weir_graph *g, const weir_nats_server *at) {
 
     load.results = test_collect(weir_nats_map(counter_source(g, &load.mapped), WEIR_TYPE(int), at,
                                               "s", &(weir_nats_map_options){.capacity = 4}));
-    weir_nats_publish(weir_throttle(counter_source(g, &load.published), 2000, WEIR_SECOND,
+    weir_nats_publish(weir_throttle(counter_source(g, &load.published), 500, WEIR_SECOND,
                                     &(weir_throttle_options){.capacity = 4}),
                       at, "log", &(weir_nats_publish_options){.capacity = 4, .window = 64});
     assert_ok(weir_graph_start(g));

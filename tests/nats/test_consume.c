@@ -86,6 +86,34 @@ static void the_window_bounds_what_is_not_settled(void **state) {
     assert_ends(*state, WEIR_OK);
 }
 
+static weir_status make_large(void *context, void *result) {
+    static unsigned char data[1000000];
+    *(weir_bytes *)result = (weir_bytes){data, sizeof data, NULL};
+    return WEIR_OK;
+}
+
+static void large_messages_are_bounded_in_bytes(void **state) {
+    assert_ok(weir_nats_stream_add(&shared.at, "large", "large",
+                                   &(weir_nats_stream_options){.memory = true}));
+    weir_out *items = weir_generate(*state, &weir_bytes_type, make_large, NULL, NULL);
+    weir_nats_publish(weir_take_first(items, 40, NULL), &shared.at, "large", NULL);
+    assert_run(*state, WEIR_OK);
+
+    weir_graph *g = graph_beside(*state);
+    weir_receiver *receiver =
+        start(g, "large", &(weir_nats_consume_options){.window_bytes = 3000000});
+    for (int i = 0; i < 40; i++) {
+        weir_nats_message message = next(receiver);
+        assert_int_equal(message.tries, 1);
+        /* The window, and two requests that were made just before it was full. */
+        assert_true(consumer_state(&shared, "large", "c").delivered <= i + 3 + 2 * 4);
+        weir_nats_ack(&message);
+    }
+    weir_receiver_close(receiver);
+    assert_ends(g, WEIR_OK);
+    weir_graph_free(g);
+}
+
 static void a_dropped_message_comes_again(void **state) {
     stream_fill(&shared, "again", 1);
     weir_receiver *receiver =
@@ -253,6 +281,7 @@ int main(void) {
         POOL_TEST(the_server_has_every_acknowledgement_when_the_graph_ends),
         POOL_TEST(it_asks_for_no_more_than_its_link_has_room_for),
         POOL_TEST(the_window_bounds_what_is_not_settled),
+        POOL_TEST(large_messages_are_bounded_in_bytes),
         POOL_TEST(a_dropped_message_comes_again),
         POOL_TEST(long_work_does_not_time_out),
         POOL_TEST(a_stopped_graph_waits_for_its_messages),
