@@ -62,7 +62,9 @@ static weir_actor *make(weir_graph *graph, const weir_actor_options *options) {
     actor->turn = options->turn;
     actor->state = options->state;
     actor->info = shared;
-    atomic_set(&actor->home, graph->runtime->workers, RELAXED);
+    struct worker *builder = worker_in(graph->runtime);
+    atomic_set(&actor->home, builder ? builder : graph->runtime->workers, RELAXED);
+    graph->has_background |= options->background;
     atomic_set(&actor->weight, WEIGHT_FULL, RELAXED);
     if (options->blocking &&
         (!weir__actor_unshare(actor) || !weir__blocking_new(actor, options->interrupt)))

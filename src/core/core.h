@@ -279,6 +279,8 @@ struct weir_graph {
 
     /* For building. */
     weir_actor *last_actor;
+    weir_actor *first_ready; /* those that are not parked from the start */
+    bool has_background;
     const weir_actor *last_owner;
     struct actor_info *shared_actor;
     struct port_info *shared_ports;
@@ -311,6 +313,7 @@ struct worker {
     struct blocking *blocking; /* set if it runs one blocking actor and nothing else */
     weir_time slice_ends;
     uint64_t random;
+    uint64_t holds; /* of ended actors, which it has yet to let go of */
     struct turn turn;
 
     _Alignas(CACHE_LINE) ATOMIC(bool) asleep; /* cleared by whoever calls it back to work */
@@ -404,6 +407,12 @@ static inline size_t worker_number(const struct worker *worker) {
 /* The worker on which `actor` is running, for the use of that worker. */
 static inline struct worker *worker_of(const weir_actor *actor) {
     return atomic_get(&actor->home, RELAXED);
+}
+
+/* This thread's worker, if it is one of the runtime's own. */
+static inline struct worker *worker_in(const weir_runtime *runtime) {
+    struct worker *worker = this_thread()->worker;
+    return worker && worker->runtime == runtime && !worker->blocking ? worker : NULL;
 }
 
 static inline bool is_stepper(const weir_runtime *runtime) {
@@ -722,8 +731,8 @@ void weir__worker_prepare(struct worker *worker);
 void weir__worker_run(struct worker *worker);
 /* Moves to `thief` some of the first `pushed` actors ever queued on `victim`, if any are left. */
 bool weir__steal(struct worker *thief, struct worker *victim, size_t pushed);
-/* Moves the actor that is `place` from the front of the queue to the front. */
-void weir__promote(struct worker *worker, size_t place);
+/* Moves the actor that is `behind` others in the queue to the front. */
+void weir__promote(struct worker *worker, size_t behind);
 
 /* Exact under the worker's lock, and otherwise only a hint. */
 static inline size_t worker_backlog(const struct worker *worker) {

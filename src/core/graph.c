@@ -1,4 +1,4 @@
-/* Making a graph, its memory, and its handles. lifecycle.c runs it. */
+/* Making a graph, its memory, and its handles. start.c and lifecycle.c run it. */
 #include "core/core.h"
 
 enum { RUNNING_PIN = 1, HANDLE_PIN = 2 };

@@ -1,4 +1,4 @@
-/* A graph from its start to its result.
+/* A graph that has started, up to its result.
  *
  * Whatever happens to a graph as a whole is a bit in its signals, which any thread or signal
  * handler can set. Setting one posts the graph's one piece of mail, unless that is out already, so
@@ -36,7 +36,7 @@ void weir__graph_let_go(weir_graph *graph, uint64_t hold) {
     /* The last foreground hold becomes a plain one, to keep the graph while it is signalled.
      * Acq_rel: whoever lets go last has seen all that the others did. */
     bool dismisses;
-    do dismisses = hold == FOREGROUND_HOLD && holds >> 32 == 1 && holds != hold;
+    do dismisses = hold >> 32 && holds >> 32 == hold >> 32 && holds != hold;
     while (!atomic_cas(&graph->holds, &holds, holds - hold + dismisses, ACQ_REL));
     if (dismisses) {
         weir__graph_signal(graph, SIGNAL_DISMISS);
@@ -133,117 +133,4 @@ void weir__graph_deliver(struct mail *mail, struct worker *worker) {
         if (atomic_cas(&graph->signals, &signals, signals & ~SIGNAL_POSTED, ACQ_REL)) return;
     }
     complete(graph); /* SIGNAL_POSTED stays for good */
-}
-
-/* ---- Starting ---- */
-
-/* Puts the actor's ports in the order of their making, with the members of groups last. */
-static void order_ports(weir_actor *actor) {
-    weir_port *conditions = NULL, *members = NULL, **end = &conditions;
-    for (weir_port *port = actor->ports, *next; port; port = next) {
-        next = port->next;
-        weir_port **list = port->kind & PORT_MEMBER ? &members : &conditions;
-        if (list == &conditions && !conditions) end = &port->next;
-        port->next = *list;
-        *list = port;
-    }
-    *end = members;
-    actor->ports = conditions;
-}
-
-/* Returns a port that has not been linked, if there is one. */
-static const weir_port *prepare(weir_actor *actor) {
-    uint32_t wanted = 0;
-    order_ports(actor);
-    for (weir_port *port = actor->ports; port; port = port->next) {
-        if (!port->peer) return port;
-        if (port_is_link(port)) {
-            const weir_port *peer = port->peer;
-            /* The fast path would look at one end before it had published the other. */
-            if (peer->actor == actor) actor_attend(actor, CAREFUL);
-            if (port->kind & PORT_OUT &&
-                (peer->kind & PORT_BACKGROUND ||
-                 (peer->actor->info->background && !actor->info->background)))
-                port->kind |= PORT_BACKGROUND;
-        }
-        if ((port->kind & (PORT_OUT | PORT_BACKGROUND)) == PORT_OUT) wanted++;
-    }
-    atomic_set(&actor->wanted, wanted, RELAXED);
-    /* A member that is a queue's input claims only as its group's pick. */
-    for (struct custom **claim = &actor->info->claims; *claim;)
-        if ((*claim)->rank == RANK_QUEUE && (*claim)->port->kind & PORT_MEMBER) {
-            *claim = (*claim)->next_claim;
-        } else {
-            claim = &(*claim)->next_claim;
-        }
-    for (weir_port *port = actor->ports; port && !actor->info->shared; port = port->next)
-        if (!port_is_link(port) && port->custom->ops->start) port->custom->ops->start(port->custom);
-    return NULL;
-}
-
-/* Takes a hold on the parent, or else records a construction error. */
-static bool hold_parent(weir_graph *graph) {
-    weir_graph *parent = graph->parent;
-    if (weir__graph_hold(parent, FOREGROUND_HOLD)) return true;
-    weir_graph_fail(graph,
-                    weir_fail(WEIR_ECLOSED, "the parent \"%s\" is not running", parent->name));
-    return false;
-}
-
-static void join_parent(weir_graph *graph) {
-    weir_graph *parent = graph->parent;
-    weir__mutex_lock(&parent->mutex);
-    graph_list_add(&parent->children, &graph->sibling);
-    /* The parent cancels its children under the mutex, after setting the signal. */
-    if (atomic_get(&parent->signals, RELAXED) & SIGNALS_FATAL) weir_graph_cancel(graph);
-    weir__mutex_unlock(&parent->mutex);
-    weir_graph_release(parent); /* the hold keeps it now */
-}
-
-/* Records a construction error if the graph cannot start, and returns its holds if it can. */
-static uint64_t prepare_all(weir_graph *graph) {
-    const weir_port *unlinked = NULL;
-    weir__observers_prepare(graph);
-    uint64_t holds = FOREGROUND_HOLD; /* until it has been launched */
-    for (weir_actor *actor = graph->actors; actor && !unlinked; actor = actor->next) {
-        unlinked = prepare(actor);
-        holds += actor->info->background ? HOLD : FOREGROUND_HOLD;
-    }
-    graph->ports_in_order = true;
-    if (unlinked) weir__refuse(unlinked->actor, unlinked, WEIR_EMISUSE, "it is not linked");
-
-    bool threads = atomic_get(&graph->busy_threads, RELAXED);
-    for (weir_actor *actor = graph->actors; threads && actor && !graph->error;
-         actor = actor->next) {
-        int errnum = actor->info->blocking ? weir__blocking_start(actor) : 0;
-        if (!errnum) continue;
-        weir_fail_errno(errnum, "start a thread");
-        weir__error_blame(&this_thread()->error, actor->info->name);
-        weir_graph_fail(graph, WEIR_ESYSTEM);
-    }
-
-    return holds;
-}
-
-weir_status weir_graph_start(weir_graph *graph) {
-    if (!graph) return weir_graph_error(NULL)->status;
-    if (atomic_get(&graph->phase, RELAXED) != BUILDING)
-        return weir_fail(WEIR_EMISUSE, "the graph \"%s\" has been started before", graph->name);
-    weir_graph *parent =
-        graph->parent && !graph->error && hold_parent(graph) ? graph->parent : NULL;
-    uint64_t holds = graph->error ? 0 : prepare_all(graph);
-    if (graph->error) {
-        weir_error error = *graph->error;
-        weir__graph_abandon(graph);
-        if (parent) weir__graph_let_go(parent, FOREGROUND_HOLD);
-        return weir_fail_with(&error);
-    }
-    weir__graph_pin(graph);
-    atomic_set(&graph->holds, holds, RELEASE);
-    atomic_set(&graph->phase, STARTED, RELEASE);
-    if (parent) join_parent(graph);
-    /* SIGNAL_POSTED has been set from the first, so that nobody else has posted the mail. */
-    atomic_or(&graph->signals, SIGNAL_STARTED, ACQ_REL);
-    weir__post_nearby(graph->runtime, &graph->mail);
-    return WEIR_OK;
 }

@@ -89,7 +89,8 @@ static struct port_info *shared_info(weir_actor *actor, const weir_type *type) {
 
 struct port_info *weir__port_unshare(weir_port *port) {
     if (!port->info->shared) return port->info;
-    struct port_info *info = weir__actor_alloc(port->actor, sizeof *info, _Alignof(struct port_info));
+    struct port_info *info =
+        weir__actor_alloc(port->actor, sizeof *info, _Alignof(struct port_info));
     if (!info) return NULL;
     info->type = port->info->type;
     return port->info = info;
@@ -218,7 +219,9 @@ void(weir_port_set_name)(weir_port *port, const char *name) {
 }
 
 void(weir_port_set_background)(weir_port *port) {
-    if (weir__port_building(port, "weir_port_set_background")) port->kind |= PORT_BACKGROUND;
+    if (!weir__port_building(port, "weir_port_set_background")) return;
+    port->kind |= PORT_BACKGROUND;
+    graph_of(port->actor)->has_background = true;
 }
 
 weir_actor *(weir_port_actor)(const weir_port *port) { return port ? port->actor : NULL; }

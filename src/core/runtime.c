@@ -122,8 +122,8 @@ void weir__post(weir_runtime *runtime, struct mail *mail) {
 }
 
 void weir__post_nearby(weir_runtime *runtime, struct mail *mail) {
-    struct worker *worker = this_thread()->worker;
-    if (worker && worker->runtime == runtime && !worker->blocking) {
+    struct worker *worker = worker_in(runtime);
+    if (worker) {
         push(runtime, mail);
         worker->fuel = 0;
     } else if (is_stepper(runtime)) {

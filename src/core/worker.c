@@ -70,12 +70,9 @@ static void enqueue_from_afar(struct worker *home, weir_actor *actor) {
     }
 }
 
-void weir__wake(struct worker *waker, weir_actor *actor, const weir_port *port) {
-    struct worker *home = weir__lock_home(actor);
-    if (actor->schedule != PARKED || (port && actor->parked_on != port)) {
-        if (actor->schedule == RUNNING) actor->schedule = NOTIFIED;
-        unlock(&home->lock);
-    } else if (unlikely(home->blocking || waker->blocking)) {
+/* Queues an actor where it will run best, and unlocks its home. */
+static void place(struct worker *waker, struct worker *home, weir_actor *actor) {
+    if (unlikely(home->blocking || waker->blocking)) {
         enqueue_from_afar(home, actor);
     } else if (home == waker) {
         enqueue(home, actor);
@@ -88,6 +85,16 @@ void weir__wake(struct worker *waker, weir_actor *actor, const weir_port *port) 
         unlock(&home->lock);
         adopt(waker, actor, actor, 1);
     }
+}
+
+void weir__wake(struct worker *waker, weir_actor *actor, const weir_port *port) {
+    struct worker *home = weir__lock_home(actor);
+    if (actor->schedule == PARKED && (!port || actor->parked_on == port)) {
+        place(waker, home, actor);
+        return;
+    }
+    if (actor->schedule == RUNNING) actor->schedule = NOTIFIED;
+    unlock(&home->lock);
 }
 
 void weir__wake_peer(struct worker *waker, const weir_port *port) {
@@ -104,39 +111,12 @@ void weir__alert(weir_actor *actor) {
     weir__wake(this_thread()->worker, actor, NULL);
 }
 
-/* The input for which a new actor would wait at once, if it is that simple. */
-static weir_port *first_wait(const weir_actor *actor) {
-    if (atomic_get(&actor->attention, RELAXED)) return NULL;
-    weir_port *port = actor->ports;
-    while (port && link_is_ready(port)) port = port->next;
-    return port;
-}
-
 void weir__launch(struct worker *worker, weir_graph *graph) {
-    /* Until now its actors have been QUEUED in no queue, at home on the first worker. They all move
-     * before any can run. */
-    struct worker *cradle = graph->runtime->workers;
-    weir_actor *first = NULL, *last = NULL;
-    size_t size = 0;
-    bool any_blocking = false;
-    lock(&cradle->lock);
-    for (weir_actor *actor = graph->actors; actor; actor = actor->next) {
-        any_blocking |= actor->info->blocking != NULL;
-        if (actor->info->blocking) continue;
-        actor->parked_on = first_wait(actor);
-        if (actor->parked_on) {
-            actor->schedule = PARKED;
-        } else {
-            *(last ? &last->next_ready : &first) = actor;
-            last = actor;
-            size++;
-        }
-        rehome(actor, worker);
+    for (weir_actor *actor = graph->first_ready, *next; actor; actor = next) {
+        /* It is QUEUED in no queue, so nobody else touches this. */
+        next = actor->next_ready;
+        place(worker, weir__lock_home(actor), actor);
     }
-    unlock(&cradle->lock);
-    if (last) adopt(worker, first, last, size);
-    for (weir_actor *actor = graph->actors; any_blocking && actor; actor = actor->next)
-        if (actor->info->blocking) enqueue_from_afar(weir__lock_home(actor), actor);
 }
 
 bool weir__steal(struct worker *thief, struct worker *victim, size_t pushed) {
@@ -156,10 +136,10 @@ bool weir__steal(struct worker *thief, struct worker *victim, size_t pushed) {
     return last;
 }
 
-void weir__promote(struct worker *worker, size_t place) {
+void weir__promote(struct worker *worker, size_t behind) {
     lock(&worker->lock);
     weir_actor *before = worker->first;
-    while (--place) before = before->next_ready;
+    while (--behind) before = before->next_ready;
     weir_actor *actor = before->next_ready;
     before->next_ready = actor->next_ready;
     if (worker->last == actor) worker->last = before;
@@ -192,7 +172,14 @@ static weir_actor *hand_over(struct worker *worker, weir_actor *actor, struct bu
     weir_actor *next = take_next(worker);
     unlock(&worker->lock);
     /* A blocking actor's hold goes when its thread has been joined. */
-    if (burst.ended && !worker->blocking) weir__graph_let_go(graph, hold);
+    if (burst.ended && !worker->blocking) worker->holds += hold;
+    /* When actors end in droves, one operation on the graph does for many. The next, which keeps
+     * the graph going anyway, is sure to come by here. */
+    if (worker->holds && !(next && graph_of(next) == graph && !next->info->background &&
+                           atomic_get(&next->attention, RELAXED) & CAREFUL)) {
+        weir__graph_let_go(graph, worker->holds);
+        worker->holds = 0;
+    }
     return next;
 }
 
