@@ -8,7 +8,6 @@
 
 #define TICK (8 * WEIR_US)
 #define SLICE (50 * WEIR_US)
-#define HEAVY_TURN (100 * WEIR_US)
 
 enum {
     MOST_STEPS = 512,  /* bounds the harm when cheap steps suddenly turn slow */
@@ -57,7 +56,8 @@ static void reweigh(struct worker *worker, weir_actor *actor, weir_time elapsed)
     } else if (elapsed < TICK / 2) {
         weight -= logarithm(TICK) - logarithm(elapsed);
     }
-    bool heavy = before >= WEIGHT_FULL && weight > WEIGHT_FULL && elapsed >= HEAVY_TURN;
+    /* A second slow turn in a row is no accident. */
+    bool heavy = before >= WEIGHT_FULL && weight > WEIGHT_FULL;
     weight = MAX(weight, MAX(before - MOST_LOSS, 0));
     atomic_set(&actor->weight, (uint8_t)(heavy ? WEIGHT_HEAVY : MIN(weight, WEIGHT_FULL)), RELAXED);
     worker->timed_steps = 0;
