@@ -54,7 +54,7 @@ void weir__waitlist_add(struct waitlist *list, struct waiter *waiter) {
     waiter->previous = list->last;
     *(list->last ? &list->last->next : &list->first) = waiter;
     list->last = waiter;
-    /* Seq_cst: pairs with the load in waitlist_changed(). */
+    /* Seq_cst: pairs with the load in waitlist_wanted(). */
     if (!waiter->previous) atomic_set(&list->wanted, true, SEQ_CST);
     serve_and_unlock(list);
 }

@@ -33,10 +33,14 @@ struct waitlist {
 /* Has `serve` called, now or by the holder of the lock. */
 void weir__waitlist_kick(struct waitlist *list);
 
-static inline void waitlist_changed(struct waitlist *list) {
+static inline bool waitlist_wanted(const struct waitlist *list) {
     /* Seq_cst: pairs with the store in weir__waitlist_add(), so that either this sees the waiter or
      * its `serve` sees the change. */
-    if (unlikely(atomic_get(&list->wanted, SEQ_CST))) weir__waitlist_kick(list);
+    return atomic_get(&list->wanted, SEQ_CST);
+}
+
+static inline void waitlist_changed(struct waitlist *list) {
+    if (unlikely(waitlist_wanted(list))) weir__waitlist_kick(list);
 }
 
 /* For `serve`: unlists a waiter and wakes it with `status`. The waiter may be gone afterwards. */

@@ -195,37 +195,55 @@ void weir__end_add_parcel(struct end *end, struct parcel *parcel) {
     weir__end_leave(end, false);
 }
 
-/* Moves one item for the thread that owns the end, or returns false if it is not that simple. */
-static inline bool move_one(struct end *end, void *item, size_t size, bool sending) {
-    const struct local *self = this_thread();
-    if (unlikely(!end || size != end->size || self->worker || !enter_as_owner(end, self)))
-        return false;
-    uint32_t at = end->at, offset = at & ~LAP;
-    bool open = likely(at != end->bound) && !(sending && atomic_get(&end->sealed_for, SEQ_CST));
-    if (likely(open)) {
-        void *slot = end->items + offset, *to = sending ? slot : item,
-             *from = sending ? item : slot;
-        if (likely(size == sizeof(void *))) {
-            memcpy(to, from, sizeof(void *));
-        } else {
-            memcpy(to, from, size);
-        }
-        end->at = ring_move(at, offset + (uint32_t)size, end->length);
-        weir__end_publish(end, true);
-    }
-    weir__end_leave(end, true);
-    if (likely(open)) waitlist_changed(&end->other->waiters);
-    return open;
+static NOINLINE weir_status tell_other_end(const struct end *end) {
+    weir__waitlist_kick(&end->other->waiters);
+    return WEIR_OK;
 }
 
+static inline weir_status move_many(struct end *end, void *item, size_t size, weir_time deadline,
+                                    bool sending) {
+    return sending ? weir_send_many_sized((weir_sender *)end, item, size, 1, NULL, deadline)
+                   : weir_receive_many_sized((weir_receiver *)end, item, size, 1, NULL, deadline);
+}
+
+/* Moves one item. For the thread that owns the end, and an item short of the bound and of the
+ * ring's last slot, that is a copy and a few plain loads and stores. */
+static ALWAYS_INLINE weir_status move_one(struct end *end, void *item, size_t size,
+                                          weir_time deadline, bool sending) {
+    const struct local *self = this_thread();
+    if (unlikely(!end || size != end->size || self->worker || !enter_as_owner(end, self)))
+        return move_many(end, item, size, deadline, sending);
+    uint32_t at = end->at, offset = at & ~LAP;
+    if (unlikely(at == end->bound || offset + size == end->length ||
+                 (sending && atomic_get(&end->sealed_for, SEQ_CST)))) {
+        weir__end_leave(end, true);
+        return move_many(end, item, size, deadline, sending);
+    }
+    void *slot = end->items + offset;
+    memcpy(sending ? slot : item, sending ? item : slot, size);
+    end->at = at + (uint32_t)size;
+    weir__end_publish(end, true);
+    weir__end_leave(end, true);
+    return unlikely(waitlist_wanted(&end->other->waiters)) ? tell_other_end(end) : WEIR_OK;
+}
+
+static NOINLINE weir_status move_any(struct end *end, void *item, size_t size, weir_time deadline,
+                                     bool sending) {
+    return move_one(end, item, size, deadline, sending);
+}
+
+/* Pointers and other words get a copy of their own, which calls nothing. */
 weir_status weir_send_sized(weir_sender *sender, const void *item, size_t size,
                             weir_time deadline) {
-    if (likely(move_one(end_of_sender(sender), (void *)item, size, true))) return WEIR_OK;
-    return weir_send_many_sized(sender, item, size, 1, NULL, deadline);
+    struct end *end = end_of_sender(sender);
+    return likely(size == sizeof(void *))
+               ? move_one(end, (void *)item, sizeof(void *), deadline, true)
+               : move_any(end, (void *)item, size, deadline, true);
 }
 
 weir_status weir_receive_sized(weir_receiver *receiver, void *item, size_t size,
                                weir_time deadline) {
-    if (likely(move_one(end_of_receiver(receiver), item, size, false))) return WEIR_OK;
-    return weir_receive_many_sized(receiver, item, size, 1, NULL, deadline);
+    struct end *end = end_of_receiver(receiver);
+    return likely(size == sizeof(void *)) ? move_one(end, item, sizeof(void *), deadline, false)
+                                          : move_any(end, item, size, deadline, false);
 }
