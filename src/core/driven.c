@@ -78,8 +78,7 @@ static bool has_ended(const weir_graph *graph) {
 
 /* Runs rounds until there is nothing to do, the clock shows `until`, or `graph` has ended. */
 static weir_status step(weir_runtime *runtime, weir_time until, const weir_graph *graph) {
-    if (!runtime || runtime->kind == WEIR_POOL)
-        return weir_fail(WEIR_EMISUSE, "only a driven runtime or a simulation can be stepped");
+
     if (!enter(runtime)) return weir_fail(WEIR_EMISUSE, "the runtime is being stepped already");
     struct worker *worker = runtime->workers, *outer = this_thread()->worker;
     bool simulation = runtime->kind == WEIR_SIMULATION;
@@ -100,6 +99,8 @@ static weir_status step(weir_runtime *runtime, weir_time until, const weir_graph
 }
 
 weir_status weir_runtime_step(weir_runtime *runtime, weir_time budget) {
+    if (!runtime || runtime->kind == WEIR_POOL)
+        return weir_fail(WEIR_EMISUSE, "only a driven runtime or a simulation can be stepped");
     return step(runtime, time_after(weir_runtime_now(runtime), MAX(budget, 0)), NULL);
 }
 

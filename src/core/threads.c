@@ -40,8 +40,15 @@ struct sighting {
     weir_time at;
 };
 
+static bool is_stuck(const struct worker *worker, weir_time now) {
+    return now - atomic_get(&worker->ticked_at, RELAXED) >= STUCK_AFTER;
+}
+
+/* What waits behind a long turn counts as old already. */
 static struct sighting sight(struct worker *victim, weir_time now) {
-    return (struct sighting){victim, atomic_get(&victim->pushed, RELAXED), now};
+    return (struct sighting){victim, atomic_get(&victim->pushed, RELAXED),
+                             is_stuck(victim, now) && atomic_get(&victim->current, RELAXED) ? 0
+                                                                                            : now};
 }
 
 static bool steal_sighted(struct worker *thief, struct sighting sighting) {
@@ -73,7 +80,7 @@ static bool search(struct worker *worker, struct spin *spin) {
             }
             if (spin_again(spin)) continue;
             /* However impatient, it sees its first sighting through. */
-            if (!sighting.victim || sighting.at != spin->began) break;
+            if (!sighting.victim || sighting.at > spin->began) break;
             spin->now = weir__clock();
         }
     }
@@ -98,8 +105,7 @@ static bool patrol(struct worker *watcher, weir_time now) {
     weir_runtime *runtime = watcher->runtime;
     for (size_t i = 0; i < runtime->worker_count; i++) {
         struct worker *other = &runtime->workers[i];
-        if (other == watcher || now - atomic_get(&other->ticked_at, RELAXED) < STUCK_AFTER)
-            continue;
+        if (other == watcher || !is_stuck(other, now)) continue;
         if (worker_backlog(other) && steal_sighted(watcher, sight(other, now))) return true;
         if (atomic_get(&other->current, RELAXED)) wake_for(watcher, other);
     }

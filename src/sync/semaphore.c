@@ -95,8 +95,8 @@ weir_status weir_semaphore_acquire(weir_semaphore *semaphore, size_t count, weir
 
 weir_status weir_semaphore_release(weir_semaphore *semaphore, size_t count) {
     if (!semaphore) return refuse_null();
- atomic_set(&semaphore->released_at, weir__rough_now(), RELAXED);
- size_t permits = atomic_get(&semaphore->permits, RELAXED);
+    atomic_set(&semaphore->released_at, weir__rough_now(), RELAXED);
+    size_t permits = atomic_get(&semaphore->permits, RELAXED);
     do {
         if (unlikely(permits > semaphore->limit || count > semaphore->limit - permits))
             return weir_fail(WEIR_ELIMIT,
@@ -185,7 +185,8 @@ static const struct port_ops permit_ops = {.name = "permit",
                                            .claim = claim,
                                            .release = release,
                                            .settle = settle,
-                                           .close = close_port, .describe = describe};
+                                           .close = close_port,
+                                           .describe = describe};
 
 static bool count_fits(weir_actor *actor, const weir_port *port, const weir_semaphore *semaphore,
                        size_t count) {

@@ -11,7 +11,7 @@ struct weir_semaphore {
     ATOMIC(bool) closed;
     struct waitlist waiters;
     ATOMIC(weir_time) released_at;
- ATOMIC(size_t) handles;
+    ATOMIC(size_t) handles;
     size_t limit;
     int64_t rank; /* when it was made: its place in the global order of claims */
     void *owner;  /* what it is part of, if anything */
