@@ -14,16 +14,20 @@ static const char usage[] =
     "[IPV6]:PORT or unix:PATH. SIGINT or SIGTERM lets connections finish; a second one ends them.\n"
     "  --idle SECONDS  end a connection on which nothing has moved for so long (default: never)\n";
 
+enum { MOST_THREADS = 64 };
+
 typedef struct proxy {
-    weir_loop *loop;
+    weir_loop *loops[MOST_THREADS];
+    size_t threads;
     weir_address front, target;
     weir_socket_options options;
-    weir_time quiet_until;
+    _Atomic weir_time quiet_until;
 } proxy;
 
 static void serve(weir_graph *child, weir_socket *client, void *context) {
     proxy *self = context;
-    weir_socket *server = weir_connect(child, self->loop, &self->target, &self->options);
+    weir_socket *server =
+        weir_connect(child, weir_socket_loop(client), &self->target, &self->options);
     weir_write_socket(weir_read_socket(client), server);
     weir_write_socket(weir_read_socket(server), client);
 }
@@ -39,21 +43,35 @@ static void report(weir_graph *child, weir_status result, void *context) {
 }
 
 /* Takes all the descriptors that it may have, and returns how many connections they allow. */
-static size_t most_connections(void) {
+static size_t most_connections(size_t threads) {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     if (!setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}))
         limit.rlim_cur = limit.rlim_max;
-    return limit.rlim_cur > 34 ? (limit.rlim_cur - 32) / 2 : 1;
+    size_t spare = 24 + 8 * threads;
+    return limit.rlim_cur > spare + 2 ? (limit.rlim_cur - spare) / 2 : 1;
+}
+
+/* One for each CPU that a pool would use. */
+static bool make_loops(proxy *self) {
+    weir_runtime *pool = weir_runtime_new(NULL);
+    if (!pool) return false;
+    size_t cpus = weir_runtime_workers(pool);
+    weir_runtime_free(pool);
+    for (; self->threads < cpus && self->threads < MOST_THREADS; self->threads++)
+        if (!(self->loops[self->threads] = weir_loop_new(NULL))) return false;
+    return true;
 }
 
 static int run(proxy *self) {
-    /* The turns are light, so they run on the loop's own thread. */
+    /* The turns are light, so they run on the loops' own threads. */
     weir_graph *graph =
-        weir_graph_new(&(weir_graph_options){.runtime = weir_loop_runtime(self->loop)});
+        weir_graph_new(&(weir_graph_options){.runtime = weir_loop_runtime(self->loops[0])});
     weir_stop_on_signals(graph);
-    weir_listen(graph, self->loop, &self->front, serve, self,
-                &(weir_listen_options){.connections = most_connections(),
+    weir_listen(graph, self->loops[0], &self->front, serve, self,
+                &(weir_listen_options){.connections = most_connections(self->threads),
+                                       .loops = self->loops,
+                                       .loop_count = self->threads,
                                        .socket = self->options,
                                        .done = report,
                                        .bound = &self->front});
@@ -64,7 +82,6 @@ static int run(proxy *self) {
     }
     if (status < 0) fprintf(stderr, "weir-proxy: %s\n", weir_graph_message(graph));
     weir_graph_free(graph);
-    weir_loop_free(self->loop);
     return status < 0;
 }
 
@@ -96,8 +113,9 @@ int main(int argc, char **argv) {
     if (!parse(&self.front, argv[optind]) || !parse(&self.target, argv[optind + 1]))
         return refuse(weir_last_error()->message);
     if (!strcmp(self.front.text, self.target.text)) return refuse("it cannot be its own target");
-    self.loop = weir_loop_new(NULL);
-    if (self.loop) return run(&self);
-    fprintf(stderr, "weir-proxy: %s\n", weir_last_error()->message);
-    return 1;
+    bool made = make_loops(&self);
+    if (!made) fprintf(stderr, "weir-proxy: %s\n", weir_last_error()->message);
+    int status = made ? run(&self) : 1;
+    while (self.threads) weir_loop_free(self.loops[--self.threads]);
+    return status;
 }

@@ -58,6 +58,9 @@ WEIR_API void weir_write_socket(weir_out *stream, weir_socket *socket);
 /* The address of the other end, or NULL for NULL. It lives as long as the graph. */
 WEIR_API const weir_address *weir_socket_peer(const weir_socket *socket);
 
+/* The loop that the socket uses, or NULL for NULL. */
+WEIR_API weir_loop *weir_socket_loop(const weir_socket *socket);
+
 /* Builds the child graph for one connection, which the listener then starts. It runs in the
  * listener's turn, so it must not wait. To refuse the connection, call weir_graph_fail(). */
 typedef void weir_serve(weir_graph *child, weir_socket *socket, void *context);
@@ -70,6 +73,11 @@ typedef struct weir_listen_options {
     weir_semaphore *permits;
     size_t connections;         /* 0: 10,000 */
     weir_socket_options socket; /* for each connection */
+    /* Deals the connections out to `loop_count` loops, each to run on its loop's own thread, as
+     * light turns on many cores want. The array is copied. NULL: they run where the listener does.
+     */
+    weir_loop *const *loops;
+    size_t loop_count;
     /* Called once with the result of each connection's graph, as a graph's `done` is. `child` is
      * NULL if there was no memory for it. */
     void (*done)(weir_graph *child, weir_status result, void *context);

@@ -21,6 +21,7 @@ typedef struct listener {
     void *context;
     weir_listen_options options; /* with handles of its own */
     weir_port *permit, *pause;
+    size_t accepted;
 } listener;
 
 /* The path of a Unix address, or NULL. */
@@ -74,6 +75,22 @@ static void connection_done(weir_graph *child, weir_status result, void *context
     weir_semaphore_release(self->options.permits, 1);
 }
 
+static void start_connection(listener *self, weir_graph *parent, int fd, const weir_address *peer) {
+    weir_graph_options options = {
+        .name = "connection", .parent = parent, .done = connection_done, .context = self};
+    weir_loop *loop = self->loop;
+    if (self->options.loop_count) {
+        loop = self->options.loops[self->accepted++ % self->options.loop_count];
+        options.runtime = weir_loop_runtime(loop);
+    }
+    weir_graph *child = weir_graph_new(&options);
+    weir_socket *socket = weir__socket_accepted(child, loop, fd, peer, &self->options.socket);
+    if (socket) self->serve(child, socket, self->context);
+    if (!child) return;
+    weir_graph_start(child);
+    weir_graph_release(child);
+}
+
 static weir_status accept_failed(listener *self, int error) {
     switch (error) {
     case EAGAIN: weir__watch_clear(self->watch, WEIR_READABLE); return WEIR_OK;
@@ -100,17 +117,7 @@ static weir_status accept_one(weir_actor *actor, void *state) {
     weir__address_describe(&peer);
 
     weir_permit_take(self->permit);
-    weir_graph *child = weir_graph_new(&(weir_graph_options){.name = "connection",
-                                                             .parent = weir_actor_graph(actor),
-                                                             .done = connection_done,
-                                                             .context = self});
-    weir_socket *socket =
-        weir__socket_accepted(child, self->loop, fd, &peer, &self->options.socket);
-    if (socket) self->serve(child, socket, self->context);
-    if (child) {
-        weir_graph_start(child);
-        weir_graph_release(child);
-    }
+    start_connection(self, weir_actor_graph(actor), fd, &peer);
     return WEIR_OK;
 }
 
@@ -146,6 +153,18 @@ static weir_status hold_handles(weir_graph *graph, weir_listen_options *options)
     return options->permits ? WEIR_OK : weir_last_error()->status;
 }
 
+static weir_status copy_loops(weir_graph *graph, weir_listen_options *options) {
+    if (!options->loop_count) return WEIR_OK;
+    for (size_t i = 0; i < options->loop_count; i++)
+        if (!options->loops || !options->loops[i])
+            return weir_fail(WEIR_EINVAL, "loop %zu of the listener is NULL", i);
+    size_t size = options->loop_count * sizeof *options->loops;
+    weir_loop **copy = weir_graph_alloc(graph, size);
+    if (!copy) return WEIR_ENOMEM;
+    options->loops = memcpy(copy, options->loops, size);
+    return WEIR_OK;
+}
+
 void weir_listen(weir_graph *graph, weir_loop *loop, const weir_address *address, weir_serve *serve,
                  void *context, const weir_listen_options *options) {
     static const weir_port_kind kind = {.name = "listener", .ready = ready, .detach = detach};
@@ -159,6 +178,7 @@ void weir_listen(weir_graph *graph, weir_loop *loop, const weir_address *address
     *self = (listener){.loop = loop, .address = *address, .serve = serve, .context = context};
     if (options) self->options = *options;
     weir_status status = hold_handles(graph, &self->options);
+    if (status == WEIR_OK) status = copy_loops(graph, &self->options);
     if (status == WEIR_OK) status = open_listener(self);
     if (status != WEIR_OK) {
         weir_graph_fail(graph, status);

@@ -127,6 +127,8 @@ const weir_address *weir_socket_peer(const weir_socket *socket) {
     return socket ? &socket->peer : NULL;
 }
 
+weir_loop *weir_socket_loop(const weir_socket *socket) { return socket ? socket->loop : NULL; }
+
 /* The port is woken at most once in each `idle`, however much moves. */
 static weir_status check_idle(half *self, weir_port *port) {
     weir_socket *socket = self->socket;

@@ -274,6 +274,26 @@ static void cancel_resets_the_connections(void **state) {
     assert_status(next_result().status, WEIR_CANCELLED);
 }
 
+static void echo_on_its_loop(weir_graph *child, weir_socket *socket, void *context) {
+    weir_loop *loop = weir_socket_loop(socket);
+    if (weir_graph_runtime(child) == weir_loop_runtime(loop) && loop != the.loop)
+        echo(child, socket, context);
+}
+
+static void connections_are_dealt_out_to_loops(void **state) {
+    weir_loop *loops[] = {weir_loop_new(NULL), weir_loop_new(NULL)};
+    start_server(echo_on_its_loop, (weir_listen_options){.loops = loops, .loop_count = 2});
+    int fds[2];
+    for (size_t i = 0; i < 2; i++) assert_echoes(fds[i] = peer_connect(&the.address));
+    for (size_t i = 0; i < 2; i++) assert_status(weir_loop_free(loops[i]), WEIR_EMISUSE);
+    weir_graph_cancel(the.graph);
+    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_CANCELLED);
+    for (size_t i = 0; i < 2; i++) {
+        assert_stream(fds[i], 0, ECONNRESET);
+        assert_ok(weir_loop_free(loops[i]));
+    }
+}
+
 static void refuse(weir_graph *child, weir_socket *socket, void *context) {
     weir_graph_fail(child, weir_fail(WEIR_EFAIL, "not %s", weir_socket_peer(socket)->text));
 }
@@ -398,6 +418,7 @@ int main(void) {
         TWICE(listener_accepts_only_with_a_permit),
         TWICE(stop_ends_the_listener_and_lets_connections_finish),
         TWICE(cancel_resets_the_connections),
+        TWICE(connections_are_dealt_out_to_loops),
         TWICE(connection_can_be_refused),
         TWICE(silent_peer_times_out),
         TWICE(peer_that_never_reads_times_out),
