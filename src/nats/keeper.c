@@ -129,7 +129,10 @@ static weir_status pull(inbox *in) {
     bool expecting = in->asked > 0;
     pthread_mutex_unlock(&c->lock);
     weir_status status = batch ? request(in, batch) : WEIR_OK;
-    if (expecting) weir__bell_alarm(&c->bell, in->overdue);
+    if (expecting)
+        weir__bell_alarm(&c->bell, in->overdue);
+    else
+        c->trouble_until = 0;
     return status;
 }
 

@@ -1,5 +1,7 @@
 #include "support_server.h"
 
+#include <errno.h>
+
 typedef struct tally {
     atomic_int seen[1000], acknowledged;
     int poison; /* the number that is never acknowledged, or -1 */
@@ -276,6 +278,39 @@ static void a_stream_that_goes_away_is_named(void **state) {
     assert_contains(weir_graph_message(*state), "actor \"consume\": there is no stream \"gone\"");
 }
 
+static weir_status print_order(void *file, void *item) {
+    weir_nats_message *order = item;
+    fwrite(order->bytes.data, 1, order->bytes.size, file);
+    if (fflush(file) != 0) return weir_fail_errno(errno, "print"); /* it will come again */
+    weir_nats_ack(order);
+    return WEIR_OK;
+}
+
+static void the_manuals_pipelines_work(void **state) {
+    static unsigned char text[] = "tea\n";
+    weir_graph *graph = *state;
+    weir_bytes line = {text, 4, NULL};
+    weir_out *lines = weir_array(graph, &weir_bytes_type, &line, 1, NULL);
+    FILE *file = tmpfile();
+    const char *url = shared.url;
+
+    weir_nats_server server = {.url = url};
+    weir_nats_stream_options limits = {.max_bytes = 64 << 20};
+    weir_status status = weir_nats_stream_add(&server, "orders", "orders.*", &limits);
+    if (status != WEIR_OK) weir_graph_fail(graph, status);
+    weir_nats_publish(lines, &server, "orders.web", NULL);
+
+    weir_out *orders = weir_nats_consume(graph, &server, "orders", "printer", NULL);
+    weir_for_each(orders, print_order, file, &(weir_callback_options){.blocking = true});
+
+    assert_ok(weir_graph_start(graph));
+    await(ftell(file) == 4);
+    weir_graph_stop(graph);
+    assert_ends(graph, WEIR_STOPPED);
+    assert_int_equal(stream_size(&shared, "orders"), 0);
+    fclose(file);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         POOL_TEST(the_server_has_every_acknowledgement_when_the_graph_ends),
@@ -291,6 +326,7 @@ int main(void) {
         POOL_TEST(sources_with_one_consumer_share_the_messages),
         POOL_TEST(a_filter_selects_subjects_and_must_be_the_consumers),
         POOL_TEST(a_stream_that_goes_away_is_named),
+        POOL_TEST(the_manuals_pipelines_work),
     };
     return cmocka_run_group_tests(tests, shared_setup, shared_teardown);
 }
