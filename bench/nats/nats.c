@@ -9,7 +9,7 @@
 #include <weir/nats.h>
 #include <weir/operators.h>
 
-enum { RUNS = 5, WINDOW = 4096 };
+enum { RUNS = 7, WINDOW = 4096 };
 
 static weir_nats_server server;
 static natsConnection *connection;
@@ -156,7 +156,7 @@ static int compare(const void *a, const void *b) {
 
 int main(int argc, char **argv) {
     row rows[] = {
-        {"publish, by hand, no ids", publish_by_hand, false, 0, {0}},
+        {"publish, no ids, by hand", publish_by_hand, false, 0, {0}},
         {"publish, by hand", publish_by_hand, true, 0, {0}},
         {"publish, weir, ordered", publish_with_weir, false, 1, {0}},
         {"publish, weir, unordered", publish_with_weir, true, 2, {0}},

@@ -260,11 +260,11 @@ void weir__client_address(char subject[ADDRESS_SIZE], const char *token, address
     weir__append_number(weir__append_number(end, to.tag), to.number);
 }
 
-static void destroy_message(void *message) { natsMsg_Destroy(message); }
+void weir__message_destroy(void *message) { natsMsg_Destroy(message); }
 
 weir_status weir__message_bytes(natsMsg *message, weir_bytes *bytes,
                                 const weir_allocator *allocator) {
     return weir_bytes_wrap(bytes, (void *)natsMsg_GetData(message),
-                           (size_t)natsMsg_GetDataLength(message), destroy_message, message,
+                           (size_t)natsMsg_GetDataLength(message), weir__message_destroy, message,
                            allocator);
 }

@@ -92,6 +92,9 @@ char *weir__append_number(char *end, uint64_t number);
 /* Spells the subject for a reply to the client that has `token`. */
 void weir__client_address(char subject[ADDRESS_SIZE], const char *token, address to);
 
+/* natsMsg_Destroy() as a callback. */
+void weir__message_destroy(void *message);
+
 /* Makes `*bytes` the data of `message`, which it takes over even if it fails. */
 weir_status weir__message_bytes(natsMsg *message, weir_bytes *bytes,
                                 const weir_allocator *allocator);

@@ -8,6 +8,7 @@
 #ifndef WEIR_NATS_INBOX_H
 #define WEIR_NATS_INBOX_H
 
+#include "litter.h"
 #include "stream.h"
 
 /* The kind of address of a pull: its tag is the epoch. */
@@ -75,6 +76,7 @@ struct inbox {
     bool attached, drained;
     bool moved; /* something was settled since the last tick */
     unsigned reconnects;
+    litter litter;               /* of weir_bytes_owner */
     char last_ack[SUBJECT_SIZE]; /* the subject of the latest, or "" */
 
     /* Under the client's lock. */

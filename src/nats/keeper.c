@@ -158,6 +158,8 @@ static void hand_back(inbox *in, const receipt *r) {
     weir__keeper_tell(in, natsMsg_GetReply(r->message), text);
 }
 
+static void release_block(void *owner) { weir_bytes_release(&(weir_bytes){.owner = owner}); }
+
 /* A message that cannot be concluded for now is let go, and so comes again. */
 static weir_status send_settled(inbox *in) {
     pthread_mutex_lock(&in->client.lock);
@@ -174,6 +176,10 @@ static weir_status send_settled(inbox *in) {
             weir_status concluded = in->role->conclude(in, r);
             if (status == WEIR_OK) status = concluded;
         }
+    }
+    for (receipt *r = list; r; r = r->next) {
+        litter_add(&in->litter, release_block, r->bytes.owner, r->bytes.size);
+        r->bytes.owner = NULL;
     }
     weir__inbox_recycle(in, list);
     return status == WEIR_EAGAIN ? WEIR_OK : status;
@@ -284,6 +290,7 @@ weir_status weir__keeper_finish(weir_actor *self, void *state, weir_status outco
     }
     if (!in->drained && in->role->leave) in->role->leave(in);
     weir__client_close(c);
+    litter_sweep(&in->litter, release_block);
 
     pthread_mutex_lock(&c->lock);
     in->keeper_ended = true;

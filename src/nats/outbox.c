@@ -38,15 +38,8 @@ void *weir__outbox_item(const outbox *o, uint64_t number) {
     return o->items + number % o->window * o->type->size;
 }
 
-static void sweep(litter *l) {
-    while (l->count) natsMsg_Destroy(l->messages[--l->count]);
-}
-
 static void discard(litter *l, natsMsg *message) {
-    l->messages[l->count++] = message;
-    if (l->count == sizeof l->messages / sizeof *l->messages ||
-        natsMsg_GetDataLength(message) > SMALL)
-        sweep(l);
+    litter_add(l, weir__message_destroy, message, (size_t)natsMsg_GetDataLength(message));
 }
 
 /* Hearing from the server. */
@@ -295,7 +288,7 @@ void weir__outbox_retire(outbox *o) {
 
 void weir__outbox_close(outbox *o) {
     weir__client_close(&o->client);
-    sweep(&o->used);
-    sweep(&o->verdicts);
+    litter_sweep(&o->used, weir__message_destroy);
+    litter_sweep(&o->verdicts, weir__message_destroy);
     while (o->first < o->end) weir__outbox_retire(o);
 }

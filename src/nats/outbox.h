@@ -9,6 +9,7 @@
 #define WEIR_NATS_OUTBOX_H
 
 #include "client.h"
+#include "litter.h"
 
 /* The kind of address that the server's verdict on a message goes to. */
 #define VERDICT 'v'
@@ -20,13 +21,6 @@ typedef enum refusal {
     REFUSAL_TROUBLE, /* it may pass */
     REFUSAL_FINAL
 } refusal;
-
-/* Small messages that wait to be destroyed together. The NATS client leaves freeing to a thread,
- * and waking that for each one costs more than sending it. */
-typedef struct litter {
-    size_t count;
-    natsMsg *messages[128];
-} litter;
 
 typedef struct outbox {
     client client;
