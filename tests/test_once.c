@@ -149,6 +149,24 @@ static void result_outlives_its_graph_or_memory_runs_out_cleanly(void **state) {
     assert_ok(status);
 }
 
+static weir_status receive_result(void *receiver, void *const *arguments, void *result) {
+    (void)arguments;
+    return weir_try_receive(receiver, (int *)result);
+}
+
+static void ending_of_a_queue_is_not_taken_for_a_result(void **state) {
+    weir_sender *sender;
+    weir_receiver *receiver;
+    assert_ok(weir_queue_new(&sender, &receiver, WEIR_TYPE(int), 1, NULL));
+    weir_sender_close(sender);
+    weir_future *result =
+        weir_once(*state, NULL, 0, WEIR_TYPE(int), receive_result, receiver, NULL);
+    assert_run(*state, WEIR_EMISUSE);
+    assert_status(weir_future_wait(result, 0), WEIR_EMISUSE);
+    assert_contains(weir_last_error()->message, "returned \"done\"");
+    weir_receiver_close(receiver);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(runs_when_the_last_argument_arrives),
@@ -160,6 +178,7 @@ int main(void) {
         POOL_TEST(blocking_function_may_wait_and_values_are_optional),
         SIM_TEST(missing_argument_is_a_construction_error),
         BOTH_TEST(result_outlives_its_graph_or_memory_runs_out_cleanly),
+        SIM_TEST(ending_of_a_queue_is_not_taken_for_a_result),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

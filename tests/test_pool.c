@@ -327,6 +327,19 @@ static void racing_threads_and_actors_never_share_or_lose_a_buffer(void **state)
     weir_pool_free(pool);
 }
 
+static void port_that_claims_no_permit_gets_no_buffer(void **state) {
+    weir_pool *pool = pool_of(1, 64);
+    weir_bytes held;
+    assert_ok(weir_pool_try_acquire(pool, &held, 1));
+    weir_port *port = weir_pool_port_new(weir_actor_new(*state, "greedy", take_twice, &port), pool);
+    weir_permit_set_count(port, 0);
+    assert_run(*state, WEIR_EMISUSE);
+    assert_contains(weir_graph_message(*state), "it claims one buffer");
+    assert_int_equal(weir_pool_available(pool), 0);
+    weir_bytes_release(&held);
+    weir_pool_free(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(absurd_pools_are_refused),
@@ -344,6 +357,7 @@ int main(void) {
         SIM_TEST(take_from_another_kind_of_port_is_misuse),
         SIM_TEST(missing_pool_is_a_construction_error),
         POOL_TEST(racing_threads_and_actors_never_share_or_lose_a_buffer),
+        SIM_TEST(port_that_claims_no_permit_gets_no_buffer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

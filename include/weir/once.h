@@ -7,8 +7,9 @@
 WEIR_BEGIN
 
 /* Writes the value to `*result` and returns WEIR_OK, or leaves nothing there and returns a
- * failure. `arguments[i]` points to its own copy of the value of argument `i`, or is NULL if that
- * has none. The copies are dropped afterwards, so to keep what one owns, move that out of it. */
+ * failure; any other status becomes WEIR_EMISUSE. `arguments[i]` points to its own copy of the
+ * value of argument `i`, or is NULL if that has none. The copies are dropped afterwards, so to keep
+ * what one owns, move that out of it. */
 typedef weir_status weir_once_function(void *context, void *const *arguments, void *result);
 
 /* Zero is the default for each member. */

@@ -60,9 +60,9 @@ WEIR_API size_t weir_pool_buffer_size(const weir_pool *pool);
 /* How many buffers are free at this moment. */
 WEIR_API size_t weir_pool_available(const weir_pool *pool);
 
-/* Adds a port that is ready when it holds a buffer, and keeps the pool alive. It is a permit port:
- * the actor claims the buffer last, and one that the turn does not take goes back. Before the
- * start. NULL after a construction error, or on making one, as a NULL `pool` does. */
+/* Adds a port that is ready when it holds a buffer, and keeps the pool alive. As with a permit, the
+ * actor claims the buffer last, and one that the turn does not take goes back. Before the start.
+ * NULL after a construction error, or on making one, as a NULL `pool` does. */
 WEIR_API weir_port *weir_pool_port_new(weir_actor *actor, weir_pool *pool);
 
 /* Makes `*buffer` the first `size` bytes of the buffer that the port holds for this turn. In the

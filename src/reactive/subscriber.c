@@ -125,7 +125,8 @@ static weir_status on_next(void *context, const void *item, size_t size) {
 static weir_status on_error(void *context, const weir_error *error, const weir_keeper *keeper) {
     inlet *s = context;
     if (!error) return refuse_null("on_error");
-    if (keeper && !s->ended) {
+    /* A publisher of this very graph offers the graph as the keeper, which must not hold itself. */
+    if (keeper && keeper->context != s->graph && !s->ended) {
         s->keeper = *keeper;
         keeper->retain(keeper->context);
     }

@@ -32,6 +32,11 @@ static weir_status call_function(struct once *once) {
     if (status == WEIR_OK) status = once->function(once->context, once->values, result);
     while (held--) weir_type_drop(&once->arguments[held].future->type, once->values[held], 1);
     if (status < 0) return status;
+    /* Such as the WEIR_DONE of a receive that had nothing to write. */
+    if (status != WEIR_OK)
+        return weir_fail(WEIR_EMISUSE,
+                         "its function returned \"%s\", and only WEIR_OK has a result",
+                         weir_status_text(status));
     weir_promise_fulfil_sized(once->promise, result, once->promise->future.type.size);
     once->promise = NULL;
     return WEIR_DONE;

@@ -188,6 +188,11 @@ weir_status weir_pool_take(weir_port *port, weir_bytes *buffer, size_t size) {
         weir__refuse(port->actor, port, WEIR_EMISUSE, "weir_pool_take needs a pool port");
         return WEIR_EMISUSE;
     }
+    if (unlikely(permit->waiter.count != 1 && permit->state == PERMIT_HELD)) {
+        weir__refuse(port->actor, port, WEIR_EMISUSE,
+                     "it claims one buffer, and cannot be set to %zu", permit->waiter.count);
+        return WEIR_EMISUSE;
+    }
     weir_status status = check_size(pool, size);
     if (status == WEIR_OK && !weir__permit_take(permit, "weir_pool_take")) status = WEIR_EMISUSE;
     return conclude(pool, buffer, size, status);

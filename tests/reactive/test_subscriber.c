@@ -210,6 +210,26 @@ static void any_sizes_carry_every_item_and_then_the_error(void **state) {
     }
 }
 
+static void cause_that_stays_within_one_graph_does_not_leak_it(void **state) {
+    feeder payload = {0}; /* for its count of handles */
+    const weir_subscription_ops *counter = feeder_subscription(&payload).ops;
+    weir_graph *graph = sibling(*state);
+    weir_processor hop;
+    hop.publisher =
+        weir_publish(weir_subscriber_new(graph, &hop.subscriber, WEIR_TYPE(int), NULL), NULL);
+    test_collect(weir_subscribe(graph, hop.publisher, WEIR_TYPE(int), NULL));
+    weir_publisher_release(hop.publisher);
+    assert_ok(hop.subscriber.ops->on_error(
+        hop.subscriber.context, &(weir_error){.status = WEIR_ELIMIT, .cause = &payload},
+        &(weir_keeper){counter->retain, counter->release, &payload}));
+    weir_subscriber_release(hop.subscriber);
+
+    assert_run(graph, WEIR_ELIMIT);
+    assert_int_equal(payload.handles, 1);
+    assert_ok(weir_graph_free(graph));
+    assert_int_equal(payload.handles, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SIM_TEST(renews_demand_in_batches),
@@ -226,6 +246,7 @@ int main(void) {
         BOTH_TEST(publisher_may_emit_and_finish_within_request),
         SIM_TEST(cause_is_kept_alive_through_two_graphs),
         POOL_TEST(any_sizes_carry_every_item_and_then_the_error),
+        SIM_TEST(cause_that_stays_within_one_graph_does_not_leak_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
