@@ -1,6 +1,6 @@
 /* Parallel gzip from standard input to standard output, in bounded memory.
  *
- *     cc gzip.c $(pkg-config --cflags --libs weir-io zlib) */
+ *     cc gzip.c $(pkg-config --cflags --libs weir-io zlib)     with gzip.h beside it */
 #include "gzip.h"
 
 #include <getopt.h>
