@@ -87,7 +87,7 @@ WEIR_API weir_out *weir_skip_first(weir_out *stream, uint64_t count,
 WEIR_API weir_out *weir_map_parallel(weir_out *stream, const weir_type *type, weir_map_fn *map,
                                      void *context, const weir_callback_options *options);
 
-/* The same as the results are finished, so that a slow item holds up no other. */
+/* The same as the results are finished, so that a slow item holds up only its own lane. */
 WEIR_API weir_out *weir_map_unordered(weir_out *stream, const weir_type *type, weir_map_fn *map,
                                       void *context, const weir_callback_options *options);
 

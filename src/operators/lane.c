@@ -115,15 +115,16 @@ void *weir__lane_new(weir_graph *graph, const weir__kind *kind, void *context,
 
 bool weir__lane_complete(weir__lane *lane, atomic_uint *team) {
     weir__operator *op = &lane->op;
-    lane->started = !lane->options.init;
-    if (op->in) weir_port_switch(op->in, lane->started);
+    if (op->in) weir_port_switch(op->in, !lane->options.init);
     lane->team = team;
     if (lane->options.retries || team) {
         lane->timer = weir_timer_new(op->actor);
         weir_port_switch(lane->timer, false);
     }
     weir__diverter_init(&lane->diverter, op, &lane->options);
-    return !weir_graph_error(op->graph);
+    if (weir_graph_error(op->graph)) return false;
+    lane->started = !lane->options.init;
+    return true;
 }
 
 void weir__diverter_init(weir__diverter *diverter, weir__operator *op,

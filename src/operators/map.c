@@ -15,6 +15,7 @@ typedef struct stage {
     size_t cursor;      /* of an expansion */
     void *total;        /* of a scan or fold, while it owns that */
     weir_status broken; /* a failure that is not the callback's, so no option applies to it */
+    weir_status ending; /* what `last` is told */
 } stage;
 
 static weir_turn each_turn;
@@ -42,27 +43,36 @@ static size_t calls(stage *s, size_t wanted) {
     return weir_actor_budget(s->lane.op.actor, wanted);
 }
 
+static weir_status last_turn(weir_actor *self, void *state) {
+    (void)self;
+    stage *s = state;
+    weir__lane *lane = &s->lane;
+    size_t room;
+    void *result = weir_out_span(lane->op.out, &room);
+    weir_status status = lend_buffer(s, result);
+    if (status == WEIR_OK) status = lane->options.last(lane->state, s->ending, result);
+    reclaim_buffer(s, status);
+    weir_out_advance(lane->op.out, status == WEIR_OK);
+    return status < 0 ? status : s->ending;
+}
+
+/* What a turn returns to end the stream cleanly, which `last` may have to do first. */
+static weir_status end(stage *s, weir_status ending) {
+    if (!s->lane.options.last) return ending;
+    s->ending = ending;
+    weir_in_cancel(s->lane.op.in);
+    weir_actor_become(s->lane.op.actor, last_turn);
+    return WEIR_OK;
+}
+
 /* Ends the turn whose last call, on `item`, returned `status`, after `taken` items before it. */
 static weir_status settle(stage *s, size_t taken, void *item, weir_status status) {
     reclaim_buffer(s, status);
     status = weir__lane_settle(&s->lane, item, status);
     if (item) weir_in_advance(s->lane.op.in, taken + (status >= 0));
     if (item && status >= 0) s->cursor = 0;
+    if (status > WEIR_SKIP) return end(s, status);
     return status == WEIR_SKIP || status == WEIR_EAGAIN ? WEIR_OK : status;
-}
-
-/* The turn that sees the input's clean ending. */
-static weir_status end(stage *s) {
-    weir__lane *lane = &s->lane;
-    weir_status ending = weir_in_status(lane->op.in);
-    if (!lane->options.last) return ending;
-    size_t room;
-    void *result = weir_out_span(lane->op.out, &room);
-    weir_status status = lend_buffer(s, result);
-    if (status == WEIR_OK) status = lane->options.last(lane->state, ending, result);
-    reclaim_buffer(s, status);
-    weir_out_advance(lane->op.out, status == WEIR_OK);
-    return status < 0 ? status : ending;
 }
 
 /* A turn of `step` after `step`. It is inlined, so that each kind has a loop of its own. */
@@ -71,7 +81,7 @@ static inline __attribute__((always_inline)) weir_status run(stage *s, step_fn *
     const weir__operator *op = &s->lane.op;
     size_t count = SIZE_MAX, room = SIZE_MAX, made = 0, taken = 0;
     unsigned char *item = takes ? weir_in_span(op->in, &count) : NULL;
-    if (count == 0) return end(s);
+    if (count == 0) return end(s, weir_in_status(op->in));
     unsigned char *result = puts ? weir_out_span(op->out, &room) : NULL;
     weir_status status = puts ? lend_buffer(s, result) : WEIR_OK;
     if (status < 0) return status;
@@ -116,9 +126,16 @@ static stage *serial_new(weir_graph *graph, weir_out *stream, const weir_type *t
                          const weir__kind *kind, unsigned uses, bool callable, void *context,
                          const weir_callback_options *options) {
     weir_callback_options all = weir__callback_options(options, kind->name);
-    if (!weir__check_options(graph, &all, uses | (stream ? WEIR__CAPACITY : 0))) return NULL;
-    stage *s = stage_new(graph, stream, type, kind, callable, context, NULL, &all);
-    if (s) weir__publish_diverted(graph, &s->lane.diverter.out, 1, &all);
+    stage *s = weir__check_options(graph, &all, uses | (stream ? WEIR__CAPACITY : 0))
+                   ? stage_new(graph, stream, type, kind, callable, context, NULL, &all)
+                   : NULL;
+    if (s) {
+        weir__publish_diverted(graph, &s->lane.diverter.out, 1, &all);
+    } else if (all.finish && !all.init && !all.state_size) {
+        /* It may own `context`. A NULL stream does not say which error it stands for. */
+        const weir_error *error = graph ? weir_graph_error(graph) : NULL;
+        all.finish(context, error ? weir_fail_with(error) : WEIR_CANCELLED);
+    }
     return s;
 }
 
@@ -183,7 +200,7 @@ static weir_status expand_turn(weir_actor *self, void *state) {
     const weir__operator *op = &s->lane.op;
     size_t count, room, made = 0, taken = 0;
     unsigned char *item = weir_in_span(op->in, &count);
-    if (count == 0) return end(s);
+    if (count == 0) return end(s, weir_in_status(op->in));
     unsigned char *results = weir_out_span(op->out, &room);
     weir_status status = lend_buffer(s, results);
     if (status < 0) return status;

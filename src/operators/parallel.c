@@ -246,6 +246,7 @@ static weir_status keep(weir_actor *self, void *state) {
     open = open && k->input_ending == WEIR_OK;
     weir_port_switch(k->op.in, open && (direct ? room && k->window.used == 0 : left == 0));
     weir_port_switch(k->op.out, !room);
+    if (k->pool && !open) weir_port_switch(k->pool_port, false);
 
     /* Links shorter than a run take a few rounds to fill one, or to make room for it. */
     size_t moved = finished - k->window.finished + k->window.waiting - waiting;

@@ -100,8 +100,11 @@ bool weir__window_close(weir__window *w, weir__run *run) {
 
 bool weir__window_emit(weir__window *w, weir_out *out) {
     while (w->finished) {
-        size_t first = slot_at(w, w->head), count = alike(w, first, w->size);
+        size_t first = slot_at(w, w->head);
         int state = w->states[first];
+        if (w->ordered && state != WEIR__RESULT && state != WEIR__NOTHING) break;
+        /* Looking further than what fits would be quadratic in a long window. */
+        size_t count = alike(w, first, state == WEIR__RESULT ? weir_room(out) : w->size);
         if (state == WEIR__RESULT || state == WEIR__NOTHING) {
             size_t size = w->slots.result_size;
             if (state == WEIR__RESULT)
@@ -110,8 +113,6 @@ bool weir__window_emit(weir__window *w, weir_out *out) {
             memset(w->states + first, WEIR__FREE, count);
             w->used -= count;
             w->finished -= count;
-        } else if (w->ordered) {
-            break;
         }
         w->head += count;
     }
