@@ -22,6 +22,7 @@ typedef enum weir_port_role { WEIR_PORT_INPUT, WEIR_PORT_OUTPUT, WEIR_PORT_OTHER
 
 /* One port. Members marked "counted" stay 0 unless its graph is observed. */
 typedef struct weir_port_snapshot {
+    const weir_port *port;
     weir_port_role role;
     const char *kind; /* "link", "queue", "permit", "timer", "group", "stop", or another kind's */
     const char *name; /* NULL if it has none */
@@ -83,8 +84,11 @@ WEIR_API weir_snapshot *weir_snapshot_new(weir_graph *graph);
 /* Frees it. Accepts NULL. */
 WEIR_API void weir_snapshot_free(weir_snapshot *snapshot);
 
-/* Hooks for a graph and all its descendants. Either may be NULL. They must not block. */
+/* Hooks for a graph and all its descendants. Any may be NULL. Each holds up the thread that calls
+ * it, and must not wait for a graph. */
 typedef struct weir_observer {
+    /* In weir_graph_start() of one of the graphs, which has so many actors, before any turn. */
+    void (*started)(void *context, weir_graph *graph, size_t actors);
     /* After a run of turns of one actor, on the thread that ran them, with times from weir_now().
      * `worker` is WEIR_NONE for a blocking actor. Having this hook slows every turn. */
     void (*burst)(void *context, const weir_actor *actor, size_t worker, weir_time begin,
@@ -93,12 +97,17 @@ typedef struct weir_observer {
      * The observed graph's own comes after those of all the children that started. */
     void (*ended)(void *context, weir_graph *graph, weir_status result);
     void *context;
+    const void *key; /* by which weir_graph_observer() finds it */
     WEIR_RESERVED;
 } weir_observer;
 
 /* Has the graph and its descendants count turns, items and drops, and adds a copy of `observer`,
  * unless that is NULL. Before the start. False after a construction error, or on making one. */
 WEIR_API bool weir_graph_observe(weir_graph *graph, const weir_observer *observer);
+
+/* The context of the latest observer that was added to this very graph with `key`, or NULL. From
+ * the thread that builds the graph, or from any once it has started. */
+WEIR_API void *weir_graph_observer(const weir_graph *graph, const void *key);
 
 /* Adds to an output's drops, for an actor that discards items on purpose. In its turn. */
 WEIR_API void weir_out_count_drops(weir_out *out, size_t count);

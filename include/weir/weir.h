@@ -6,6 +6,7 @@
 #include <weir/bytes.h>
 #include <weir/graph.h>
 #include <weir/group.h>
+#include <weir/inspect.h>
 #include <weir/latch.h>
 #include <weir/link.h>
 #include <weir/once.h>

@@ -163,6 +163,7 @@ void weir__graph_deliver(struct mail *mail, struct worker *worker);
 
 /* Sets up the counters of a graph that is about to start, if it or an ancestor is observed. */
 void weir__observers_prepare(weir_graph *graph);
+void weir__observe_start(weir_graph *graph);
 void weir__observe_burst(const struct worker *worker, const weir_actor *actor, weir_time begin);
 void weir__observe_end(weir_graph *graph);
 /* Called on each new graph that has no parent, and defined in src/environment.c. */

@@ -3,17 +3,27 @@
 
 struct observer {
     struct observer *next; /* a graph's list runs on into its parent's */
+    const weir_graph *graph;
     weir_observer hooks;
 };
 
 bool weir_graph_observe(weir_graph *graph, const weir_observer *hooks) {
     if (!graph || !weir__graph_building(graph, NULL, NULL, "weir_graph_observe")) return false;
-    struct observer *observer = weir__graph_alloc(graph, NULL, sizeof *observer, _Alignof(struct observer));
+    struct observer *observer =
+        weir__graph_alloc(graph, NULL, sizeof *observer, _Alignof(struct observer));
     if (!observer) return false;
     if (hooks) observer->hooks = *hooks;
+    observer->graph = graph;
     observer->next = graph->observers;
     graph->observers = observer;
     return true;
+}
+
+void *weir_graph_observer(const weir_graph *graph, const void *key) {
+    const struct observer *observer = graph ? graph->observers : NULL;
+    for (; observer && observer->graph == graph; observer = observer->next)
+        if (observer->hooks.key == key) return observer->hooks.context;
+    return NULL;
 }
 
 void weir__observers_prepare(weir_graph *graph) {
@@ -36,16 +46,25 @@ void weir__observers_prepare(weir_graph *graph) {
     atomic_or(&graph->signals, SIGNAL_OBSERVED, RELAXED);
 }
 
+void weir__observe_start(weir_graph *graph) {
+    for (const struct observer *observer = graph->observers; observer; observer = observer->next)
+        if (observer->hooks.started)
+            observer->hooks.started(observer->hooks.context, graph, graph->actor_count);
+}
+
 void weir__observe_burst(const struct worker *worker, const weir_actor *actor, weir_time begin) {
     weir_time end = weir_now();
-    for (const struct observer *observer = graph_of(actor)->observers; observer; observer = observer->next)
+    for (const struct observer *observer = graph_of(actor)->observers; observer;
+         observer = observer->next)
         if (observer->hooks.burst)
-            observer->hooks.burst(observer->hooks.context, actor, worker_number(worker), begin, end);
+            observer->hooks.burst(observer->hooks.context, actor, worker_number(worker), begin,
+                                  end);
 }
 
 void weir__observe_end(weir_graph *graph) {
     for (const struct observer *observer = graph->observers; observer; observer = observer->next)
-        if (observer->hooks.ended) observer->hooks.ended(observer->hooks.context, graph, graph->result);
+        if (observer->hooks.ended)
+            observer->hooks.ended(observer->hooks.context, graph, graph->result);
 }
 
 void weir_out_count_drops(weir_out *out, size_t count) {

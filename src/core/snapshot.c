@@ -1,14 +1,6 @@
 /* Snapshots of running graphs. */
 #include "core/core.h"
 
-#include <stdlib.h>
-
-/* A port and its index, for finding the one from the other. */
-struct place {
-    const weir_port *port;
-    size_t index;
-};
-
 struct snapshot {
     weir_snapshot view;
     weir_allocator allocator;
@@ -25,7 +17,7 @@ static void deallocate(const struct snapshot *snapshot, void *array, size_t coun
 
 static bool add_graph(struct snapshot *snapshot, weir_graph *graph, size_t parent) {
     weir_snapshot *view = &snapshot->view;
-    
+
     if (view->graph_count == snapshot->graph_room) {
         size_t room = 2 * snapshot->graph_room + 1;
         weir_graph_snapshot *graphs = allocate(snapshot, room, sizeof *graphs);
@@ -36,14 +28,15 @@ static bool add_graph(struct snapshot *snapshot, weir_graph *graph, size_t paren
         snapshot->graph_room = room;
     }
     unsigned signals = atomic_get(&graph->signals, RELAXED);
-    view->graphs[view->graph_count++] = (weir_graph_snapshot){.graph = weir_graph_retain(graph),
-                                                              .name = graph->name,
-                                                              .parent = parent,
-                                                              .first_actor = view->actor_count,
-                                                              .actor_count = graph->actor_count,
-                                                              .workers = graph->workers,
-                                                              .stopping = signals & SIGNAL_STOP,
-                                                              .observed = signals & SIGNAL_OBSERVED};
+    view->graphs[view->graph_count++] =
+        (weir_graph_snapshot){.graph = weir_graph_retain(graph),
+                              .name = graph->name,
+                              .parent = parent,
+                              .first_actor = view->actor_count,
+                              .actor_count = graph->actor_count,
+                              .workers = graph->workers,
+                              .stopping = signals & SIGNAL_STOP,
+                              .observed = signals & SIGNAL_OBSERVED};
     view->actor_count += graph->actor_count;
     for (const weir_actor *actor = graph->actors; actor; actor = actor->next)
         for (const weir_port *port = actor->ports; port; port = port->next) view->port_count++;
@@ -66,7 +59,8 @@ static void describe_link(const weir_port *port, weir_port_snapshot *view) {
     const weir_port *out = port->kind & PORT_OUT ? port : port->peer;
     uint32_t length = port->window.length, size = port->window.size;
     /* The two marks are read at different moments. */
-    uint32_t fill = ring_distance(atomic_get(&out->peer->mark, RELAXED), link_bound(out->peer), length);
+    uint32_t fill =
+        ring_distance(atomic_get(&out->peer->mark, RELAXED), link_bound(out->peer), length);
     view->capacity = length / size;
     view->fill = MIN(fill, length) / size;
     view->closed |= atomic_get(&out->peer->ending, RELAXED) & END_CLOSED;
@@ -93,7 +87,8 @@ static void describe_custom(const weir_port *port, weir_port_snapshot *view, boo
 }
 
 static weir_port_snapshot describe_port(const weir_port *port, size_t actor, bool running) {
-    weir_port_snapshot view = {.role = port->kind & PORT_IN    ? WEIR_PORT_INPUT
+    weir_port_snapshot view = {.port = port,
+                               .role = port->kind & PORT_IN    ? WEIR_PORT_INPUT
                                        : port->kind & PORT_OUT ? WEIR_PORT_OUTPUT
                                                                : WEIR_PORT_OTHER,
                                .kind = "link",
@@ -131,7 +126,7 @@ static const weir_port *describe_schedule(const weir_actor *actor, weir_actor_sn
     return NULL;
 }
 
-static void describe_graph(weir_snapshot *view, size_t index, struct place *places, size_t *ports) {
+static void describe_graph(weir_snapshot *view, size_t index, size_t *ports) {
     weir_graph *graph = view->graphs[index].graph;
     /* Without a hold its runtime may be gone; but then all its actors have ended. */
     bool running = weir__graph_hold(graph, HOLD);
@@ -150,7 +145,6 @@ static void describe_graph(weir_snapshot *view, size_t index, struct place *plac
         const weir_port *awaited = running ? describe_schedule(actor, shown) : NULL;
         for (const weir_port *port = actor->ports; port; port = port->next, ++*ports) {
             if (port == awaited) shown->waits_on = *ports;
-            places[*ports] = (struct place){port, *ports};
             view->ports[*ports] = describe_port(port, (size_t)(shown - view->actors), running);
         }
         shown->port_count = *ports - shown->first_port;
@@ -158,29 +152,37 @@ static void describe_graph(weir_snapshot *view, size_t index, struct place *plac
     if (running) weir__graph_let_go(graph, HOLD);
 }
 
-static int compare_places(const void *a, const void *b) {
-    uintptr_t x = (uintptr_t)((const struct place *)a)->port;
-    uintptr_t y = (uintptr_t)((const struct place *)b)->port;
-    return (x > y) - (x < y);
-}
+/* A hash table from a port to its index. */
+struct places {
+    const weir_snapshot *view;
+    size_t *slots, count;
+};
 
-static size_t index_of(const weir_port *port, const struct place *places, size_t count) {
-    const struct place *place =
-        port ? bsearch(&(struct place){.port = port}, places, count, sizeof *places, compare_places)
-             : NULL;
-    return place ? place->index : WEIR_NONE;
-}
-
-static void connect_ports(weir_snapshot *view, struct place *places) {
-    size_t count = view->port_count;
-    qsort(places, count, sizeof *places, compare_places);
-    for (const struct place *place = places; place < places + count; place++) {
-        const weir_port *port = place->port;
-        weir_port_snapshot *shown = &view->ports[place->index];
-        shown->peer = index_of(port_is_link(port) ? port->peer : NULL, places, count);
-        shown->group =
-            index_of(port->kind & PORT_MEMBER ? weir__member_group(port) : NULL, places, count);
+/* The slot that holds the port's index, or else WEIR_NONE. */
+static size_t *place_of(const struct places *places, const weir_port *port) {
+    for (size_t slot = (uint64_t)(uintptr_t)port * 0x9E3779B97F4A7C15U >> 32;; slot++) {
+        size_t *place = &places->slots[slot & (places->count - 1)];
+        if (*place == WEIR_NONE || places->view->ports[*place].port == port) return place;
     }
+}
+
+static bool connect_ports(struct snapshot *snapshot) {
+    weir_snapshot *view = &snapshot->view;
+    struct places places = {.view = view, .count = 1};
+    while (places.count < 2 * view->port_count) places.count *= 2;
+    places.slots = allocate(snapshot, places.count, sizeof *places.slots);
+    if (!places.slots) return false;
+    for (size_t i = 0; i < places.count; i++) places.slots[i] = WEIR_NONE;
+    for (size_t i = 0; i < view->port_count; i++) *place_of(&places, view->ports[i].port) = i;
+    for (size_t i = 0; i < view->port_count; i++) {
+        weir_port_snapshot *shown = &view->ports[i];
+        const weir_port *port = shown->port;
+        shown->peer = port_is_link(port) && port->peer ? *place_of(&places, port->peer) : WEIR_NONE;
+        shown->group =
+            port->kind & PORT_MEMBER ? *place_of(&places, weir__member_group(port)) : WEIR_NONE;
+    }
+    deallocate(snapshot, places.slots, places.count, sizeof *places.slots);
+    return true;
 }
 
 static bool fill(struct snapshot *snapshot, weir_graph *graph) {
@@ -188,13 +190,9 @@ static bool fill(struct snapshot *snapshot, weir_graph *graph) {
     if (!add_family(snapshot, graph)) return false;
     view->actors = allocate(snapshot, view->actor_count, sizeof *view->actors);
     view->ports = allocate(snapshot, view->port_count, sizeof *view->ports);
-    struct place *places = allocate(snapshot, view->port_count, sizeof *places);
-    bool fits = view->actors && view->ports && places;
-    for (size_t i = 0, ports = 0; fits && i < view->graph_count; i++)
-        describe_graph(view, i, places, &ports);
-    if (fits) connect_ports(view, places);
-    deallocate(snapshot, places, view->port_count, sizeof *places);
-    return fits;
+    if (!view->actors || !view->ports) return false;
+    for (size_t i = 0, ports = 0; i < view->graph_count; i++) describe_graph(view, i, &ports);
+    return connect_ports(snapshot);
 }
 
 weir_snapshot *weir_snapshot_new(weir_graph *graph) {
@@ -203,7 +201,8 @@ weir_snapshot *weir_snapshot_new(weir_graph *graph) {
         return NULL;
     }
     const weir_allocator *allocator = weir_graph_allocator(graph);
-    struct snapshot *snapshot = weir_allocate(allocator, sizeof *snapshot, _Alignof(struct snapshot));
+    struct snapshot *snapshot =
+        weir_allocate(allocator, sizeof *snapshot, _Alignof(struct snapshot));
     if (snapshot) {
         *snapshot = (struct snapshot){.allocator = *allocator};
         if (fill(snapshot, graph)) return &snapshot->view;

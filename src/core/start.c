@@ -124,6 +124,7 @@ weir_status weir_graph_start(weir_graph *graph) {
     atomic_set(&graph->holds, holds, RELEASE);
     atomic_set(&graph->phase, STARTED, RELEASE);
     if (parent) join_parent(graph);
+    weir__observe_start(graph);
     /* SIGNAL_POSTED has been set from the first, so that nobody else has posted the mail. */
     atomic_or(&graph->signals, SIGNAL_STARTED, ACQ_REL);
     weir__post_nearby(graph->runtime, &graph->mail);

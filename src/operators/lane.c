@@ -1,6 +1,7 @@
 #include "lane.h"
 
 #include <stdio.h>
+#include <weir/snapshot.h>
 
 #define DEFAULT_BACKOFF (10 * WEIR_MS)
 #define DEFAULT_MAX_BACKOFF (10 * WEIR_SECOND)
@@ -188,5 +189,6 @@ weir_status weir__lane_settle(weir__lane *lane, void *item, weir_status status) 
     if (!options->skip) return weir_fail_with(&error);
     if (item) weir_type_drop(&lane->op.item, item, 1);
     weir__count(options->skip, 1);
+    weir_out_count_drops(lane->op.out, 1);
     return WEIR_SKIP;
 }

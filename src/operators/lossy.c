@@ -1,6 +1,8 @@
 /* Buffers that drop items rather than hold their producer back. */
 #include "operator.h"
 
+#include <weir/snapshot.h>
+
 typedef struct lossy {
     weir__operator op;
     weir_counter *dropped;
@@ -57,6 +59,7 @@ static void absorb(lossy *l, size_t count) {
         weir__discard(l->op.in, excess);
     }
     weir__count(l->dropped, excess);
+    weir_out_count_drops(l->op.out, excess);
 }
 
 static weir_status lossy_turn(weir_actor *self, void *state) {

@@ -1,0 +1,170 @@
+/* A hop between two actors takes less time than reading the clock, so times come from samples. */
+#include "monitor.h"
+
+#include "ticker.h"
+#include "trace.h"
+
+#include <time.h>
+#include <weir/inspect.h>
+
+/* The period grows with the graph's age, so that a short run has enough samples too, and with the
+ * time for which nothing has happened. */
+#define SHORTEST_PERIOD (200 * WEIR_US)
+#define LONGEST_PERIOD (10 * WEIR_MS)
+#define IDLE_PERIOD WEIR_SECOND
+enum { AGE_PERIODS = 32, IDLE_PERIODS = 4 };
+
+/* For a graph without a monitor. */
+#define GLANCE (100 * WEIR_MS)
+#define GLANCE_PERIOD WEIR_MS
+
+typedef struct monitor {
+    weir__ticker ticker;
+    void (*ended)(weir_graph *graph);
+    weir__trace *trace;
+    weir_time sampled_at, moved_at;
+    uint64_t movement;
+    pthread_mutex_t mutex; /* for the profile */
+    weir__profile profile;
+} monitor;
+
+static weir_time clamp(weir_time value, weir_time least, weir_time most) {
+    return value < least ? least : value > most ? most : value;
+}
+
+static weir_time next_delay(monitor *m, const weir_snapshot *snapshot, weir_time age) {
+    uint64_t movement = weir__ticker_movement(&m->ticker, snapshot);
+    if (movement != m->movement) m->moved_at = age;
+    m->movement = movement;
+    weir_time period = clamp(age / AGE_PERIODS, SHORTEST_PERIOD, LONGEST_PERIOD);
+    period = clamp((age - m->moved_at) / IDLE_PERIODS, period, IDLE_PERIOD);
+    /* At random, so as not to keep step with a timer. */
+    return period / 2 + (weir_time)(weir__mix(0, (uint64_t)age) % (uint64_t)period);
+}
+
+static weir_time sample(weir__ticker *ticker, const weir_snapshot *snapshot, weir_time age) {
+    monitor *m = (monitor *)ticker;
+    weir_time delay = next_delay(m, snapshot, age);
+    /* A sample stands for half the time since the last one, and half of that until the next. */
+    double weight = (double)(age - m->sampled_at + delay) / 2 / WEIR_SECOND;
+    m->sampled_at = age;
+    pthread_mutex_lock(&m->mutex);
+    weir__profile_sample(&m->profile, snapshot, weight);
+    if (m->trace) weir__trace_fills(m->trace, &m->profile);
+    pthread_mutex_unlock(&m->mutex);
+    return delay;
+}
+
+/* With the monitor's mutex held, so that no child is counted both as live and as ended. */
+static weir_status count(weir__profile *profile, weir_graph *graph) {
+    weir_snapshot *snapshot = weir_snapshot_new(graph);
+    weir_status status =
+        snapshot ? weir__profile_count(profile, snapshot) : weir_last_error()->status;
+    weir_snapshot_free(snapshot);
+    return status;
+}
+
+static void retire(weir__ticker *ticker, weir_graph *descendant) {
+    monitor *m = (monitor *)ticker;
+    weir_snapshot *snapshot = weir_snapshot_new(descendant);
+    pthread_mutex_lock(&m->mutex);
+    if (snapshot && (m->profile.shapes.count || count(&m->profile, ticker->graph) == WEIR_OK)) {
+        weir__profile_retire(&m->profile, snapshot);
+    } else {
+        m->profile.partial = true;
+    }
+    pthread_mutex_unlock(&m->mutex);
+    weir_snapshot_free(snapshot);
+}
+
+static void end(weir__ticker *ticker) {
+    monitor *m = (monitor *)ticker;
+    if (m->ended) m->ended(ticker->graph);
+}
+
+static const weir__ticker_kind monitor_kind = {sample, end, retire};
+
+static void destroy(void *context) {
+    monitor *m = context;
+    weir__profile_free(&m->profile);
+    pthread_mutex_destroy(&m->mutex);
+}
+
+weir_status weir__monitor_start(weir_graph *graph, bool trace, void (*ended)(weir_graph *graph)) {
+    /* Whatever fails before the thread has failed the graph already. */
+    if (!weir_graph_observe(graph, NULL)) return WEIR_OK;
+    monitor *m = weir_graph_observer(graph, &monitor_kind);
+    if (!m) {
+        if (!(m = weir_graph_alloc(graph, sizeof *m))) return WEIR_OK;
+        m->ended = ended;
+        m->profile.allocator = weir_graph_allocator(graph);
+        pthread_mutex_init(&m->mutex, NULL);
+        if (!weir_graph_defer(graph, destroy, m)) return WEIR_OK;
+        weir_status status = weir__ticker_start(&m->ticker, &monitor_kind, graph, SHORTEST_PERIOD);
+        if (status != WEIR_OK) return status;
+    }
+    if (trace && !m->trace) m->trace = weir__trace_new(graph);
+    return WEIR_OK;
+}
+
+void weir_inspect(weir_graph *graph, const weir_inspect_options *options) {
+    weir_status status = weir__monitor_start(graph, options && options->trace, NULL);
+    if (status != WEIR_OK) weir_graph_fail(graph, status);
+}
+
+static bool is_running(const weir_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->actor_count; i++)
+        if (snapshot->actors[i].state != WEIR_ACTOR_ENDED) return true;
+    return false;
+}
+
+static void glance(weir__profile *profile, weir_graph *graph) {
+    weir_time began = weir__real_time();
+    while (profile->age < GLANCE) {
+        weir_snapshot *snapshot = weir_snapshot_new(graph);
+        bool running = snapshot && is_running(snapshot);
+        if (running) weir__profile_sample(profile, snapshot, (double)GLANCE_PERIOD / WEIR_SECOND);
+        weir_snapshot_free(snapshot);
+        if (!running) break;
+        nanosleep(&(struct timespec){.tv_nsec = GLANCE_PERIOD}, NULL);
+        profile->age = weir__real_time() - began;
+    }
+}
+
+weir_status weir__print_profile(weir_graph *graph, weir__format *format, bool sample, FILE *file) {
+    monitor *m = weir_graph_observer(graph, &monitor_kind);
+    weir__text text = {.allocator = weir_graph_allocator(graph)};
+    weir__profile own = {.allocator = text.allocator}, *profile = m ? &m->profile : &own;
+    if (m) {
+        pthread_mutex_lock(&m->mutex);
+        profile->age = weir__ticker_age(&m->ticker);
+    } else if (sample) {
+        glance(profile, graph);
+    }
+    weir_status status = count(profile, graph);
+    if (status == WEIR_OK) format(&text, profile, graph);
+    if (m) pthread_mutex_unlock(&m->mutex);
+    weir__profile_free(&own);
+    return weir__text_print(&text, status, file);
+}
+
+weir_status weir__print_trace(weir_graph *graph, const char *head, unsigned process, FILE *file) {
+    weir_snapshot *snapshot = weir_snapshot_new(graph);
+    if (!snapshot) return weir_last_error()->status;
+    monitor *m = weir_graph_observer(graph, &monitor_kind);
+    weir__text text = {.allocator = weir_graph_allocator(graph)};
+    weir_status status = WEIR_OK;
+    if (m && m->trace) {
+        weir__say(&text, "%s", head);
+        weir__say_trace(&text, m->trace, snapshot->graphs->name, process);
+        weir__say(&text, WEIR__TRACE_TAIL);
+    } else {
+        status = weir_fail(WEIR_EMISUSE, "weir_print_trace needs weir_inspect() with `trace`");
+    }
+    weir_snapshot_free(snapshot);
+    return weir__text_print(&text, status, file);
+}
+
+weir_status weir_print_trace(weir_graph *graph, FILE *file) {
+    return weir__print_trace(graph, WEIR__TRACE_HEAD, 1, file);
+}

@@ -1,0 +1,138 @@
+/* What snapshots add up to. Like parts are folded into one: the lanes of an operator, a crowd of
+ * actors with one name, and the children that have one shape. So a profile does not grow with the
+ * number of children that have come and gone. Times are in seconds, summed over what was folded. */
+#ifndef WEIR_INSPECT_PROFILE_H
+#define WEIR_INSPECT_PROFILE_H
+
+#include "text.h"
+
+/* The most shapes in a profile. Children of further ones are left out. */
+enum { WEIR__MOST_SHAPES = 64 };
+
+/* How an actor spends its time. */
+typedef enum weir__activity {
+    WEIR__BUSY,
+    WEIR__READY,
+    WEIR__STARVED,
+    WEIR__HELD,
+    WEIR__OTHER_WAIT,
+    WEIR__ENDED,
+    WEIR__ACTIVITIES
+} weir__activity;
+
+/* A count over graphs that have ended, and those of the latest snapshot. */
+typedef struct weir__tally {
+    uint64_t ended, live;
+    uint64_t total; /* which never falls, though a child may be in neither for a moment */
+} weir__tally;
+
+/* How full something is. */
+typedef struct weir__level {
+    size_t capacity; /* 0 for a semaphore without a limit */
+    size_t now;      /* in the latest snapshot: summed over links, the latest of a hub */
+    double sum, time;
+} weir__level;
+
+/* Like actors. */
+typedef struct weir__row {
+    weir__word name, ports; /* the kinds of those that no edge shows */
+    size_t shape, members;  /* in each graph of that shape */
+    bool folded, lanes, blocking, background;
+    weir__tally turns, taken, put;
+    size_t now[WEIR__ACTIVITIES];
+    double time[WEIR__ACTIVITIES];
+    double hindered;    /* with an item to take, but waiting for something outside the graph */
+    double blame;       /* for which others waited because of it */
+    double outside;     /* waiting for something outside the graph, */
+    weir__word awaited; /* which last was this */
+} weir__row;
+
+/* A semaphore, a pool or a queue. */
+typedef struct weir__hub {
+    weir__word name;
+    const char *kind;
+    bool queue;
+    weir__level level;
+    double awaited;  /* for which some actor waited for its permits */
+    size_t sample;   /* the last that counted towards that */
+    size_t claimant; /* the row that waited in it */
+} weir__hub;
+
+/* Like links, or like ports of a hub, which then stands for the end that is WEIR_NONE. */
+typedef struct weir__edge {
+    size_t from, to, hub;
+    weir__word from_port, to_port, type;
+    size_t members;
+    bool background;
+    bool internal; /* it carries an operator's own signals, and no items of the user's */
+    weir__level level;
+    weir__tally items, drops;
+    size_t traced; /* 1 more than the last fill in the trace */
+} weir__edge;
+
+/* Like graphs. The first is the one that is inspected. */
+typedef struct weir__shape {
+    weir__word name;
+    uint64_t signature;
+    WEIR__LIST(size_t) places; /* each actor's row, and then each port's edge or WEIR_NONE */
+    weir__tally graphs;
+} weir__shape;
+
+/* Starts as zeros, apart from the allocator. */
+typedef struct weir__profile {
+    const weir_allocator *allocator;
+    WEIR__LIST(weir__shape) shapes;
+    WEIR__LIST(weir__row) rows;
+    WEIR__LIST(weir__edge) edges;
+    WEIR__LIST(weir__hub) hubs;
+    WEIR__LIST(double) workers; /* each one's time in turns */
+    weir__index hub_index;
+    size_t samples;
+    double time;   /* that they stand for */
+    bool counted;  /* the tallies mean something */
+    bool partial;  /* some child was left out */
+    weir_time age; /* of the graph, or of the sampling if that began later */
+} weir__profile;
+
+/* Adds a sample that stands for `weight` seconds. */
+void weir__profile_sample(weir__profile *profile, const weir_snapshot *snapshot, double weight);
+
+/* Brings the tallies and all that is called `now` up to date. */
+weir_status weir__profile_count(weir__profile *profile, const weir_snapshot *snapshot);
+
+/* Keeps the counts in the snapshot of a descendant that has ended. Needs the first shape. */
+void weir__profile_retire(weir__profile *profile, const weir_snapshot *snapshot);
+
+void weir__profile_free(weir__profile *profile);
+
+/* The row's name for people: "parse", "compress ×8", "connection/read". */
+weir__word weir__row_label(const weir__profile *profile, size_t row, bool with_graph);
+
+/* The same for an edge: "read → parse". */
+weir__word weir__edge_label(const weir__profile *profile, const weir__edge *edge);
+
+/* The mean of a level, or "-". */
+weir__word weir__mean_level(const weir__level *level);
+
+/* The time in all activities. */
+double weir__row_time(const weir__row *row);
+
+/* The workers' time in turns. */
+double weir__work_time(const weir__profile *profile);
+
+/* The shape of a graph of the snapshot, which is added if it is new. `first` says that it is the
+ * inspected one. NULL if there is no room for it. In shape.c. */
+weir__shape *weir__shape_of(weir__profile *profile, const weir_snapshot *snapshot,
+                            const weir_graph_snapshot *graph, bool first);
+
+/* What limits the graph's speed: a row, a hub, or neither. */
+typedef struct weir__bottleneck {
+    size_t row, hub;
+    weir__word name;
+    weir__word evidence;
+} weir__bottleneck;
+
+/* In bottleneck.c. */
+weir__bottleneck weir__find_bottleneck(const weir__profile *profile);
+
+#endif

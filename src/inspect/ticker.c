@@ -1,0 +1,146 @@
+#include "ticker.h"
+
+#include "store.h"
+
+#include <signal.h>
+#include <time.h>
+
+/* After a tick, the thread rests so many times as long as that took beyond FREE_COST. */
+enum { REST = 50 };
+#define FREE_COST (20 * WEIR_US)
+#define COST_PER_ACTOR 100 /* a guess, for the rest before the first tick */
+
+static weir_time read_clock(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * WEIR_SECOND + now.tv_nsec;
+}
+
+weir_time weir__real_time(void) { return read_clock(CLOCK_MONOTONIC); }
+
+static weir_time with_rest(weir_time delay, weir_time cost) {
+    weir_time rest = REST * (cost - FREE_COST);
+    return delay > rest ? delay : rest;
+}
+
+/* Returns how long to wait for the next. A snapshot that finds no memory is only put off. */
+static weir_time tick(weir__ticker *ticker, weir_time age, weir_time delay) {
+    weir_time spent = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    weir_snapshot *snapshot = weir_snapshot_new(ticker->graph);
+    if (snapshot) delay = ticker->kind->tick(ticker, snapshot, age);
+    weir_snapshot_free(snapshot);
+    return with_rest(delay, read_clock(CLOCK_THREAD_CPUTIME_ID) - spent);
+}
+
+/* With the mutex held. Returns false as soon as the graph has ended. */
+static bool sleep_for(weir__ticker *ticker, weir_time delay) {
+    weir_time deadline = weir_after(delay);
+    struct timespec until = {deadline / WEIR_SECOND, deadline % WEIR_SECOND};
+    while (!ticker->ended)
+        if (pthread_cond_timedwait(&ticker->changed, &ticker->mutex, &until)) break;
+    return !ticker->ended;
+}
+
+static void *run(void *context) {
+    weir__ticker *ticker = context;
+    pthread_mutex_lock(&ticker->mutex);
+    while (!ticker->began && !ticker->ended) pthread_cond_wait(&ticker->changed, &ticker->mutex);
+    for (weir_time delay = ticker->delay; sleep_for(ticker, delay);) {
+        weir_time age = weir__real_time() - ticker->began;
+        pthread_mutex_unlock(&ticker->mutex);
+        delay = tick(ticker, age, delay);
+        pthread_mutex_lock(&ticker->mutex);
+    }
+    pthread_mutex_unlock(&ticker->mutex);
+    if (ticker->kind->end) ticker->kind->end(ticker);
+    return NULL;
+}
+
+static void started(void *context, weir_graph *graph, size_t actors) {
+    weir__ticker *ticker = context;
+    if (graph != ticker->graph) return;
+    pthread_mutex_lock(&ticker->mutex);
+    ticker->began = weir__real_time();
+    ticker->delay = with_rest(ticker->delay, (weir_time)actors * COST_PER_ACTOR);
+    pthread_cond_signal(&ticker->changed);
+    pthread_mutex_unlock(&ticker->mutex);
+}
+
+/* Joining here, while the engine still keeps the graph, means that the handle in a snapshot is
+ * never the last one. */
+static void ended(void *context, weir_graph *graph, weir_status result) {
+    (void)result;
+    weir__ticker *ticker = context;
+    if (graph != ticker->graph) {
+        atomic_fetch_add_explicit(&ticker->descendants_ended, 1, memory_order_relaxed);
+        if (ticker->kind->descendant_ended) ticker->kind->descendant_ended(ticker, graph);
+        return;
+    }
+    pthread_mutex_lock(&ticker->mutex);
+    ticker->ended = weir__real_time();
+    pthread_cond_signal(&ticker->changed);
+    pthread_mutex_unlock(&ticker->mutex);
+    pthread_join(ticker->thread, NULL);
+}
+
+static void destroy(void *context) {
+    weir__ticker *ticker = context;
+    pthread_cond_destroy(&ticker->changed);
+    pthread_mutex_destroy(&ticker->mutex);
+}
+
+/* Faults stay deliverable, for the sake of the program's crash handler. */
+static int start_thread(weir__ticker *ticker) {
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGFPE);
+    sigdelset(&blocked, SIGILL);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    int errnum = pthread_create(&ticker->thread, NULL, run, ticker);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return errnum;
+}
+
+weir_status weir__ticker_start(weir__ticker *ticker, const weir__ticker_kind *kind,
+                               weir_graph *graph, weir_time delay) {
+    *ticker = (weir__ticker){.kind = kind, .graph = graph, .delay = delay};
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&ticker->changed, &attributes);
+    pthread_condattr_destroy(&attributes);
+    pthread_mutex_init(&ticker->mutex, NULL);
+    if (!weir_graph_defer(graph, destroy, ticker)) return WEIR_ENOMEM;
+    int errnum = start_thread(ticker);
+    if (errnum) return weir_fail_errno(errnum, "start a thread to inspect the graph");
+    weir_observer hooks = {.started = started, .ended = ended, .context = ticker, .key = kind};
+    if (weir_graph_observe(graph, &hooks)) return WEIR_OK;
+    ended(ticker, graph, WEIR_ENOMEM);
+    return WEIR_ENOMEM;
+}
+
+weir_time weir__ticker_age(weir__ticker *ticker) {
+    pthread_mutex_lock(&ticker->mutex);
+    weir_time until = ticker->ended ? ticker->ended : weir__real_time();
+    weir_time age = ticker->began ? until - ticker->began : 0;
+    pthread_mutex_unlock(&ticker->mutex);
+    return age;
+}
+
+uint64_t weir__ticker_movement(weir__ticker *ticker, const weir_snapshot *snapshot) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < snapshot->actor_count; i++) {
+        const weir_actor_snapshot *actor = &snapshot->actors[i];
+        if (actor->background) continue;
+        bool has_items = false;
+        for (size_t j = 0; j < actor->port_count; j++) {
+            const weir_port_snapshot *port = &snapshot->ports[actor->first_port + j];
+            has_items |= port->role != WEIR_PORT_OTHER;
+            if (!port->background) sum += port->items;
+        }
+        if (!has_items) sum += actor->turns; /* which are then all that it has to show */
+    }
+    return weir__mix(sum, atomic_load_explicit(&ticker->descendants_ended, memory_order_relaxed));
+}

@@ -1,0 +1,111 @@
+#include "waits.h"
+
+/* Values of `cause` while it is being worked out. */
+#define UNSEEN (WEIR_NONE - 1)
+#define ON_PATH (WEIR_NONE - 2)
+
+bool weir__is_permit(const weir_port_snapshot *port) {
+    return port->role == WEIR_PORT_OTHER && port->shared_name;
+}
+
+bool weir__is_internal(const weir_port_snapshot *port) {
+    return port->type && !strncmp(port->type, "weir__", strlen("weir__"));
+}
+
+static uint64_t end_key(const weir_port_snapshot *port, bool sends) {
+    return weir__mix(weir__mix(0, (uintptr_t)port->shared), sends);
+}
+
+/* Notes an actor at each end of each queue, one that is not waiting if there is one. */
+static bool index_queues(const weir_snapshot *snapshot, weir__index *ends) {
+    for (size_t i = 0; i < snapshot->port_count; i++) {
+        const weir_port_snapshot *port = &snapshot->ports[i];
+        weir_actor_state state = snapshot->actors[port->actor].state;
+        if (port->role == WEIR_PORT_OTHER || !port->shared || state == WEIR_ACTOR_ENDED) continue;
+        size_t *actor = weir__index_at(weir__allocator_of(snapshot), ends,
+                                       end_key(port, port->role == WEIR_PORT_OUTPUT));
+        if (!actor) return false;
+        if (*actor == WEIR_NONE || state != WEIR_ACTOR_WAITING) *actor = port->actor;
+    }
+    return true;
+}
+
+static size_t counterpart(const weir_snapshot *snapshot, const weir__index *ends, size_t index) {
+    const weir_port_snapshot *port = &snapshot->ports[index];
+    if (port->peer != WEIR_NONE) return snapshot->ports[port->peer].actor;
+    if (port->role == WEIR_PORT_OTHER || !port->shared) return WEIR_NONE;
+    return weir__index_find(ends, end_key(port, port->role == WEIR_PORT_INPUT));
+}
+
+/* How well a member explains why its group waits. An output or a permit is on only when there is
+ * work for it. An idle lane, which waits for this very actor, explains nothing. */
+static int relevance(const weir_snapshot *snapshot, const weir__index *ends, size_t index) {
+    const weir_port_snapshot *port = &snapshot->ports[index];
+    if (port->role == WEIR_PORT_OUTPUT) return 7;
+    if (weir__is_permit(port)) return 5;
+    if (port->role == WEIR_PORT_OTHER) {
+        bool unset = !strcmp(port->kind, "timer") && port->due_in == WEIR_NEVER;
+        return unset || !strcmp(port->kind, "stop") ? 2 : 3;
+    }
+    size_t other = counterpart(snapshot, ends, index);
+    if (other == WEIR_NONE) return 4;
+    const weir_actor_snapshot *producer = &snapshot->actors[other];
+    if (producer->state == WEIR_ACTOR_ENDED) return 1;
+    if (producer->state != WEIR_ACTOR_WAITING) return 6;
+    return counterpart(snapshot, ends, producer->waits_on) == port->actor ? 1 : 4;
+}
+
+static weir__wait wait_of(const weir_snapshot *snapshot, const weir__index *ends,
+                          const weir_actor_snapshot *actor) {
+    weir__wait wait = {.port = actor->waits_on, .next = WEIR_NONE, .cause = UNSEEN};
+    if (wait.port == WEIR_NONE) return wait;
+    int best = 0;
+    for (size_t i = actor->first_port; i < actor->first_port + actor->port_count; i++) {
+        const weir_port_snapshot *member = &snapshot->ports[i];
+        if (member->group != actor->waits_on || !member->on || member->closed) continue;
+        wait.choices++;
+        int score = relevance(snapshot, ends, i);
+        if (score <= best) continue;
+        best = score;
+        wait.port = i;
+    }
+    wait.next = counterpart(snapshot, ends, wait.port);
+    return wait;
+}
+
+/* Walks each stretch of a chain twice, and never again. */
+static void find_cause(weir__wait *waits, size_t start) {
+    size_t last = start;
+    for (; waits[last].cause == UNSEEN && waits[last].next != WEIR_NONE; last = waits[last].next)
+        waits[last].cause = ON_PATH;
+    if (waits[last].cause == UNSEEN) waits[last].cause = last;
+    size_t cause = waits[last].cause == ON_PATH ? WEIR_NONE : waits[last].cause;
+    for (size_t i = start; waits[i].cause == ON_PATH; i = waits[i].next) waits[i].cause = cause;
+}
+
+static size_t size_of_waits(const weir_snapshot *snapshot) {
+    return (snapshot->actor_count + 1) * sizeof(weir__wait);
+}
+
+weir__wait *weir__waits_new(const weir_snapshot *snapshot) {
+    const weir_allocator *allocator = weir__allocator_of(snapshot);
+    weir__index ends = {0};
+    weir__wait *waits = NULL;
+    if (index_queues(snapshot, &ends))
+        waits = weir_allocate(allocator, size_of_waits(snapshot), _Alignof(weir__wait));
+    size_t count = waits ? snapshot->actor_count : 0;
+    for (size_t i = 0; i < count; i++) waits[i] = wait_of(snapshot, &ends, &snapshot->actors[i]);
+    for (size_t i = 0; i < count; i++) {
+        find_cause(waits, i);
+        size_t cause = waits[i].cause;
+        if (cause != WEIR_NONE && cause != i && !snapshot->actors[i].background)
+            waits[cause].dependants++;
+    }
+    weir__index_free(allocator, &ends);
+    if (!waits) weir_fail(WEIR_ENOMEM, "out of memory");
+    return waits;
+}
+
+void weir__waits_free(const weir_snapshot *snapshot, weir__wait *waits) {
+    weir_deallocate(weir__allocator_of(snapshot), waits, size_of_waits(snapshot));
+}

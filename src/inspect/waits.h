@@ -1,0 +1,34 @@
+/* Who waits for whom in a snapshot. */
+#ifndef WEIR_INSPECT_WAITS_H
+#define WEIR_INSPECT_WAITS_H
+
+#include "text.h"
+
+/* One actor's part. Each index may be WEIR_NONE. */
+typedef struct weir__wait {
+    size_t port;       /* that it waits on; of a group, the member that says most about why */
+    size_t choices;    /* how many ports could end the wait */
+    size_t next;       /* the actor that can make that port ready */
+    size_t cause;      /* the actor at the end of that chain, unless it is a cycle */
+    size_t dependants; /* other foreground actors whose cause this is */
+} weir__wait;
+
+/* Returns one for each actor, or NULL and sets the last error. */
+weir__wait *weir__waits_new(const weir_snapshot *snapshot);
+
+void weir__waits_free(const weir_snapshot *snapshot, weir__wait *waits);
+
+/* Whether the port claims from a semaphore or a pool. */
+bool weir__is_permit(const weir_port_snapshot *port);
+
+/* Whether the port carries an operator's own signals, and no items of the user's. */
+bool weir__is_internal(const weir_port_snapshot *port);
+
+/* Adds what weir_explain() prints. In explain.c. */
+weir_status weir__say_waits(weir__text *text, const weir_snapshot *snapshot);
+
+static inline const weir_allocator *weir__allocator_of(const weir_snapshot *snapshot) {
+    return weir_graph_allocator(snapshot->graphs->graph);
+}
+
+#endif

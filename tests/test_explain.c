@@ -1,0 +1,193 @@
+/* weir_explain(), and the watchdog that calls back with it. */
+#include "printed.h"
+
+#include <semaphore.h>
+
+static void chain_leads_to_the_semaphore(void **state) {
+    weir_semaphore *db = weir_semaphore_new(0, &(weir_semaphore_options){.name = "db"});
+    test_collect(gate_new(ints(*state, -1), "parse", db));
+    settle(*state);
+    assert_string_equal(
+        printed(weir_explain, *state),
+        "graph \"graph\":\n"
+        "  \"source\" waits for room in \"parse\", which waits for a permit of \"db\" (0 free; "
+        "never released)\n"
+        "  \"parse\" waits for a permit of \"db\" (0 free; never released)\n"
+        "  \"sink\" waits for an item from \"parse\", which waits for a permit of \"db\" (0 free; "
+        "never released)\n");
+    weir_semaphore_release(db, 1);
+    weir_runtime_step(weir_graph_runtime(*state), WEIR_NEVER);
+    assert_contains(printed(weir_explain, *state), "(0 free; last released ");
+    weir_semaphore_free(db);
+}
+
+static void long_chain_skips_to_its_cause(void **state) {
+    weir_out *stream = ints(*state, -1);
+    for (int i = 0; i < 50; i++) stream = gate_new(stream, "step", NULL);
+    test_collect(leaky_gate_new(stream, "last", 0));
+    settle(*state);
+    const char *text = printed(weir_explain, *state);
+    assert_contains(text, "\"step\", and so on up to \"last\", which waits for a permit");
+    assert_int_equal(occurrences(text, "permit of \"db\""), 53);
+}
+
+static void cycle_is_called_one(void **state) {
+    gate a = {0};
+    weir_actor *actor = weir_actor_new(*state, "a", gate_turn, &a);
+    a.out = weir_out_new(actor, WEIR_TYPE(int));
+    a.in = weir_in_from(actor, gate_new(a.out, "b", NULL), 1);
+    weir_port_set_name(a.in, "replies");
+    test_collect(leaky_gate_new(ints(*state, -1), "hope", 0));
+    settle(*state);
+    assert_contains(printed(weir_explain, *state),
+                    "  \"a\" waits on \"replies\" for an item from \"b\", which waits for an item "
+                    "from \"a\", in a cycle\n");
+}
+
+static void chain_crosses_a_queue_into_a_child(void **state) {
+    weir_sender *sender;
+    weir_receiver *receiver;
+    assert_ok(weir_queue_new(&sender, &receiver, WEIR_TYPE(int), 8,
+                             &(weir_queue_options){.name = "jobs"}));
+    weir_link_sender(ints(*state, -1), sender);
+    settle(*state);
+    assert_contains(printed(weir_explain, *state), "room in queue \"jobs\" (8 of 8 full)\n");
+    weir_graph *child = weir_graph_new(&(weir_graph_options){.name = "job", .parent = *state});
+    test_collect(leaky_gate_new(weir_from_queue(child, receiver, NULL), "gate", 0));
+    settle(child);
+    const char *text = printed(weir_explain, *state);
+    assert_contains(text, "read by \"from queue\", which waits for room in \"gate\", which waits");
+    assert_contains(text, "graph \"job\", a child of \"graph\":\n");
+    weir_graph_free(child);
+    weir_sender_close(sender);
+    weir_receiver_close(receiver);
+}
+
+static void timer_says_when_it_is_due(void **state) {
+    test_collect(weir_throttle(ints(*state, -1), 1, 1000 * WEIR_SECOND, NULL));
+    settle(*state);
+    assert_contains(printed(weir_explain, *state), "for its timer (due in ");
+}
+
+/* ---- With threads ---- */
+
+typedef struct scene {
+    sem_t go, barked;
+    atomic_int barks;
+    const char *awaited;
+    char explanation[4096];
+} scene;
+
+static scene stage;
+
+static int set_stage(void **state) {
+    stage.barks = 0;
+    sem_init(&stage.go, 0, 0);
+    sem_init(&stage.barked, 0, 0);
+    return test_pool_setup(state);
+}
+
+static weir_status stick_at_five(void *context, void *item, void *result) {
+    if (*(int *)item == 5) sem_wait(&stage.go);
+    return copy_int(context, item, result);
+}
+
+static void hear(void *context, weir_graph *graph, const char *explanation) {
+    (void)graph;
+    scene *s = context;
+    snprintf(s->explanation, sizeof s->explanation, "%s", explanation);
+    s->barks++;
+    sem_post(&s->barked);
+}
+
+/* Keeps the first explanation that has the awaited part, and ends the stall. */
+static void hear_of(void *context, weir_graph *graph, const char *explanation) {
+    if (stage.barks || !strstr(explanation, stage.awaited)) return;
+    hear(context, graph, explanation);
+    sem_post(&stage.go);
+}
+
+static void parallel_map_points_at_its_stuck_lane(void **state) {
+    test_collect(
+        weir_map_parallel(ints(*state, 100000), WEIR_TYPE(int), stick_at_five, NULL,
+                          &(weir_callback_options){.name = "fetch", .lanes = 4, .blocking = true}));
+    assert_ok(weir_graph_start(*state));
+    printed_once(weir_explain, *state,
+                 "\"source\" waits for room in \"fetch\", which waits (among 4 ports) for an item "
+                 "from \"fetch ");
+    printed_once(weir_explain, *state, " on its own thread\n  \"fetch\" waits");
+    weir_graph_cancel(*state);
+    sem_post(&stage.go);
+}
+
+static void watchdog_barks_once_for_each_stall(void **state) {
+    weir_semaphore *db = weir_semaphore_new(0, &(weir_semaphore_options){.name = "db"});
+    test_collect(gate_new(ints(*state, -1), "parse", db));
+    weir_watchdog(*state, 100 * WEIR_MS, hear, &stage);
+    assert_ok(weir_graph_start(*state));
+    sem_wait(&stage.barked);
+    assert_status(weir_graph_wait(*state, weir_after(250 * WEIR_MS)), WEIR_ETIMEOUT);
+    assert_int_equal(stage.barks, 1);
+    assert_contains(stage.explanation, "work is pending, and nothing has moved for ");
+    assert_contains(stage.explanation, "\"parse\" waits for a permit of \"db\"");
+    weir_semaphore_release(db, 1);
+    sem_wait(&stage.barked);
+    assert_contains(stage.explanation, "last released");
+    weir_semaphore_free(db);
+}
+
+static void watchdog_leaves_an_idle_graph_alone(void **state) {
+    weir_sender *sender;
+    weir_receiver *receiver;
+    assert_ok(weir_queue_new(&sender, &receiver, WEIR_TYPE(int), 8, NULL));
+    test_collect(weir_map_parallel(weir_from_queue(*state, receiver, NULL), WEIR_TYPE(int),
+                                   copy_int, NULL, NULL));
+    weir_watchdog(*state, 100 * WEIR_MS, hear, &stage);
+    assert_ok(weir_graph_start(*state));
+    assert_ok(weir_send(sender, &(int){1}, WEIR_NEVER));
+    assert_status(weir_graph_wait(*state, weir_after(300 * WEIR_MS)), WEIR_ETIMEOUT);
+    assert_int_equal(stage.barks, 0);
+    weir_sender_close(sender);
+    weir_receiver_close(receiver);
+}
+
+static void watchdog_names_a_turn_that_holds_a_worker(void **state) {
+    test_collect(weir_map(ints(*state, 10), WEIR_TYPE(int), stick_at_five, NULL, NULL));
+    stage.awaited = "a turn of \"map\" has held a worker for ";
+    weir_watchdog(*state, 100 * WEIR_MS, hear_of, &stage);
+    assert_run(*state, WEIR_OK);
+    assert_contains(stage.explanation, "\"map\" has been running for ");
+}
+
+static void watchdog_notices_the_last_item_stuck_in_a_lane(void **state) {
+    test_collect(weir_map_parallel(ints(*state, 6), WEIR_TYPE(int), stick_at_five, NULL,
+                                   &(weir_callback_options){.lanes = 2, .blocking = true}));
+    stage.awaited = "on its own thread";
+    weir_watchdog(*state, 100 * WEIR_MS, hear_of, &stage);
+    assert_run(*state, WEIR_OK);
+    assert_contains(stage.explanation, "nothing has moved");
+}
+
+static void watchdog_needs_a_limit(void **state) {
+    weir_watchdog(*state, 0, NULL, NULL);
+    assert_run(*state, WEIR_EINVAL);
+}
+
+#define STAGE_TEST(test) cmocka_unit_test_setup_teardown(test, set_stage, test_teardown)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SIM_TEST(chain_leads_to_the_semaphore),
+        SIM_TEST(long_chain_skips_to_its_cause),
+        SIM_TEST(cycle_is_called_one),
+        SIM_TEST(chain_crosses_a_queue_into_a_child),
+        SIM_TEST(timer_says_when_it_is_due),
+        STAGE_TEST(parallel_map_points_at_its_stuck_lane),
+        STAGE_TEST(watchdog_barks_once_for_each_stall),
+        STAGE_TEST(watchdog_leaves_an_idle_graph_alone),
+        STAGE_TEST(watchdog_names_a_turn_that_holds_a_worker),
+        STAGE_TEST(watchdog_notices_the_last_item_stuck_in_a_lane),
+        STAGE_TEST(watchdog_needs_a_limit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

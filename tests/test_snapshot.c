@@ -1,0 +1,151 @@
+#include "printed.h"
+
+static const weir_actor_snapshot *actor_named(const weir_snapshot *snapshot, const char *name) {
+    size_t i = 0;
+    while (i + 1 < snapshot->actor_count && strcmp(snapshot->actors[i].name, name) != 0) i++;
+    assert_string_equal(snapshot->actors[i].name, name);
+    return &snapshot->actors[i];
+}
+
+static const weir_port_snapshot *output_of(const weir_snapshot *snapshot, const char *name) {
+    const weir_port_snapshot *port = &snapshot->ports[actor_named(snapshot, name)->first_port];
+    while (port->role != WEIR_PORT_OUTPUT) port++;
+    return port;
+}
+
+static void graph_that_is_being_built_is_refused(void **state) {
+    assert_null(weir_snapshot_new(*state));
+    assert_status(weir_last_error()->status, WEIR_EMISUSE);
+    assert_null(weir_snapshot_new(NULL));
+}
+
+static void shows_waits_fills_and_peers(void **state) {
+    test_collect(leaky_gate_new(ints(*state, -1), "gate", 3));
+    weir_graph_observe(*state, NULL);
+    settle(*state);
+    weir_snapshot *snapshot = weir_snapshot_new(*state);
+    const weir_port_snapshot *out = output_of(snapshot, "source");
+    assert_ptr_equal(&snapshot->ports[actor_named(snapshot, "source")->waits_on], out);
+    assert_int_equal(out->capacity, 4);
+    assert_int_equal(out->fill, 4);
+    assert_int_equal(out->items, 7);
+    assert_int_equal(snapshot->ports[out->peer].items, 3);
+    const weir_actor_snapshot *actor = &snapshot->actors[snapshot->ports[out->peer].actor];
+    assert_string_equal(actor->name, "gate");
+    assert_int_equal(actor->state, WEIR_ACTOR_WAITING);
+    assert_int_equal(actor->turns, 3);
+    assert_string_equal(snapshot->ports[actor->waits_on].shared_name, "db");
+    weir_snapshot_free(snapshot);
+}
+
+static void counts_never_fall_and_end_exact(void **state) {
+    enum { COUNT = 100003 };
+    test_collect(gate_new(ints(*state, COUNT), "gate", NULL));
+    weir_graph_observe(*state, NULL);
+    assert_ok(weir_graph_start(*state));
+    uint64_t items = 0;
+    for (bool running = true; running;) {
+        running = weir_graph_wait(*state, 0) == WEIR_ETIMEOUT;
+        weir_snapshot *snapshot = weir_snapshot_new(*state);
+        assert_in_range(output_of(snapshot, "source")->items, items, COUNT);
+        items = output_of(snapshot, "source")->items;
+        weir_snapshot_free(snapshot);
+    }
+    assert_int_equal(items, COUNT);
+}
+
+static weir_status refuse_odd(void *context, void *item, void *result) {
+    return *(int *)item % 2 ? WEIR_EFAIL : copy_int(context, item, result);
+}
+
+static void skipped_and_overflowed_items_are_drops(void **state) {
+    weir_counter skipped = {0}, dropped = {0};
+    weir_out *evens = weir_map(ints(*state, 1000), WEIR_TYPE(int), refuse_odd, NULL,
+                               &(weir_callback_options){.skip = &skipped});
+    test_collect(leaky_gate_new(weir_drop_newest(evens, 2, &dropped, NULL), "gate", 0));
+    weir_graph_observe(*state, NULL);
+    settle(*state);
+    weir_snapshot *snapshot = weir_snapshot_new(*state);
+    assert_int_equal(output_of(snapshot, "map")->drops, 500);
+    assert_true(weir_counter_read(&dropped) > 0);
+    assert_int_equal(output_of(snapshot, "drop newest")->drops, weir_counter_read(&dropped));
+    weir_snapshot_free(snapshot);
+
+    weir_graph_cancel(*state);
+    assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_CANCELLED);
+    snapshot = weir_snapshot_new(*state);
+    assert_int_equal(output_of(snapshot, "drop newest")->drops, weir_counter_read(&dropped) + 4);
+    weir_snapshot_free(snapshot);
+}
+
+typedef struct tale {
+    atomic_int starts, bursts, ends;
+    weir_graph *last;
+    weir_status result;
+} tale;
+
+static void note_start(void *context, weir_graph *graph, size_t actors) {
+    (void)graph;
+    ((tale *)context)->starts += (int)actors;
+}
+
+static void note_burst(void *context, const weir_actor *actor, size_t worker, weir_time begin,
+                       weir_time end) {
+    (void)actor, (void)worker;
+    ((tale *)context)->bursts += end >= begin;
+}
+
+static void note_end(void *context, weir_graph *graph, weir_status result) {
+    tale *t = context;
+    t->last = graph;
+    t->result = result;
+    t->ends++;
+}
+
+static void observer_hears_of_children_and_of_its_own_graph_last(void **state) {
+    tale t = {0};
+    weir_graph_observe(*state, &(weir_observer){.started = note_start,
+                                                .burst = note_burst,
+                                                .ended = note_end,
+                                                .context = &t,
+                                                .key = &t});
+    test_collect(leaky_gate_new(ints(*state, -1), "gate", 0));
+    assert_ok(weir_graph_start(*state));
+    weir_graph *child = weir_graph_new(&(weir_graph_options){.parent = *state});
+    test_collect(ints(child, 10));
+    assert_run(child, WEIR_OK);
+    assert_ptr_equal(weir_graph_observer(*state, &t), &t);
+    assert_null(weir_graph_observer(child, &t));
+    weir_graph_free(child);
+    weir_graph_cancel(*state);
+    assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_CANCELLED);
+    assert_int_equal(t.starts, 5);
+    assert_true(t.bursts >= 2);
+    assert_int_equal(t.ends, 2);
+    assert_ptr_equal(t.last, *state);
+    assert_status(t.result, WEIR_CANCELLED);
+}
+
+static void snapshot_outlives_the_graph_and_its_pool(void **state) {
+    (void)state;
+    weir_graph *graph = weir_graph_new(NULL);
+    test_collect(leaky_gate_new(ints(graph, -1), "gate", 0));
+    assert_ok(weir_graph_start(graph));
+    weir_snapshot *snapshot = weir_snapshot_new(graph);
+    assert_ok(weir_graph_free(graph));
+    assert_string_equal(snapshot->actors[1].name, "gate");
+    assert_contains(printed(weir_explain, snapshot->graphs->graph), "\"gate\" has ended");
+    weir_snapshot_free(snapshot);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SIM_TEST(graph_that_is_being_built_is_refused),
+        SIM_TEST(shows_waits_fills_and_peers),
+        POOL_TEST(counts_never_fall_and_end_exact),
+        SIM_TEST(skipped_and_overflowed_items_are_drops),
+        BOTH_TEST(observer_hears_of_children_and_of_its_own_graph_last),
+        cmocka_unit_test(snapshot_outlives_the_graph_and_its_pool),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
