@@ -21,7 +21,8 @@ static int run(int level, size_t workers) {
     }
     /* Enough blocks that no lane waits for a slow one, and buffers for those and for the writer. */
     size_t window = 2 * weir_runtime_workers(weir_graph_runtime(graph)) + 8;
-    weir_pool *buffers = weir_pool_new(window + 4, GZIP_PIECE, NULL);
+    weir_pool *buffers =
+        weir_pool_new(window + 4, GZIP_PIECE, &(weir_pool_options){.name = "buffers"});
     if (!buffers) weir_graph_fail(graph, weir_last_error()->status);
 
     weir_out *bytes = weir_read_fd(graph, STDIN_FILENO, &(weir_read_options){.block = GZIP_BLOCK});
@@ -33,6 +34,7 @@ static int run(int level, size_t workers) {
                                                                   .init = gzip_open,
                                                                   .finish = gzip_close,
                                                                   .pool = buffers});
+    weir_show_progress(graph, pieces, "blocks of 128 KiB");
     weir_write_fd(gzip_join(pieces), STDOUT_FILENO, NULL);
 
     weir_status status = weir_graph_run(graph);

@@ -118,6 +118,7 @@ static bool ship(shipper *self, size_t batch) {
     weir_out *lines = weir_frame_lines(weir_read_fd(graph, STDIN_FILENO, NULL), NULL);
     weir_out *records = weir_map(lines, WEIR_OWNING_TYPE(record, drop_record, NULL), parse, self,
                                  &(weir_callback_options){.name = "parse"});
+    weir_show_progress(graph, records, "records");
     weir_for_each(weir_batch(records, batch, 200 * WEIR_MS, NULL), store, self,
                   &(weir_callback_options){.name = "insert", .capacity = 2, .blocking = true});
     weir_status status = weir_graph_run(graph);

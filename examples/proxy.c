@@ -68,6 +68,7 @@ static int run(proxy *self) {
     weir_graph *graph =
         weir_graph_new(&(weir_graph_options){.runtime = weir_loop_runtime(self->loops[0])});
     weir_stop_on_signals(graph);
+    weir_show_progress(graph, NULL, "connections");
     weir_listen(graph, self->loops[0], &self->front, serve, self,
                 &(weir_listen_options){.connections = most_connections(self->threads),
                                        .loops = self->loops,

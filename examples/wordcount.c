@@ -73,6 +73,7 @@ static void build_counting(weir_graph *graph) {
         .name = "trim", .capacity = 8, .state_size = sizeof(scraps), .finish = count_last};
     weir_out *text = weir_read_fd(graph, STDIN_FILENO, NULL), *dealt[MOST_LANES];
     text = weir_map(text, &weir_bytes_type, trim, NULL, &trimming);
+    weir_show_progress(graph, text, "blocks");
     weir_balance(text, dealt, lanes, &(weir_operator_options){.capacity = 2});
     for (size_t i = 0; i < lanes; i++)
         weir_for_each(dealt[i], count, tables[i],

@@ -54,6 +54,17 @@ static void counts_never_fall_and_end_exact(void **state) {
     assert_int_equal(items, COUNT);
 }
 
+static void preloaded_items_count(void **state) {
+    weir_out *out = ints(*state, 5);
+    test_collect(gate_new(out, "gate", NULL));
+    for (int i = 0; i < 4; i++) assert_true(weir_preload(out, &i));
+    weir_graph_observe(*state, NULL);
+    assert_run(*state, WEIR_OK);
+    weir_snapshot *snapshot = weir_snapshot_new(*state);
+    assert_int_equal(output_of(snapshot, "source")->items, 9);
+    weir_snapshot_free(snapshot);
+}
+
 static weir_status refuse_odd(void *context, void *item, void *result) {
     return *(int *)item % 2 ? WEIR_EFAIL : copy_int(context, item, result);
 }
@@ -143,6 +154,7 @@ int main(void) {
         SIM_TEST(graph_that_is_being_built_is_refused),
         SIM_TEST(shows_waits_fills_and_peers),
         POOL_TEST(counts_never_fall_and_end_exact),
+        SIM_TEST(preloaded_items_count),
         SIM_TEST(skipped_and_overflowed_items_are_drops),
         BOTH_TEST(observer_hears_of_children_and_of_its_own_graph_last),
         cmocka_unit_test(snapshot_outlives_the_graph_and_its_pool),

@@ -41,6 +41,8 @@ void weir__observers_prepare(weir_graph *graph) {
             if (!(port->kind & (PORT_IN | PORT_OUT))) continue;
             if (!weir__port_unshare(port)) return;
             port->kind |= PORT_COUNTED;
+            /* Preloaded items may have made a lap already. */
+            if (port_is_link(port)) port_count(port, atomic_get(&port->mark, RELAXED) >> 31);
         }
     }
     atomic_or(&graph->signals, SIGNAL_OBSERVED, RELAXED);

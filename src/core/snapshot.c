@@ -55,6 +55,17 @@ static bool add_family(struct snapshot *snapshot, weir_graph *root) {
     return fits;
 }
 
+/* A lap is counted just before the mark that begins the next is published. If the two readings do
+ * not belong together, a lap has ended meanwhile, and that moment serves as well as any. */
+static uint64_t items_through(const weir_port *port) {
+    uint64_t before = atomic_get(&port->info->count, ACQUIRE);
+    /* Acquire: pairs with the release in link_publish(), so the mark's own lap has been counted. */
+    uint32_t mark = atomic_get(&port->mark, ACQUIRE);
+    uint64_t laps = atomic_get(&port->info->count, RELAXED);
+    uint32_t offset = laps == before && (laps & 1) == mark >> 31 ? mark & ~LAP : 0;
+    return laps * (port->window.length / port->window.size) + offset / port->window.size;
+}
+
 static void describe_link(const weir_port *port, weir_port_snapshot *view) {
     const weir_port *out = port->kind & PORT_OUT ? port : port->peer;
     uint32_t length = port->window.length, size = port->window.size;
@@ -64,11 +75,7 @@ static void describe_link(const weir_port *port, weir_port_snapshot *view) {
     view->capacity = length / size;
     view->fill = MIN(fill, length) / size;
     view->closed |= atomic_get(&out->peer->ending, RELAXED) & END_CLOSED;
-    if (!(port->kind & PORT_COUNTED)) return;
-    uint32_t mark = atomic_get(&port->mark, RELAXED);
-    uint64_t laps = atomic_get(&port->info->count, RELAXED);
-    laps += (laps ^ mark >> 31) & 1; /* the mark knows better whether a lap has just ended */
-    view->items = laps * view->capacity + (mark & ~LAP) / size;
+    if (port->kind & PORT_COUNTED) view->items = items_through(port);
 }
 
 static void describe_custom(const weir_port *port, weir_port_snapshot *view, bool running) {
