@@ -199,6 +199,17 @@ static void child_may_have_another_runtime(void **state) {
     weir_sender_close(sender);
 }
 
+static void child_can_be_built_while_its_parents_pool_goes(void **state) {
+    weir_graph *parent = weir_graph_new(NULL);
+    weir_sender *sender = start_parent(parent);
+    weir_graph *child = weir_graph_new(&(weir_graph_options){.parent = parent});
+    assert_ok(weir_graph_free(parent));
+    weir_timer_after(weir_timer_new(probe_new(child, "late", end_at_once)->actor), WEIR_MS);
+    assert_run(child, WEIR_ECLOSED);
+    assert_ok(weir_graph_free(child));
+    weir_sender_close(sender);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(childs_failure_is_reported_once_and_is_its_own),
@@ -212,6 +223,7 @@ int main(void) {
         POOL_TEST(cancel_that_races_with_the_end_gives_one_result),
         BOTH_TEST(children_leave_memory_flat),
         BOTH_TEST(child_may_have_another_runtime),
+        cmocka_unit_test(child_can_be_built_while_its_parents_pool_goes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

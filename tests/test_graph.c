@@ -305,6 +305,20 @@ static void signal_handler_may_interrupt_a_turn(void **state) {
     assert_int_equal(sink->count, 10);
 }
 
+static weir_status free_a_handle(void *graph) { return weir_graph_free(graph); }
+
+static void threads_may_free_their_handles_at_once(void **state) {
+    for (int round = 0; round < 20; round++) {
+        weir_graph *g = weir_graph_new(&(weir_graph_options){.workers = 2});
+        test_collect(silence(g));
+        assert_ok(weir_graph_start(g));
+        caller other;
+        caller_start(&other, free_a_handle, weir_graph_retain(g));
+        assert_ok(weir_graph_free(g));
+        assert_ok(caller_join(&other));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(graph_without_a_runtime_makes_its_own),
@@ -328,6 +342,7 @@ int main(void) {
         BOTH_TEST(cancel_works_from_a_signal_handler),
         cmocka_unit_test(runtime_can_be_freed_as_soon_as_done_has_told_of_the_end),
         SIM_TEST(signal_handler_may_interrupt_a_turn),
+        cmocka_unit_test(threads_may_free_their_handles_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -22,10 +22,7 @@ static void serve_waiters(struct waitlist *list) {
 static weir_graph *make(const weir_graph_options *options, weir_runtime *runtime) {
     weir_graph *parent = options->parent;
     bool shares_runtime = parent && parent->runtime == runtime;
-    /* The runtime of a parent that has ended may be gone. */
-    const weir_allocator *allocator =
-        shares_runtime ? &parent->arena.allocator : &runtime->allocator;
-    struct arena arena = {.allocator = *allocator};
+    struct arena arena = {.allocator = runtime->allocator};
     weir_graph *graph = weir__arena_take(&arena, sizeof *graph, CACHE_LINE);
     if (!graph) {
         weir_fail(WEIR_ENOMEM, "out of memory for a graph");
@@ -33,6 +30,7 @@ static weir_graph *make(const weir_graph_options *options, weir_runtime *runtime
     }
     memset(graph, 0, sizeof *graph);
     graph->runtime = runtime;
+    atomic_add(&runtime->pins, 1, RELAXED);
     graph->parent = weir_graph_retain(parent);
     graph->counted_by_runtime = !shares_runtime;
     if (graph->counted_by_runtime) atomic_add(&runtime->graphs, 1, RELAXED);
@@ -60,7 +58,7 @@ weir_graph *weir_graph_new(const weir_graph_options *options) {
         runtime = own = weir_runtime_new(&(weir_runtime_options){.workers = options->workers});
     weir_graph *graph = runtime ? make(options, runtime) : NULL;
     if (graph) {
-        graph->owns_runtime = own;
+        atomic_set(&graph->owns_runtime, own != NULL, RELAXED);
         if (!options->parent) weir__graph_meets_environment(graph);
         return graph;
     }
@@ -190,6 +188,14 @@ weir_graph *weir_graph_retain(weir_graph *graph) {
     return graph;
 }
 
+/* Several threads may be freeing their handles, and only one of them frees the pool. */
+static void free_own_runtime(weir_graph *graph) {
+    if (atomic_get(&graph->owns_runtime, RELAXED) &&
+        atomic_swap(&graph->owns_runtime, false, RELAXED) &&
+        weir_runtime_free(graph->runtime) != WEIR_OK)
+        atomic_set(&graph->owns_runtime, true, RELAXED);
+}
+
 static void unpin(weir_graph *graph, size_t pin) {
     /* Acq_rel: the last to let go sees all that the others did. */
     if (atomic_sub(&graph->pins, pin, ACQ_REL) != pin) return;
@@ -201,7 +207,8 @@ static void unpin(weir_graph *graph, size_t pin) {
     }
     for (const struct cleanup *cleanup = graph->cleanups; cleanup; cleanup = cleanup->next)
         cleanup->call(cleanup->context);
-    if (graph->owns_runtime) weir_runtime_free(graph->runtime);
+    free_own_runtime(graph);
+    weir__runtime_unpin(graph->runtime);
     weir__mutex_destroy(&graph->mutex);
     weir__arena_free(graph->arena);
 }
@@ -220,7 +227,7 @@ weir_status weir_graph_free(weir_graph *graph) {
     const struct worker *worker = this_thread()->worker;
     /* From its own done callback there is nothing left to wait for. */
     bool reporting = phase >= DECIDED && graph->reporter == this_thread();
-    if (graph->owns_runtime && worker && worker->runtime == graph->runtime)
+    if (atomic_get(&graph->owns_runtime, RELAXED) && worker && worker->runtime == graph->runtime)
         return weir_fail(WEIR_EMISUSE, "weir_graph_free on a thread of the graph's own pool");
     if (phase == BUILDING) {
         weir__graph_abandon(graph);
@@ -238,8 +245,7 @@ weir_status weir_graph_free(weir_graph *graph) {
             weir__relax(&passes);
     }
     /* The pool goes now, for the last handle may be given up where it could not be joined. */
-    if (graph->owns_runtime && weir_runtime_free(graph->runtime) == WEIR_OK)
-        graph->owns_runtime = false;
+    free_own_runtime(graph);
     weir_graph_release(graph);
     return WEIR_OK;
 }

@@ -61,7 +61,8 @@ struct weir_graph {
     ATOMIC(size_t) pins;         /* on its memory: twice the handles, and 1 while it runs */
     ATOMIC(size_t) busy_threads; /* blocking actors that are not parked without hope */
     ATOMIC(bool) was_stopped;
-    bool owns_runtime, counted_by_runtime;
+    ATOMIC(bool) owns_runtime;
+    bool counted_by_runtime;
     struct mail mail;
     ATOMIC(struct fault *) escaped; /* the first that was found to be uncaught */
     struct fault *examined;

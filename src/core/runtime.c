@@ -5,7 +5,9 @@ static size_t size_of_runtime(size_t workers) {
     return sizeof(weir_runtime) + workers * sizeof(struct worker);
 }
 
-static void destroy(weir_runtime *runtime) {
+void weir__runtime_unpin(weir_runtime *runtime) {
+    /* Acq_rel: the last to let go sees all that the others did. */
+    if (atomic_sub(&runtime->pins, 1, ACQ_REL) != 1) return;
     for (size_t i = 0; i < runtime->worker_count; i++)
         weir__event_destroy(&runtime->workers[i].event);
     weir__mutex_destroy(&runtime->mutex);
@@ -45,6 +47,7 @@ weir_runtime *weir_runtime_new(const weir_runtime_options *options) {
     runtime->options = *options;
     if (options->allocator) runtime->allocator = *options->allocator;
     atomic_set(&runtime->next_alarm, WEIR_NEVER, RELAXED);
+    atomic_set(&runtime->pins, 1, RELAXED);
     weir__mutex_init(&runtime->mutex);
     for (size_t i = 0; i < workers; i++) {
         runtime->workers[i].runtime = runtime;
@@ -52,7 +55,7 @@ weir_runtime *weir_runtime_new(const weir_runtime_options *options) {
         weir__event_init(&runtime->workers[i].event);
     }
     if ((pool ? weir__threads_start(runtime) : open_doorbell(runtime)) == WEIR_OK) return runtime;
-    destroy(runtime);
+    weir__runtime_unpin(runtime);
     return NULL;
 }
 
@@ -74,7 +77,7 @@ weir_status weir_runtime_free(weir_runtime *runtime) {
     } else {
         weir__doorbell_close(&runtime->doorbell);
     }
-    destroy(runtime);
+    weir__runtime_unpin(runtime);
     return WEIR_OK;
 }
 

@@ -54,6 +54,7 @@ struct weir_runtime {
     _Alignas(CACHE_LINE) ATOMIC(size_t) searching; /* workers sure to look at the inbox soon */
     ATOMIC(size_t) visitors;                       /* threads that are still posting */
     ATOMIC(size_t) graphs;
+    ATOMIC(size_t) pins; /* on its memory: its handle, and each graph */
     ATOMIC(struct worker *) watcher;
     ATOMIC(const struct local *) stepper; /* the thread of a dedicated runtime */
     ATOMIC(bool) listened_to, rung;
@@ -119,6 +120,8 @@ void weir__driven_notify(weir_runtime *runtime);
 
 /* ---- runtime.c ---- */
 
+/* A graph may look at its runtime after that has been freed, so the memory goes with the last. */
+void weir__runtime_unpin(weir_runtime *runtime);
 /* Posts mail. Safe in a signal handler. */
 void weir__post(weir_runtime *runtime, struct mail *mail);
 /* The same, leaving it to this thread if that is one of the runtime's workers. */
