@@ -369,6 +369,31 @@ static void end_comes_behind_an_item_that_another_receiver_may_leave(void **stat
     assert_result(*state, WEIR_OK);
 }
 
+static weir_status owe_and_then_be_cancelled(probe *p) {
+    const queue *q = p->context;
+    tracked owed = tracked_make(1), rival = tracked_make(2);
+    weir_put(p->out, &owed);
+    note(p, weir_try_send(q->sender, &rival));
+    note(p, (int64_t)weir_room(p->out));
+    weir_receiver_close(q->receiver);
+    size_t count;
+    tracked *span = weir_out_span(p->out, &count);
+    *span = tracked_make(3);
+    weir_out_advance(p->out, 1);
+    return WEIR_DONE;
+}
+
+static void span_of_a_cancelled_output_spares_what_it_owes(void **state) {
+    queue q = queue_of(&tracked_type, 1);
+    probe *p = probe_new(*state, "sender", owe_and_then_be_cancelled);
+    p->context = &q;
+    weir_link_sender(p->out = weir_out_new(p->actor, &tracked_type), weir_sender_retain(q.sender));
+    assert_run(*state, WEIR_OK);
+    assert_notes(p, WEIR_OK, 0);
+    assert_int_equal(tracked_dropped, 3);
+    weir_sender_close(q.sender);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         POOL_TEST(thread_to_actor_to_thread),
@@ -395,6 +420,7 @@ int main(void) {
         POOL_TEST(cancel_that_races_with_senders_leaks_nothing),
         BOTH_TEST(room_is_kept_for_a_turn_among_competing_senders),
         POOL_TEST(end_comes_behind_an_item_that_another_receiver_may_leave),
+        BOTH_TEST(span_of_a_cancelled_output_spares_what_it_owes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -191,7 +191,12 @@ bool weir__out_dropping(weir_port *out) {
     if (!(atomic_get(port_is_link(out) ? &out->peer->ending : &out->ending, ACQUIRE) & END_CLOSED))
         return false;
     weir__port_settle(out, false);
-    if (port_is_link(out)) weir__link_sweep(out);
+    /* What it still holds goes first, for a span will use that space. */
+    if (port_is_link(out)) {
+        weir__link_sweep(out);
+    } else if (out->custom->owing) {
+        out->custom->ops->flush(out->custom);
+    }
     port_set_flags(out, PORT_DROPPING, 0);
     out->window.limit = out->window.cursor;
     actor_attend(out->actor, CAREFUL);
