@@ -10,7 +10,7 @@ struct member {
     struct group *group;
     struct member *next;      /* of the group's */
     struct member *next_hint; /* among the hints or the candidates */
-    struct member *next_open, *next_moved, *next_ending;
+    struct member *next_open, *next_moved, *next_ending, *next_custom;
     int number;
     ATOMIC(bool) hinted; /* it is among the hints or the candidates */
     ATOMIC(bool) ended, ending_listed;
@@ -22,6 +22,7 @@ struct group {
     weir_group_order order;
     int size, on;
     struct member *members;
+    struct member *customs;          /* those that are no links */
     ATOMIC(struct member *) hints;   /* pushed by any thread */
     ATOMIC(struct member *) endings; /* likewise: inputs whose ending may have come to the front */
     struct member *first, *last;     /* the candidates, in the order in which they get their turn */
@@ -254,14 +255,24 @@ static bool settle(struct custom *custom, bool admitted) {
     return false;
 }
 
+static void start(struct custom *custom) {
+    struct group *group = (struct group *)custom;
+    for (struct member *member = group->members; member; member = member->next) {
+        if (port_is_link(member->port)) continue;
+        member->next_custom = group->customs;
+        group->customs = member;
+    }
+}
+
 static bool can_help(const struct custom *custom) {
-    for (const struct member *member = ((const struct group *)custom)->members; member;
-         member = member->next)
+    for (const struct member *member = ((const struct group *)custom)->customs; member;
+         member = member->next_custom)
         if (!port_has(member->port, PORT_OFF) && port_can_help(member->port)) return true;
     return false;
 }
 
 static const struct port_ops group_ops = {.name = "group",
+                                          .start = start,
                                           .ready = ready,
                                           .claim = choose,
                                           .release = release,

@@ -55,7 +55,7 @@ void weir__queue_tell_ports(struct end *end) {
 /* Ends a queue that is sealed for a stopping graph, once that has nothing more to send. */
 static void end_if_drained(struct queue *queue) {
     const void *graph = atomic_get(&queue->send.sealed_for, RELAXED);
-    if (!graph) return;
+    if (!graph || graph == queue || atomic_get(&queue->ending, RELAXED)) return;
     for (const struct queue_port *port = queue->send.ports; port; port = port->next)
         if (graph_of_port(port) == graph) return;
     weir__queue_end(queue, END_STOPPED);
