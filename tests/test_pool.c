@@ -340,6 +340,21 @@ static void port_that_claims_no_permit_gets_no_buffer(void **state) {
     weir_pool_free(pool);
 }
 
+static weir_status take_the_permit(weir_actor *self, void *port) {
+    (void)self;
+    weir_permit_take(*(weir_port **)port);
+    return WEIR_DONE;
+}
+
+static void permit_cannot_be_taken_without_its_buffer(void **state) {
+    weir_pool *pool = pool_of(1, 64);
+    weir_port *port =
+        weir_pool_port_new(weir_actor_new(*state, "bare", take_the_permit, &port), pool);
+    assert_run(*state, WEIR_EMISUSE);
+    assert_int_equal(weir_pool_available(pool), 1);
+    weir_pool_free(pool);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(absurd_pools_are_refused),
@@ -358,6 +373,7 @@ int main(void) {
         SIM_TEST(missing_pool_is_a_construction_error),
         POOL_TEST(racing_threads_and_actors_never_share_or_lose_a_buffer),
         SIM_TEST(port_that_claims_no_permit_gets_no_buffer),
+        SIM_TEST(permit_cannot_be_taken_without_its_buffer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

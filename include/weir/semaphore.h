@@ -6,7 +6,8 @@
 
 WEIR_BEGIN
 
-/* A counted handle. Any thread may use it. */
+/* A counted handle. Any thread may use it. A release may still be under way when its permit has
+ * been acquired, so a thread that releases needs a handle that lasts until that call returns. */
 typedef struct weir_semaphore weir_semaphore;
 
 /* The most permits that a semaphore holds. */
@@ -43,8 +44,9 @@ WEIR_API weir_status weir_semaphore_acquire(weir_semaphore *semaphore, size_t co
  * not lock, allocate or wait. */
 WEIR_API weir_status weir_semaphore_try_acquire(weir_semaphore *semaphore, size_t count);
 
-/* Adds `count` permits, or none and returns WEIR_ELIMIT. From anywhere, after a close too. Outside
- * weir's own threads it does not lock, allocate or wait. */
+/* Adds `count` permits, or none and returns WEIR_ELIMIT. From any thread or turn, after a close
+ * too, but not from a signal handler. Outside weir's own threads it does not lock, allocate or
+ * wait. */
 WEIR_API weir_status weir_semaphore_release(weir_semaphore *semaphore, size_t count);
 
 /* Fails every wait, now and later, with WEIR_ECLOSED, and so each actor that waits. */

@@ -230,7 +230,12 @@ bool weir__permit_take(struct permit *permit, const char *call) {
 
 void weir_permit_take(weir_port *port) {
     struct permit *permit = weir__permit_of(port, "weir_permit_take");
-    if (permit) weir__permit_take(permit, "weir_permit_take");
+    if (permit && permit->semaphore->owner) {
+        weir__refuse(port->actor, port, WEIR_EMISUSE,
+                     "weir_permit_take would lose its buffer; use weir_pool_take");
+    } else if (permit) {
+        weir__permit_take(permit, "weir_permit_take");
+    }
 }
 
 void weir_permit_set_count(weir_port *port, size_t count) {
