@@ -255,6 +255,57 @@ static void port_keeps_the_semaphore_alive(void **state) {
     assert_run(*state, WEIR_OK);
 }
 
+static weir_status put_three_and_fail(probe *p) {
+    if (p->turns > 3) return weir_fail(WEIR_EINVAL, "bad record");
+    weir_put(p->out, &p->turns);
+    return WEIR_OK;
+}
+
+static weir_status pay_for_an_item(probe *p) {
+    int item;
+    if (!weir_take(p->in, &item)) return WEIR_DONE;
+    weir_permit_take(p->port);
+    note(p, item);
+    return WEIR_OK;
+}
+
+static weir_status refill(probe *p) { return weir_semaphore_release(p->context, 1); }
+
+/* Makes `from` feed a gate, which gets two permits a second from a ticker. */
+static probe *token_bucket(weir_graph *g, weir_out *from, size_t capacity) {
+    probe *ticker = probe_new_with(g, refill, (weir_actor_options){.background = true});
+    probe *gate = consumer_of(from, capacity, pay_for_an_item);
+    ticker->context = semaphore_for(g, 0, 0);
+    weir_timer_every(weir_timer_new(ticker->actor), WEIR_SECOND / 2);
+    gate->port = weir_permit_new(gate->actor, ticker->context, 1);
+    return gate;
+}
+
+static void background_ticker_serves_the_items_ahead_of_an_error(void **state) {
+    probe *gate = token_bucket(*state, producer_new(*state, put_three_and_fail)->out, 4);
+    assert_run(*state, WEIR_EINVAL);
+    assert_notes(gate, 1, 2, 3);
+}
+
+static void background_ticker_serves_a_graph_that_drains(void **state) {
+    probe *source = producer_new(*state, put_three_and_fail);
+    probe *gate = token_bucket(*state, source->out, 3); /* full before the source fails */
+    assert_ok(weir_graph_start(*state));
+    weir_runtime_step(weir_graph_runtime(*state), WEIR_MS);
+    weir_graph_stop(*state);
+    assert_result(*state, WEIR_STOPPED);
+    assert_notes(gate, 1, 2, 3);
+}
+
+static void error_does_not_wait_for_a_releaser_that_it_has_cancelled(void **state) {
+    probe *source = producer_new(*state, put_three_and_fail);
+    probe *gate = consumer_of(source->out, 4, pay_for_an_item);
+    gate->port = weir_permit_new(gate->actor, semaphore_for(*state, 1, 0), 1);
+    assert_run(*state, WEIR_EINVAL);
+    assert_notes(gate, 1);
+    assert_int_equal(gate->outcome, WEIR_EINVAL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(loop_of_no_transformers_keeps_within_its_permits),
@@ -274,6 +325,9 @@ int main(void) {
         SIM_TEST(cancelled_waiter_passes_its_permit_on),
         SIM_TEST(large_waiter_that_leaves_unblocks_the_line),
         SIM_TEST(threads_and_actors_share_one_line),
+        SIM_TEST(background_ticker_serves_the_items_ahead_of_an_error),
+        SIM_TEST(background_ticker_serves_a_graph_that_drains),
+        SIM_TEST(error_does_not_wait_for_a_releaser_that_it_has_cancelled),
         BOTH_TEST(close_fails_a_waiting_actor),
         BOTH_TEST(port_keeps_the_semaphore_alive),
     };

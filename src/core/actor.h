@@ -109,6 +109,9 @@ void weir__blocking_queued(struct blocking *blocking);
 
 /* ---- ending.c ---- */
 
+/* Whether it is a background actor with no streams, such as a ticker that releases permits. The
+ * others may need it in order to drain, so neither a stop nor an error ends it before them. */
+bool weir__is_attendant(const weir_actor *actor);
 /* WEIR_OK, or the outcome with which the actor has to end now. From any thread. */
 weir_status weir__actor_verdict(const weir_actor *actor);
 /* Runs the finish and closes the ports. */

@@ -99,7 +99,8 @@ static bool check(weir_graph *graph) {
     /* Acquire: pairs with the release in weir__blocking_parked(). With no busy thread and no active
      * worker, nobody is left who could run a turn during the search. */
     if (atomic_get(&graph->busy_threads, ACQUIRE)) return false;
-    if (atomic_get(&graph->signals, RELAXED) & SIGNAL_POSTED) return true;
+    unsigned signals = atomic_get(&graph->signals, RELAXED);
+    if (signals & SIGNAL_POSTED) return true;
     weir_actor *actor = atomic_get(&graph->witness, RELAXED);
     const weir_actor *stuck = NULL;
     for (size_t i = 0; i < graph->actor_count; i++, actor = actor->next) {
@@ -107,6 +108,7 @@ static bool check(weir_graph *graph) {
         const weir_port *port;
         if (look_at(actor, &port) == ENDED) continue;
         if (!port) return true;
+        if (signals & (SIGNAL_STOP | SIGNAL_DOOMED) && weir__is_attendant(actor)) continue;
         if (weir__has_hope(actor, port)) {
             atomic_set(&graph->witness, actor, RELAXED);
             return false;

@@ -1,17 +1,25 @@
 /* How an actor ends, and how that reaches its neighbours. */
 #include "core/core.h"
 
+bool weir__is_attendant(const weir_actor *actor) {
+    if (!actor->info->background || actor->info->blocking) return false;
+    for (const weir_port *port = actor->ports; port; port = port->next)
+        if (port->kind & (PORT_IN | PORT_OUT)) return false;
+    return true;
+}
+
 static bool is_source(const weir_actor *actor) {
     for (const weir_port *port = actor->ports; port; port = port->next)
         if ((port->kind & (PORT_IN | PORT_BACKGROUND)) == PORT_IN) return false;
-    return !actor->info->handles_stop;
+    return !actor->info->handles_stop && !weir__is_attendant(actor);
 }
 
 /* Whether the graph has no more use for the actor. */
 static bool is_cut_short(const weir_actor *actor, unsigned signals) {
     unsigned attention = atomic_get(&actor->attention, RELAXED);
     return signals & (SIGNAL_CANCEL | SIGNAL_ABORT) ||
-           (signals & SIGNAL_DOOMED && (attention & (REACHED | ABANDONED)) != REACHED) ||
+           (signals & SIGNAL_DOOMED && (attention & (REACHED | ABANDONED)) != REACHED &&
+            !weir__is_attendant(actor)) ||
            (signals & SIGNAL_DISMISS && actor->info->background);
 }
 

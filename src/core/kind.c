@@ -66,7 +66,7 @@ static bool stop_can_help(const struct custom *custom) {
 }
 
 static const struct port_ops stop_ops = {
-    .name = "stop", .ready = stop_ready, .can_help = stop_can_help, .minds_stop = true};
+    .name = "stop", .ready = stop_ready, .can_help = stop_can_help, .minds_signals = true};
 
 weir_port *weir_stop_port_new(weir_actor *actor) {
     struct custom *custom =

@@ -105,10 +105,10 @@ static void cancel_children(weir_graph *graph) {
     weir__mutex_unlock(&graph->mutex);
 }
 
-static void alert_all(weir_graph *graph, bool stopping) {
+static void alert_all(weir_graph *graph, bool news_for_ports) {
     for (weir_actor *actor = graph->actors; actor; actor = actor->next) {
-        for (weir_port *port = actor->ports; stopping && port; port = port->next)
-            if (port->kind & PORT_MEMBER && !port_is_link(port) && port->custom->ops->minds_stop)
+        for (weir_port *port = actor->ports; news_for_ports && port; port = port->next)
+            if (port->kind & PORT_MEMBER && !port_is_link(port) && port->custom->ops->minds_signals)
                 weir__member_hint(port);
         weir__alert(actor);
     }
@@ -121,14 +121,14 @@ void weir__graph_deliver(struct mail *mail, struct worker *worker) {
         unsigned news = signals & ~graph->handled;
         graph->handled |= signals;
         if (signals & SIGNAL_EMPTY) break;
+        if (news & (SIGNAL_STARTED | SIGNAL_STOP | SIGNAL_DOOMED)) weir__suspect(graph);
         if (news & SIGNAL_STARTED) {
-            weir__suspect(graph);
             weir__launch(worker, graph);
             weir__graph_let_go(graph, FOREGROUND_HOLD);
         }
         if (signals & SIGNAL_FAULT) weir__faults_examine(graph);
         if (news & SIGNALS_FATAL) cancel_children(graph);
-        if (news & SIGNALS_FOR_TURNS) alert_all(graph, news & SIGNAL_STOP);
+        if (news & SIGNALS_FOR_TURNS) alert_all(graph, news & (SIGNAL_STOP | SIGNAL_DOOMED));
         signals &= ~(SIGNAL_AGAIN | SIGNAL_FAULT);
         if (atomic_cas(&graph->signals, &signals, signals & ~SIGNAL_POSTED, ACQ_REL)) return;
     }

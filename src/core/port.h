@@ -97,7 +97,7 @@ struct port_ops {
     void (*reach)(struct custom *custom, port_visitor *visit, void *context);
     /* Fills in what it knows of its shared object. From any thread, after `close` too. */
     void (*describe)(const struct custom *custom, weir_port_snapshot *view);
-    bool minds_stop; /* it is to be woken when its graph is stopped */
+    bool minds_signals; /* it is to be woken when its graph is stopped or doomed */
 };
 
 /* A node of the runtime's heap of deadlines. */

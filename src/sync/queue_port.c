@@ -288,7 +288,7 @@ static const struct port_ops receiver_ops = {.name = "queue",
                                              .settle = settle_received,
                                              .close = close_receiver,
                                              .describe = describe,
-                                             .minds_stop = true};
+                                             .minds_signals = true};
 
 /* ---- Linking ---- */
 

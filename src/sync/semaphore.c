@@ -125,6 +125,25 @@ static weir_status ready(struct custom *custom) {
     return WEIR_OK;
 }
 
+/* An error may have cancelled whoever was to release the permits that the items ahead of it need.
+ * So in a doomed graph, a wait that has lasted this long counts as part of a deadlock, which ends
+ * the graph with that error if nothing else in it can move. */
+#define DOOMED_PATIENCE WEIR_SECOND
+
+static void mind_doom(struct permit *permit) {
+    const weir_graph *graph = graph_of(permit->custom.port->actor);
+    if (likely(!(atomic_get(&graph->signals, RELAXED) & SIGNAL_DOOMED))) return;
+    weir_time now = weir_runtime_now(graph->runtime);
+    if (!permit->hope_ends)
+        weir_port_wake_at(permit->custom.port, permit->hope_ends = now + DOOMED_PATIENCE);
+    permit->hopeless = now >= permit->hope_ends;
+}
+
+static bool can_help(const struct custom *custom) {
+    const struct permit *permit = (const struct permit *)custom;
+    return !permit->hopeless;
+}
+
 static weir_status claim(struct custom *custom) {
     struct permit *permit = (struct permit *)custom;
     weir_semaphore *semaphore = permit->semaphore;
@@ -139,6 +158,7 @@ static weir_status claim(struct custom *custom) {
     }
     if (permit->state == PERMIT_WAITING) status = waiter_status(&permit->waiter);
     if (status == WEIR_OK) permit->state = PERMIT_HELD;
+    if (status == WEIR_EAGAIN) mind_doom(permit);
     return status == WEIR_ECLOSED ? weir__actor_fail(custom->port->actor, refuse_closed(semaphore))
                                   : status;
 }
@@ -154,6 +174,8 @@ static void release(struct custom *custom) {
         waitlist_changed(&semaphore->waiters);
     }
     permit->state = PERMIT_IDLE;
+    permit->hope_ends = 0;
+    permit->hopeless = false;
 }
 
 static bool settle(struct custom *custom, bool admitted) {
@@ -185,8 +207,10 @@ static const struct port_ops permit_ops = {.name = "permit",
                                            .claim = claim,
                                            .release = release,
                                            .settle = settle,
+                                           .can_help = can_help,
                                            .close = close_port,
-                                           .describe = describe};
+                                           .describe = describe,
+                                           .minds_signals = true};
 
 static bool count_fits(weir_actor *actor, const weir_port *port, const weir_semaphore *semaphore,
                        size_t count) {

@@ -25,6 +25,8 @@ struct permit {
     size_t count;
     struct waiter waiter; /* whose count is that of the present claim */
     enum { PERMIT_IDLE, PERMIT_WAITING, PERMIT_HELD, PERMIT_TAKEN } state;
+    weir_time hope_ends; /* of its wait in a doomed graph, or 0 */
+    bool hopeless;
 };
 
 /* The state of a permit port. NULL, after failing the actor, for any other. */
