@@ -47,7 +47,10 @@ void weir_into_promise(weir_out *stream, weir_promise *promise,
     promised *p = weir__operator_new(weir__graph_of(stream), &kind, options);
     weir__operator *op = (weir__operator *)p;
     if (!weir__require(op, promise, "the promise is NULL")) {
+        /* The last error is all that tells why a graph is NULL, so it has to stay. */
+        weir_error cause = *weir_last_error();
         weir_promise_fail(promise, weir_fail(WEIR_ECLOSED, "its stream could not be built"));
+        weir_fail_with(&cause);
         return;
     }
     p->promise = promise;

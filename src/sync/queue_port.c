@@ -322,7 +322,7 @@ void weir_link_sender(weir_out *out, weir_sender *sender) {
         if (handle->window.items && attach(handle, end, &sender_ops)) return;
     }
     /* The receivers must not take a sender that never was for one that has finished. */
-    const weir_error *error = handle ? weir_graph_error(graph_of(handle->actor)) : NULL;
+    const weir_error *error = weir_graph_error(handle ? graph_of(handle->actor) : NULL);
     weir_sender_fail(sender, error ? weir_fail_with(error)
                                    : weir_fail(WEIR_EFAIL, "a sender could not be linked"));
 }
