@@ -42,6 +42,22 @@ static void uneven_diamond_is_a_deadlock_that_names_the_links(void **state) {
     }
 }
 
+static weir_status wait_for_interrupt(probe *p) {
+    return weir_semaphore_acquire(p->context, 1, WEIR_NEVER);
+}
+
+static void background_actors_without_streams_do_not_hide_it(void **state) {
+    empty_cycle(*state);
+    probe *ticker = probe_new_with(*state, do_nothing, (weir_actor_options){.background = true});
+    weir_timer_every(weir_timer_new(ticker->actor), WEIR_SECOND);
+    weir_semaphore *never = weir_semaphore_new(0, NULL);
+    probe_new_with(*state, wait_for_interrupt,
+                   (weir_actor_options){.background = true, .blocking = true})
+        ->context = never;
+    assert_run(*state, WEIR_EDEADLOCK);
+    weir_semaphore_free(never);
+}
+
 static void deadlock_shows_when_the_last_free_actor_ends(void **state) {
     empty_cycle(*state);
     probe *alarm = probe_new(*state, "alarm", end_at_once);
@@ -139,6 +155,7 @@ static void timer_that_nobody_can_set_is_a_deadlock(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(empty_cycle_is_a_deadlock),
+        BOTH_TEST(background_actors_without_streams_do_not_hide_it),
         BOTH_TEST(uneven_diamond_is_a_deadlock_that_names_the_links),
         BOTH_TEST(deadlock_shows_when_the_last_free_actor_ends),
         BOTH_TEST(deadlock_is_found_beside_an_idle_graph),

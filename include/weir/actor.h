@@ -34,8 +34,8 @@ typedef struct weir_actor_options {
     /* Gives it a thread of its own for its turns and its finish, so that they may wait. */
     bool blocking;
     /* It keeps nothing alive: links to it are background, and it is cancelled once all the other
-     * actors and the child graphs have ended. If it has no input or output and is not blocking, a
-     * stop or an error elsewhere leaves it running until then. */
+     * actors and the child graphs have ended. If it has no input or output, a stop or an error
+     * elsewhere leaves it running until then, and it does not hide a deadlock. */
     bool background;
     /* Called at most once, from another thread and before `finish`, when a blocking actor has to
      * end. It must make the present call return and the next one too, for the turn may be just

@@ -9,6 +9,7 @@ struct blocking {
     bool sealed;
     bool hopeless; /* under the worker's lock: not counted among the graph's busy threads */
     bool lost_hope;
+    bool attendant; /* and so never counted */
     bool started;
     ATOMIC(bool) discarded;
     struct mail farewell;
@@ -26,7 +27,8 @@ static void join(struct mail *mail, struct worker *worker) {
     struct blocking *blocking = container_of(mail, struct blocking, farewell);
     const struct actor_info *info = blocking->actor->info;
     weir__thread_join(blocking->worker.thread);
-    if (atomic_sub(&info->graph->busy_threads, 1, ACQ_REL) == 1) weir__suspect(info->graph);
+    if (!blocking->attendant && atomic_sub(&info->graph->busy_threads, 1, ACQ_REL) == 1)
+        weir__suspect(info->graph);
     weir__graph_let_go(info->graph, info->background ? HOLD : FOREGROUND_HOLD);
 }
 
@@ -44,14 +46,13 @@ bool weir__blocking_new(weir_actor *actor, void (*interrupt)(void *state)) {
     if (!weir_graph_defer(graph, destroy, blocking)) return false;
     actor->info->blocking = blocking;
     atomic_set(&actor->home, &blocking->worker, RELAXED);
-    atomic_add(&graph->busy_threads, 1, RELAXED);
     actor_attend(actor, CAREFUL);
     return true;
 }
 
 void weir__blocking_parked(struct blocking *blocking) {
     const weir_actor *actor = blocking->actor;
-    blocking->hopeless = !weir__has_hope(actor, actor->parked_on);
+    blocking->hopeless = !blocking->attendant && !weir__has_hope(actor, actor->parked_on);
     /* Release: pairs with the acquire in deadlock.c, which then sees whom this actor has woken. */
     blocking->lost_hope =
         blocking->hopeless && atomic_sub(&graph_of(actor)->busy_threads, 1, ACQ_REL) == 1;
@@ -94,6 +95,8 @@ static void *work(void *argument) {
 
 int weir__blocking_start(weir_actor *actor) {
     struct blocking *blocking = actor->info->blocking;
+    blocking->attendant = weir__is_attendant(actor);
+    atomic_add(&graph_of(actor)->busy_threads, !blocking->attendant, RELAXED);
     int errnum = weir__thread_start(&blocking->worker.thread, actor->info->name, work, blocking);
     blocking->started = !errnum;
     return errnum;

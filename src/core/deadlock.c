@@ -58,7 +58,7 @@ static const weir_actor *holdup_of(const weir_actor *actor) {
 /* Appends what the actor waits for, and returns false when the message is full. */
 static bool describe(char *message, size_t size, const weir_actor *actor) {
     const weir_port *port = awaited_by(actor);
-    if (!port) return true;
+    if (!port || weir__is_attendant(actor)) return true;
     size_t used = strlen(message), room = size - used - sizeof "; and more";
     const char *name = actor->info->name, *separator = used ? "; " : "";
     struct port_label label = weir__port_label(port);
@@ -99,16 +99,16 @@ static bool check(weir_graph *graph) {
     /* Acquire: pairs with the release in weir__blocking_parked(). With no busy thread and no active
      * worker, nobody is left who could run a turn during the search. */
     if (atomic_get(&graph->busy_threads, ACQUIRE)) return false;
-    unsigned signals = atomic_get(&graph->signals, RELAXED);
-    if (signals & SIGNAL_POSTED) return true;
+    if (atomic_get(&graph->signals, RELAXED) & SIGNAL_POSTED) return true;
     weir_actor *actor = atomic_get(&graph->witness, RELAXED);
     const weir_actor *stuck = NULL;
     for (size_t i = 0; i < graph->actor_count; i++, actor = actor->next) {
         if (!actor) actor = graph->actors;
         const weir_port *port;
-        if (look_at(actor, &port) == ENDED) continue;
+        /* An attendant can help only those who have hope of their own. */
+        if (weir__is_attendant(actor) || look_at(actor, &port) == ENDED) continue;
         if (!port) return true;
-        if (signals & (SIGNAL_STOP | SIGNAL_DOOMED) && weir__is_attendant(actor)) continue;
+
         if (weir__has_hope(actor, port)) {
             atomic_set(&graph->witness, actor, RELAXED);
             return false;

@@ -2,7 +2,7 @@
 #include "core/core.h"
 
 bool weir__is_attendant(const weir_actor *actor) {
-    if (!actor->info->background || actor->info->blocking) return false;
+    if (!actor->info->background) return false;
     for (const weir_port *port = actor->ports; port; port = port->next)
         if (port->kind & (PORT_IN | PORT_OUT)) return false;
     return true;

@@ -121,8 +121,8 @@ void weir__graph_deliver(struct mail *mail, struct worker *worker) {
         unsigned news = signals & ~graph->handled;
         graph->handled |= signals;
         if (signals & SIGNAL_EMPTY) break;
-        if (news & (SIGNAL_STARTED | SIGNAL_STOP | SIGNAL_DOOMED)) weir__suspect(graph);
         if (news & SIGNAL_STARTED) {
+            weir__suspect(graph);
             weir__launch(worker, graph);
             weir__graph_let_go(graph, FOREGROUND_HOLD);
         }

@@ -67,13 +67,12 @@ void weir_stop_on_signals(weir_graph *graph) {
         if (code) weir_graph_fail(graph, weir_fail_errno(-code, "handle signal %d", numbers[i]));
         sigaction(numbers[i], NULL, &self->installed[i]);
     }
-    weir_actor *actor = weir_actor_new_with(graph, &(weir_actor_options){.name = "signals",
-                                                                         .turn = wait_for_signals,
-                                                                         .state = self,
-                                                                         .finish = finish,
-                                                                         .blocking = true,
-                                                                         .background = true,
-                                                                         .interrupt = interrupt});
-    /* It outlasts the stop, to hear the second signal. */
-    weir_port_switch(weir_stop_port_new(actor), false);
+    /* With no ports it outlasts the stop, and so hears the second signal. */
+    weir_actor_new_with(graph, &(weir_actor_options){.name = "signals",
+                                                     .turn = wait_for_signals,
+                                                     .state = self,
+                                                     .finish = finish,
+                                                     .blocking = true,
+                                                     .background = true,
+                                                     .interrupt = interrupt});
 }
