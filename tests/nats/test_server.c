@@ -64,9 +64,17 @@ static void assert_works(const weir_nats_server *at) {
     weir_graph_free(g);
 }
 
-static bool blocks_signals(const char *thread) {
-    test_output mask = test_run("sed -n 's/^SigBlk://p' /proc/%d/task/%s/status", getpid(), thread);
-    return mask.status != 0 || strtoull(mask.text, NULL, 16) >> (SIGINT - 1) & 1;
+/* True too if the thread has just ended. Its mask then reads as empty, and `Threads` as 0. */
+static bool blocks_signals(long thread) {
+    char path[64], text[4096] = {0};
+    snprintf(path, sizeof path, "/proc/self/task/%ld/status", thread);
+    FILE *file = fopen(path, "r");
+    if (!file) return true;
+    size_t size = fread(text, 1, sizeof text - 1, file);
+    fclose(file);
+    const char *mask = strstr(text, "SigBlk:");
+    if (!size || !mask || strstr(text, "Threads:\t0\n")) return true;
+    return strtoull(mask + strlen("SigBlk:"), NULL, 16) >> (SIGINT - 1) & 1;
 }
 
 /* First, while nothing else has started the NATS client. */
@@ -85,7 +93,7 @@ static void it_leaves_the_programs_signals_alone(void **state) {
     assert_non_null(threads);
     for (struct dirent *entry; (entry = readdir(threads));) {
         long id = strtol(entry->d_name, NULL, 10);
-        if (id) assert_int_equal(blocks_signals(entry->d_name), id != getpid());
+        if (id) assert_int_equal(blocks_signals(id), id != getpid());
     }
     closedir(threads);
     weir_graph_free(job);
