@@ -11,6 +11,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(BUILD) $(CMAKE_FLAGS) && cmake --build $(BUILD) --target $(1)
 
 .PHONY: all demo demo-cluster test tck bench lint exports reference install package test-package clean
+.PHONY: verify mutants test-targets soak
 .NOTPARALLEL:
 
 all:
@@ -30,6 +31,29 @@ test: need-build need-demo need-nats need-test all
 tck: need-build need-test need-tck
 	$(call build,weir-tck)
 	tests/tck/run $(BUILD)
+
+# The checks of docs/promises.md.
+SCHEDULES ?= 10000
+SEEDS ?= 1000000
+SOAK_SECONDS ?= 600
+VERIFY = $(BUILD)/tests/verify
+
+verify: need-build need-test need-verify
+	$(call build,weir-verify)
+	$(VERIFY)/weir-verify --list | xargs -P $(JOBS) -I{} $(VERIFY)/weir-verify {} $(SCHEDULES)
+
+mutants: verify
+	@tests/verify/mutants $(BUILD) $(SCHEDULES)
+
+test-targets: need-build need-test need-targets
+	for target in aarch64 musl portable; do \
+		tests/verify/target $$target $(BUILD) '$(TESTS)' || exit; done
+
+soak: need-build need-test
+	$(call build,test_random weir-soak)
+	WEIR_TEST_SEEDS=$(SEEDS) $(VERIFY)/test_random '*in_the_simulation'
+	WEIR_TEST_SEEDS=$$(($(SEEDS) / 10)) $(VERIFY)/test_random '*on_the_pool'
+	$(VERIFY)/weir-soak $(SOAK_SECONDS)
 
 bench: need-build
 	$(call build,weir-bench)

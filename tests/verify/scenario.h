@@ -1,0 +1,61 @@
+/* What the model checker's scenarios share. Besides what a scenario expects, every schedule is
+ * checked for data races, use after free, leaks, and threads that sleep or spin for ever. */
+#ifndef WEIR_VERIFY_SCENARIO_H
+#define WEIR_VERIFY_SCENARIO_H
+
+#include "os/os.h"
+#include "random.h"
+
+/* An item that owns plain memory, so that handing it over without ordering is a data race, and
+ * losing or doubling it is a leak or a double free. */
+typedef struct box {
+    int *value;
+} box;
+
+extern const weir_type box_type;
+box box_make(int value);
+int box_open(box item);
+
+/* A graph on a pool of its own, of `least` to three workers. */
+weir_graph *graph_on_pool(unsigned least);
+
+/* Starts a thread for weir__thread_join(). */
+pthread_t thread_start(void *(*body)(void *), void *argument);
+
+/* Lets between no time and a millisecond pass. */
+void dawdle(void);
+
+/* A deadline that is as likely to pass during a wait as not, or never does. */
+weir_time some_deadline(void);
+
+/* An actor that puts boxes numbered from 0, and one that expects them. */
+typedef struct stream {
+    weir_out *out;
+    weir_in *in;
+    int count, put, taken;
+    int limit; /* after which the consumer leaves, or 0 */
+    weir_status ending;
+} stream;
+
+weir_out *add_producer(weir_graph *graph, stream *state, bool blocking);
+weir_in *add_consumer(weir_graph *graph, stream *state, bool blocking);
+
+/* scenario_engine.c */
+void link_hands_items_over(void);
+void consumer_leaves_a_full_link(void);
+void port_is_woken_from_outside(void);
+void ready_actor_is_stolen(void);
+void watcher_delivers_a_wake(void);
+void workers_sleep_and_wake(void);
+void driven_runtime_is_rung(void);
+void blocking_actor_is_interrupted(void);
+void child_ends_while_cancelled(void);
+
+/* scenario_sync.c */
+void semaphore_with_timeouts(void);
+void semaphore_with_a_cancel(void);
+void queue_between_threads(void);
+void queue_between_a_thread_and_an_actor(void);
+void promise_is_settled_once(void);
+
+#endif
