@@ -3,7 +3,7 @@
 
 #define PROMTOOL                                                                                   \
     "\"$(cd '" WEIR_SOURCE_DIR "' && tools/unpack-deb prometheus)/usr/bin/promtool\" check "       \
-                               "metrics"
+    "metrics"
 #define HOSTILE "q\"b\\n\n\033[2J\xff\xc2\x9b&lt;é\\"
 
 static const weir_inspect_options tracing = {.trace = true};

@@ -58,8 +58,11 @@ static weir__word conduct(const weir__row *row) {
                              weir__share(row->outside, time).text);
     weir__word share = weir__share(row->time[WEIR__BUSY], time);
     if (row->members == 1) return weir__word_of("busy %s of the time", share.text);
-    return weir__word_of("%zu %s, busy %s of the time", row->members,
-                         row->lanes ? "lanes" : "actors", share.text);
+    if (row->lanes)
+        return weir__word_of("%zu lanes, busy %s of the time", row->members, share.text);
+    weir__level crowd = {.sum = row->time[WEIR__BUSY] * (double)row->members, .time = time};
+    return weir__word_of("%s of its %zu actors busy on average", weir__mean_level(&crowd).text,
+                         row->members);
 }
 
 static weir__bottleneck at_row(const weir__profile *profile, size_t index, weir__word evidence) {

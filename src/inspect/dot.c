@@ -18,9 +18,9 @@ static void say_row(weir__text *text, const weir__profile *profile, size_t index
     if (weir__row_time(row) > 0)
         weir__say(text, "%s %s", row->blocking ? "in calls" : "busy",
                   weir__share(row->time[WEIR__BUSY], weir__row_time(row)).text);
-    weir__say(text, "\"%s%s%s];\n", row->folded ? ", shape=box3d, style=filled" : "",
-              row->background ? ", style=\"rounded,filled,dashed\"" : "",
-              marked ? ", " MARKED : "");
+    weir__say(
+        text, "\"%s%s%s];\n", row->folded ? ", shape=box3d, style=filled, margin=\"0.2,0.12\"" : "",
+        row->background ? ", style=\"rounded,filled,dashed\"" : "", marked ? ", " MARKED : "");
 }
 
 static void say_fill(weir__text *text, const weir__level *level) {
@@ -66,6 +66,7 @@ static void say_edge(weir__text *text, const weir__profile *profile, const weir_
     if (link && level->time > 0)
         weir__say(text, ", penwidth=%d",
                   1 + (int)(2.5 * level->sum / level->time / (double)level->capacity));
+    if (link) weir__say(text, ", weight=4");
     if (permit || edge->internal || edge->background) weir__say(text, ", style=dashed");
     /* Lanes go below their operator, out of the way of the stream. */
     if (edge->internal) weir__say(text, ", constraint=false");

@@ -32,9 +32,15 @@ static weir_time clamp(weir_time value, weir_time least, weir_time most) {
     return value < least ? least : value > most ? most : value;
 }
 
+static bool occupies_a_worker(const weir_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->actor_count; i++)
+        if (snapshot->actors[i].worker != WEIR_NONE) return true;
+    return false;
+}
+
 static weir_time next_delay(monitor *m, const weir_snapshot *snapshot, weir_time age) {
     uint64_t movement = weir__ticker_movement(&m->ticker, snapshot);
-    if (movement != m->movement) m->moved_at = age;
+    if (movement != m->movement || occupies_a_worker(snapshot)) m->moved_at = age;
     m->movement = movement;
     weir_time period = clamp(age / AGE_PERIODS, SHORTEST_PERIOD, LONGEST_PERIOD);
     period = clamp((age - m->moved_at) / IDLE_PERIODS, period, IDLE_PERIOD);

@@ -106,7 +106,7 @@ void weir__profile_retire(weir__profile *profile, const weir_snapshot *snapshot)
 void weir__profile_free(weir__profile *profile);
 
 /* The row's name for people: "parse", "compress ×8", "connection/read". */
-weir__word weir__row_label(const weir__profile *profile, size_t row, bool with_graph);
+weir__word weir__row_label(const weir__profile *profile, size_t index, bool with_graph);
 
 /* The same for an edge: "read → parse". */
 weir__word weir__edge_label(const weir__profile *profile, const weir__edge *edge);
