@@ -394,6 +394,33 @@ static void span_of_a_cancelled_output_spares_what_it_owes(void **state) {
     weir_sender_close(q.sender);
 }
 
+static weir_status put_own_number(probe *p) {
+    weir_put(p->out, (int *)p->context);
+    return WEIR_OK;
+}
+
+static void senders_to_a_full_queue_take_turns(void **state) {
+    weir_runtime *runtime = weir_runtime_new(&(weir_runtime_options){.kind = WEIR_DRIVEN});
+    weir_graph *g = weir_graph_new(&(weir_graph_options){.runtime = runtime});
+    queue q = queue_of(INT, 1);
+    int numbers[] = {0, 1, 2, 3}, received[COUNT_OF(numbers)] = {0};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        probe *p = producer_new(g, put_own_number);
+        p->context = &numbers[i];
+        weir_link_sender(p->out, weir_sender_retain(q.sender));
+    }
+    assert_ok(weir_graph_start(g));
+    for (int i = 0, number; i < 40; i++) {
+        settle(g);
+        assert_ok(weir_try_receive(q.receiver, &number));
+        received[number]++;
+    }
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) assert_int_equal(received[i], 10);
+    assert_ok(weir_graph_free(g));
+    assert_ok(weir_runtime_free(runtime));
+    queue_close(q);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         POOL_TEST(thread_to_actor_to_thread),
@@ -421,6 +448,7 @@ int main(void) {
         BOTH_TEST(room_is_kept_for_a_turn_among_competing_senders),
         POOL_TEST(end_comes_behind_an_item_that_another_receiver_may_leave),
         BOTH_TEST(span_of_a_cancelled_output_spares_what_it_owes),
+        cmocka_unit_test(senders_to_a_full_queue_take_turns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

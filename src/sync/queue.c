@@ -18,11 +18,14 @@ static bool send_offers(struct end *end) {
 }
 
 /* A thread that is woken acts at once, and then wakes the next if there is more. An actor may have
- * to wait for a worker or for its other ports, so none is relied on, and all are woken. */
+ * to wait for a worker or for its other ports, so none is relied on, and all are woken.
+ * They mostly run, and line up again, in that order: so the last winner goes last, or it would win
+ * again. */
 static void serve(struct waitlist *list) {
     struct end *end = container_of(list, struct end, waiters);
     if (send_offers(end) && !is_over(end)) return;
     bool ready = end_is_ready(end), over = is_over(end), thread_wanted = true;
+    struct waiter *winner = NULL;
     for (struct waiter *waiter = list->first, *next; waiter && (ready || over); waiter = next) {
         next = waiter->next;
         if (waiter->port) {
@@ -33,8 +36,13 @@ static void serve(struct waitlist *list) {
             if (!thread_wanted && !over) continue;
             thread_wanted = false;
         }
-        weir__waitlist_serve(list, waiter, WEIR_OK);
+        if (waiter->count && !winner) {
+            winner = waiter;
+        } else {
+            weir__waitlist_serve(list, waiter, WEIR_OK);
+        }
     }
+    if (winner) weir__waitlist_serve(list, winner, WEIR_OK);
 }
 
 static void init_end(struct end *end, struct queue *queue, unsigned char *items, uint32_t length) {

@@ -63,6 +63,7 @@ struct queue_port {
     struct waiter waiter;
     size_t moved;          /* bytes, since it last had to wait */
     weir_time polls_until; /* 0 unless it is polling */
+    bool won;              /* it has moved items since it was last in line; its waiter's `count` */
 
     /* An output puts into a stage of its own, which is sent after the turn. */
     uint32_t staged, flushed;

@@ -12,6 +12,8 @@ static weir_graph *graph_of_port(const struct queue_port *port) {
 
 void weir__queue_port_watch(struct queue_port *port) {
     if (waiter_status(&port->waiter) == WEIR_EAGAIN) return;
+    port->waiter.count = port->won;
+    port->won = false;
     weir__waitlist_add(&port->end->waiters, &port->waiter);
     if (waiter_status(&port->waiter) == WEIR_EAGAIN) weir__end_before_sleep(&port->end->waiters);
 }
@@ -20,6 +22,7 @@ static weir_status wait_for_other_end(struct queue_port *port) {
     struct end *end = port->end;
     bool brisk = port->moved >= BRISK_ITEMS * (size_t)end->size;
     if (port->moved) port->polls_until = 0;
+    port->won |= port->moved > 0;
     port->moved = 0;
     if ((brisk || port->polls_until) && graph_of_port(port)->runtime->kind == WEIR_POOL &&
         !port->custom.port->actor->info->blocking && weir__end_is_owned(end->other)) {
