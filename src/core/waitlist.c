@@ -102,8 +102,9 @@ weir_status weir__waitlist_wait(struct waitlist *list, size_t count, weir_time d
     return wait_in_line(list, count, NULL, deadline, spin);
 }
 
-weir_status weir__waitlist_offer(struct waitlist *list, const void *item, weir_time deadline) {
-    return wait_in_line(list, 0, item, deadline, NULL);
+weir_status weir__waitlist_offer(struct waitlist *list, const void *item, bool insists,
+                                 weir_time deadline) {
+    return wait_in_line(list, insists, item, deadline, NULL);
 }
 
 weir_status weir__may_wait(const char *call) {

@@ -64,8 +64,9 @@ static inline weir_status waiter_status(struct waiter *waiter) {
 weir_status weir__waitlist_wait(struct waitlist *list, size_t count, weir_time deadline,
                                 struct spin *spin);
 
-/* The same for a waiter that has an `item`. */
-weir_status weir__waitlist_offer(struct waitlist *list, const void *item, weir_time deadline);
+/* The same for a waiter that has an `item`, and whose `count` is `insists`. */
+weir_status weir__waitlist_offer(struct waitlist *list, const void *item, bool insists,
+                                 weir_time deadline);
 
 /* WEIR_OK if this thread may wait. If not, WEIR_EMISUSE and a last error that names `call`. */
 weir_status weir__may_wait(const char *call);

@@ -28,6 +28,7 @@ static void serve(struct waitlist *list) {
     struct waiter *winner = NULL;
     for (struct waiter *waiter = list->first, *next; waiter && (ready || over); waiter = next) {
         next = waiter->next;
+        weir_status status = WEIR_OK;
         if (waiter->port) {
             /* The ports of a stopping graph go on sending after the seal. */
             bool refused = !end->flip || queue_refuses(end->queue, graph_of(waiter->port->actor));
@@ -35,11 +36,12 @@ static void serve(struct waitlist *list) {
         } else {
             if (!thread_wanted && !over) continue;
             thread_wanted = false;
+            if (waiter->count && weir__end_write(end, waiter->item, 1, NULL)) status = WEIR_DONE;
         }
-        if (waiter->count && !winner) {
+        if (waiter->port && waiter->count && !winner) {
             winner = waiter;
         } else {
-            weir__waitlist_serve(list, waiter, WEIR_OK);
+            weir__waitlist_serve(list, waiter, status);
         }
     }
     if (winner) weir__waitlist_serve(list, winner, WEIR_OK);
@@ -216,10 +218,19 @@ weir_status weir_send_many_sized(weir_sender *sender, const void *items, size_t 
     size_t done = 0;
     bool listed = false;
     while (status == WEIR_OK && done < count) {
-        done += weir__end_write(end, (const char *)items + done * size, count - done, NULL);
-        if (done == count) break;
-        status = is_over(end) ? weir_fail(WEIR_ECLOSED, "queue \"%s\" is closed", end->queue->name)
-                              : await(end, deadline, &listed);
+        const char *next = (const char *)items + done * size;
+        size_t moved = weir__end_write(end, next, count - done, NULL);
+        if ((done += moved) == count) break;
+        if (is_over(end)) {
+            status = weir_fail(WEIR_ECLOSED, "queue \"%s\" is closed", end->queue->name);
+        } else if (moved || !listed) {
+            status = await(end, deadline, &listed);
+        } else if ((status = weir__waitlist_offer(&end->waiters, next, true, deadline)) ==
+                   WEIR_DONE) {
+            /* It was woken and beaten to the slot, as an actor would beat it every time. */
+            done++;
+            status = WEIR_OK;
+        }
     }
     if (listed) waitlist_changed(&end->waiters);
     if (sent) *sent = done;

@@ -116,8 +116,8 @@ static bool try_to_send(weir_caller *caller, const weir_graph *graph) {
 static weir_status send_request(weir_caller *caller, weir_time deadline) {
     struct waitlist *line = &caller->service->waiters;
     weir_status status = WEIR_OK;
-    while (status == WEIR_OK && !try_to_send(caller, NULL))
-        status = weir__waitlist_offer(line, caller->item, deadline);
+    for (bool beaten = false; status == WEIR_OK && !try_to_send(caller, NULL); beaten = true)
+        status = weir__waitlist_offer(line, caller->item, beaten, deadline);
     waitlist_changed(line); /* a thread that was woken has to wake the next */
     if (status != WEIR_DONE) return status;
     caller->unsent = false;
