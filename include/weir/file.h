@@ -35,7 +35,9 @@ WEIR_API weir_out *weir_read_file(weir_graph *graph, const char *path,
 /* Zero is the default for each member. */
 typedef struct weir_write_options {
     const char *name; /* of the actor. NULL: "write" */
-    size_t capacity;  /* of the link, the only queue that there is. 0: weir_type_capacity() */
+    /* Of the link, which is then the only queue that there is. 0: weir_type_capacity(), and an
+     * actor "pack" copies items under 16 KiB together, which holds up to five items more. */
+    size_t capacity;
     /* For weir_write_file(): adds to the file in place, as a log wants, making it if need be. */
     bool append;
     /* For weir_write_file(): a stream that was stopped counts as a success, as a recording does. */

@@ -112,6 +112,10 @@ static void add_writer(weir_out *stream, bool by_name, const char *path, int fd,
                        const weir_write_options *given) {
     weir_write_options options = given ? *given : (weir_write_options){0};
     weir_graph *graph = stream_graph(stream);
+    if (!by_name && (options.append || options.keep_stopped))
+        weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "only weir_write_file() has a use for "
+                                                      "`append` or `keep_stopped`"));
+    if (!options.capacity) stream = weir__stream_pack(stream);
     writer *self = weir__descriptor_new(graph, sizeof *self, true, by_name, path, fd);
     if (!self) return;
     self->append = options.append;

@@ -249,7 +249,7 @@ static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
 
 static weir_actor *add_half(weir_socket *socket, weir_poll_event event, weir_turn *turn) {
     half *self = &socket->halves[event];
-    const char *name = event == WEIR_READABLE ? "receive" : "send";
+    const char *name = event == WEIR_READABLE ? "read socket" : "write socket";
     if (self->socket) {
         weir_graph_fail(socket->graph,
                         weir_fail(WEIR_EMISUSE, "the socket to %s has an actor \"%s\" already",

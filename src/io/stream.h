@@ -18,6 +18,9 @@ static inline weir_in *stream_consume(weir_out *stream, weir_actor *actor, size_
     return in;
 }
 
+/* The same bytes, with small items copied together. NULL after a construction error. */
+weir_out *weir__stream_pack(weir_out *stream);
+
 /* Items that are still in their link, described for one write. */
 typedef struct gather {
     weir_bytes *items;

@@ -358,6 +358,53 @@ static void lack_of_memory_is_an_error_and_leaks_nothing(void **state) {
     assert_int_equal(fcntl(lowest, F_GETFD), -1);
 }
 
+static void small_item_is_written_without_waiting_for_more(void **state) {
+    int fds[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, fds), 0);
+    weir_write_fd(weir_read_fd(*state, fds[0], NULL), fds[0], NULL);
+    assert_ok(weir_graph_start(*state));
+    for (int i = 0; i < 100; i++) assert_echoes(fds[1]);
+    close(fds[1]);
+    assert_ok(weir_graph_wait(*state, WEIR_NEVER));
+    close(fds[0]);
+}
+
+static weir_status next_byte(void *context, void *item, size_t *cursor, void *result) {
+    (void)context;
+    const weir_bytes *bytes = item;
+    if (*cursor == bytes->size) return WEIR_DONE;
+    *(weir_bytes *)result = weir_bytes_slice(bytes, (*cursor)++, 1);
+    return WEIR_OK;
+}
+
+static void close_when_done(weir_graph *graph, weir_status result, void *fd) {
+    (void)graph, (void)result;
+    close(*(int *)fd);
+}
+
+static void small_items_are_all_written_before_any_ending(void **state) {
+    static const weir_status endings[] = {WEIR_DONE, WEIR_STOPPED, WEIR_EFAIL};
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        int fds[2];
+        assert_int_equal(pipe(fds), 0);
+        weir_graph *graph = weir_graph_new(&(weir_graph_options){
+            .runtime = weir_graph_runtime(*state), .done = close_when_done, .context = &fds[1]});
+        weir_out *bytes = pattern_source(graph, SIZE / 5, endings[i]);
+        weir_write_fd(weir_expand(bytes, &weir_bytes_type, next_byte, NULL, NULL), fds[1], NULL);
+        assert_ok(weir_graph_start(graph));
+        assert_pattern_in(fds[0], SIZE / 5);
+        assert_status(weir_graph_wait(graph, WEIR_NEVER), i ? endings[i] : WEIR_OK);
+        weir_graph_free(graph);
+    }
+}
+
+static void options_for_a_file_are_refused_for_a_descriptor(void **state) {
+    weir_write_fd(pattern_source(*state, 1, WEIR_DONE), STDOUT_FILENO,
+                  &(weir_write_options){.append = true});
+    assert_run(*state, WEIR_EINVAL);
+    assert_contains(weir_graph_message(*state), "`append`");
+}
+
 int main(void) {
     signal(SIGPIPE, SIG_DFL);
     const struct CMUnitTest tests[] = {
@@ -374,6 +421,9 @@ int main(void) {
         POOL_TEST(full_disk_ends_the_run_while_the_source_is_silent),
         BOTH_TEST(reader_that_has_gone_is_an_error_and_no_signal),
         POOL_TEST(everything_is_written_and_flags_stay),
+        POOL_TEST(small_item_is_written_without_waiting_for_more),
+        POOL_TEST(small_items_are_all_written_before_any_ending),
+        POOL_TEST(options_for_a_file_are_refused_for_a_descriptor),
         POOL_TEST(cancel_ends_writes_that_nobody_reads),
         POOL_TEST(terminal_is_read_to_its_end),
         POOL_TEST(read_that_does_not_return_holds_up_no_ending),
