@@ -35,7 +35,7 @@ static int run(int level, size_t workers) {
                                                                   .finish = gzip_close,
                                                                   .pool = buffers});
     weir_show_progress(graph, pieces, "blocks of 128 KiB");
-    weir_write_fd(gzip_join(pieces), STDOUT_FILENO, NULL);
+    weir_write_fd(gzip_join(pieces), STDOUT_FILENO, &(weir_write_options){.capacity = 32});
 
     weir_status status = weir_graph_run(graph);
     if (status != WEIR_OK) fprintf(stderr, "weir-gzip: %s\n", weir_graph_message(graph));
