@@ -143,7 +143,9 @@ static void judge_conservation(const struct plan *plan) {
 static void judge_deadlock(const struct plan *plan) {
     bool stuck = false;
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->node_count; node++) {
-        if (!is_alive(node, IN_HINDSIGHT)) continue;
+        /* A background actor with no input or output only attends, and hides no deadlock. */
+        bool attends = node->background && !node->input_count && !node->output_count;
+        if (attends || !is_alive(node, IN_HINDSIGHT)) continue;
         expect(!is_ready_but_for_permits(node, IN_HINDSIGHT));
         expect(!is_unwanted(node, IN_HINDSIGHT));
         stuck |= !node->background;

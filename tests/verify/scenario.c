@@ -105,6 +105,7 @@ static const struct scenario {
     {"queue", queue_between_threads},
     {"queue-port", queue_between_a_thread_and_an_actor},
     {"promise", promise_is_settled_once},
+    {"call", callers_share_a_service},
     {"random", random_graphs},
 };
 

@@ -57,5 +57,6 @@ void semaphore_with_a_cancel(void);
 void queue_between_threads(void);
 void queue_between_a_thread_and_an_actor(void);
 void promise_is_settled_once(void);
+void callers_share_a_service(void);
 
 #endif

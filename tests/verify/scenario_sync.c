@@ -1,4 +1,4 @@
-/* Scenarios for the semaphore, the queue and the promise. */
+/* Scenarios for the semaphore, the queue, the promise, and request and reply. */
 #include "scenario.h"
 
 /* Whoever holds both permits may write `guarded`, and whoever holds one may read it. */
@@ -214,4 +214,39 @@ void promise_is_settled_once(void) {
     weir_future_free(p.future);
     for (int i = 0; i < 2; i++) weir__thread_join(threads[i]);
     expect(GET(p.fulfilled) <= 1 && GET(p.got) == GET(p.fulfilled));
+}
+
+typedef struct question {
+    weir_request request;
+    int number;
+} question;
+
+static void *ask(void *caller) {
+    for (int i = 0; i < 2; i++) {
+        question q = {.number = 10 * model_self() + i};
+        box answer;
+        weir_status status = weir_call(caller, &q, &answer, some_deadline());
+        expect(status == WEIR_OK || status == WEIR_EEXPIRED || status == WEIR_ECLOSED);
+        if (status == WEIR_OK) expect(box_open(answer) == 10 * model_self() + i);
+    }
+    weir_caller_free(caller);
+    return NULL;
+}
+
+/* A late reply must be dropped, and not taken for the answer to the next call. */
+void callers_share_a_service(void) {
+    weir_sender *sender;
+    weir_receiver *receiver;
+    expect(weir_queue_new(&sender, &receiver, WEIR_REQUEST_TYPE(question), 1, NULL) == WEIR_OK);
+    pthread_t threads[3];
+    for (int i = 0; i < 3; i++)
+        threads[i] = thread_start(ask, weir_caller_new(sender, &box_type, NULL));
+    weir_sender_close(sender);
+    for (question q; model_choose(10) && weir_receive(receiver, &q, WEIR_NEVER) == WEIR_OK;) {
+        dawdle();
+        box answer = box_make(q.number);
+        weir_reply(&q.request, &answer);
+    }
+    weir_receiver_close(receiver);
+    for (int i = 0; i < 3; i++) weir__thread_join(threads[i]);
 }
