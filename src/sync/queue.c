@@ -24,7 +24,10 @@ static bool send_offers(struct end *end) {
 static void serve(struct waitlist *list) {
     struct end *end = container_of(list, struct end, waiters);
     if (send_offers(end) && !is_over(end)) return;
-    bool ready = end_is_ready(end), over = is_over(end), thread_wanted = true;
+    /* The first look at the ending shows the last item that an owner sent before it. The second is
+     * for a competitor that takes that item meanwhile, and tells nobody. */
+    bool over = is_over(end), ready = end_is_ready(end), thread_wanted = true;
+    over = over || (!ready && is_over(end));
     struct waiter *winner = NULL;
     for (struct waiter *waiter = list->first, *next; waiter && (ready || over); waiter = next) {
         next = waiter->next;
