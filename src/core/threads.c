@@ -93,12 +93,19 @@ static bool search(struct worker *worker, struct spin *spin) {
 static void wake_for(struct worker *watcher, struct worker *stuck) {
     lock(&stuck->lock);
     const weir_actor *actor = atomic_get(&stuck->current, RELAXED);
-    if (actor) atomic_add(&graph_of(actor)->holds, HOLD, RELAXED);
+    weir_graph *graph = actor ? graph_of(actor) : NULL;
+    if (graph) {
+        atomic_add(&graph->holds, HOLD, RELAXED);
+        /* The watcher is not counted as active, and a wake that is half made is no deadlock. */
+        atomic_add(&graph->busy_threads, 1, RELAXED);
+    }
     unlock(&stuck->lock);
-    if (!actor) return;
+    if (!graph) return;
     for (const weir_port *port = actor->ports; port; port = port->next)
         if (port_is_link(port)) weir__wake_peer(watcher, port);
-    weir__graph_let_go(graph_of(actor), HOLD);
+    /* Release: pairs with the acquire in deadlock.c. */
+    if (atomic_sub(&graph->busy_threads, 1, ACQ_REL) == 1) weir__suspect(graph);
+    weir__graph_let_go(graph, HOLD);
 }
 
 static bool patrol(struct worker *watcher, weir_time now) {
@@ -168,6 +175,7 @@ static bool rest(struct worker *worker) {
         weir__mutex_unlock(&runtime->mutex);
         found = doze(worker, deadline, watches);
         weir__mutex_lock(&runtime->mutex);
+        if (watches && !found && !runtime->active) weir__check_suspects(runtime);
     }
     worker->resting = false;
     runtime->active++;
