@@ -6,6 +6,7 @@
 enum { FEWEST_SAMPLES = 4 };
 #define SATURATED 0.8 /* of the time */
 #define MOSTLY 0.5
+#define OFTEN 0.25
 
 typedef double measure(const weir__profile *profile, const weir__row *row);
 
@@ -25,6 +26,14 @@ static size_t foremost(const weir__profile *profile, measure *of, double least) 
 static double saturation(const weir__profile *profile, const weir__row *row) {
     double occupied = row->time[WEIR__BUSY] + row->hindered;
     return occupied < MOSTLY * profile->time ? 0 : occupied / weir__row_time(row);
+}
+
+/* On a crowded machine, a stage that never lacks work spends part of its time waiting for a CPU. */
+static double backlog(const weir__profile *profile, const weir__row *row) {
+    (void)profile;
+    double time = weir__row_time(row), occupied = row->time[WEIR__BUSY] + row->hindered;
+    bool always = occupied + row->delayed > SATURATED * time;
+    return always && occupied > OFTEN * time ? occupied : 0;
 }
 
 static double work(const weir__profile *profile, const weir__row *row) {
@@ -100,6 +109,13 @@ weir__bottleneck weir__find_bottleneck(const weir__profile *profile) {
         return at_row(profile, row,
                       weir__word_of("the workers are saturated, and it has %s of their time",
                                     weir__share(rows[row].time[WEIR__BUSY], capacity).text));
+
+    row = foremost(profile, backlog, OFTEN * profile->time);
+    if (row != WEIR_NONE)
+        return at_row(
+            profile, row,
+            weir__word_of("%s, and short of a CPU %s", conduct(&rows[row]).text,
+                          weir__share(rows[row].delayed, weir__row_time(&rows[row])).text));
 
     size_t hub = scarcest(profile);
     if (hub != WEIR_NONE) return at_hub(profile, hub);

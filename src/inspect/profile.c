@@ -74,6 +74,8 @@ static void sample_actor(const placing *p, const weir__wait *waits, size_t index
     weir__row *row = row_of(p, index);
     weir__activity activity = activity_of(p->snapshot, waits, index);
     row->time[activity] += weight;
+    size_t runner = row->lanes && waits[index].next != WEIR_NONE ? waits[index].next : index;
+    if (p->snapshot->actors[runner].state == WEIR_ACTOR_READY) row->delayed += weight;
     /* One that is only ready has had no chance to be slow. */
     if (activity != WEIR__READY) row->blame += weight * (double)waits[index].dependants;
     if (actor->worker < p->profile->workers.count) p->profile->workers.at[actor->worker] += weight;

@@ -42,6 +42,7 @@ typedef struct weir__row {
     size_t now[WEIR__ACTIVITIES];
     double time[WEIR__ACTIVITIES];
     double hindered;    /* with an item to take, but waiting for something outside the graph */
+    double delayed;     /* ready, or as a lane waiting for an operator that is */
     double blame;       /* for which others waited because of it */
     double outside;     /* waiting for something outside the graph, */
     weir__word awaited; /* which last was this */
