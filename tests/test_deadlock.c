@@ -58,6 +58,14 @@ static void background_actors_without_streams_do_not_hide_it(void **state) {
     weir_semaphore_free(never);
 }
 
+static void waiting_for_the_stop_is_none(void **state) {
+    weir_stop_port_new(probe_new(*state, "keeper", end_at_once)->actor);
+    assert_ok(weir_graph_start(*state));
+    assert_int_equal(weir_graph_wait(*state, WEIR_SECOND), WEIR_ETIMEOUT);
+    weir_graph_stop(*state);
+    assert_result(*state, WEIR_STOPPED);
+}
+
 static void deadlock_shows_when_the_last_free_actor_ends(void **state) {
     empty_cycle(*state);
     probe *alarm = probe_new(*state, "alarm", end_at_once);
@@ -155,6 +163,7 @@ static void timer_that_nobody_can_set_is_a_deadlock(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(empty_cycle_is_a_deadlock),
+        SIM_TEST(waiting_for_the_stop_is_none),
         BOTH_TEST(background_actors_without_streams_do_not_hide_it),
         BOTH_TEST(uneven_diamond_is_a_deadlock_that_names_the_links),
         BOTH_TEST(deadlock_shows_when_the_last_free_actor_ends),

@@ -72,7 +72,8 @@ WEIR_API bool weir_actor_interrupted(const weir_actor *self);
 WEIR_API size_t weir_actor_budget(weir_actor *self, size_t wanted);
 
 /* Adds a port that is ready once the graph is stopping. A source that has one is not ended by the
- * stop: it hands on what it holds and returns WEIR_STOPPED. Put it in a group. Before the start. */
+ * stop: it hands on what it holds and returns WEIR_STOPPED. Put it in a group; alone, it keeps the
+ * graph open until the stop. Before the start. */
 WEIR_API weir_port *weir_stop_port_new(weir_actor *actor);
 
 /* Switches a port on or off. One that is off is no condition for a turn, and promises nothing to

@@ -59,10 +59,10 @@ static weir_status stop_ready(struct custom *custom) {
     return WEIR_OK;
 }
 
-/* Any graph can be stopped, but that is no way out of a deadlock. */
+/* An actor may be there to wait for the stop. As one member among others, it is no way out of a
+ * deadlock, for any graph can be stopped. */
 static bool stop_can_help(const struct custom *custom) {
-    (void)custom;
-    return false;
+    return !(custom->port->kind & PORT_MEMBER);
 }
 
 static const struct port_ops stop_ops = {
