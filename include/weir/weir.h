@@ -10,9 +10,9 @@
 #include <weir/latch.h>
 #include <weir/link.h>
 #include <weir/once.h>
+#include <weir/operators.h>
 #include <weir/pool.h>
 #include <weir/promise.h>
-#include <weir/operators.h>
 #include <weir/queue.h>
 #include <weir/reactive_ports.h>
 #include <weir/request.h>
