@@ -96,6 +96,7 @@ static const struct scenario {
     {"wake", port_is_woken_from_outside},
     {"steal", ready_actor_is_stolen},
     {"watcher", watcher_delivers_a_wake},
+    {"rescue", rescue_is_no_deadlock},
     {"sleep", workers_sleep_and_wake},
     {"driven", driven_runtime_is_rung},
     {"interrupt", blocking_actor_is_interrupted},

@@ -46,6 +46,7 @@ void consumer_leaves_a_full_link(void);
 void port_is_woken_from_outside(void);
 void ready_actor_is_stolen(void);
 void watcher_delivers_a_wake(void);
+void rescue_is_no_deadlock(void);
 void workers_sleep_and_wake(void);
 void driven_runtime_is_rung(void);
 void blocking_actor_is_interrupted(void);

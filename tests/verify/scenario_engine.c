@@ -158,6 +158,25 @@ void watcher_delivers_a_wake(void) {
     run_and_free(graph);
 }
 
+static weir_status put_then_linger(weir_actor *self, void *state) {
+    stream *s = state;
+    if (s->put == s->count) return WEIR_DONE;
+    if (s->put) model_sleep(NULL, weir_after(600 * WEIR_US + model_choose(200) * WEIR_US));
+    box item = box_make(s->put++);
+    weir_put(s->out, &item);
+    return WEIR_OK;
+}
+
+/* A long turn ends, and its worker goes idle, just as the watcher makes a wake for it. */
+void rescue_is_no_deadlock(void) {
+    stream s = {.count = 4};
+    weir_graph *graph = graph_on_pool(2);
+    s.out = weir_out_new(weir_actor_new(graph, "linger", put_then_linger, &s), &box_type);
+    weir_link(s.out, add_consumer(graph, &s, false), 2);
+    weir_group_add(weir_group_new(weir_port_actor(s.in), WEIR_FAIR), s.in);
+    run_and_free(graph);
+}
+
 static weir_status tick_once(weir_actor *self, void *ticked) {
     SET(*(atomic_int *)ticked, true);
     return WEIR_DONE;
