@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { MAX_URLS = 64, URLS_SIZE = 8192 };
+enum { MAX_URLS = 64, URLS_SIZE = 8192, LOGIN_SIZE = 4096 };
 
 sigset_t weir__block_signals(void) {
     sigset_t all, before;
@@ -68,6 +68,32 @@ static weir_status check(natsStatus status, const char *what) {
                      weir__nats_text(status));
 }
 
+/* The client copies a login into JSON without escaping it. */
+static bool needs_escape(char c) { return c == '"' || c == '\\' || (unsigned char)c < ' '; }
+
+static weir_status escape(char json[LOGIN_SIZE], const char *what, const char *text) {
+    size_t size = 0;
+    for (; text && *text; text++) {
+        if (size + sizeof "\\u0000" > LOGIN_SIZE)
+            return weir_fail(WEIR_ELIMIT, "%s is longer than a login can be", what);
+        if (needs_escape(*text))
+            size += (size_t)snprintf(json + size, LOGIN_SIZE - size, "\\u%04x", (unsigned)*text);
+        else
+            json[size++] = *text;
+    }
+    json[size] = '\0';
+    return WEIR_OK;
+}
+
+/* A login with no scheme before it may be the rest of one that had a comma, whose first half the
+ * client would look up as a host. */
+static bool has_plain_login(const char *url, bool first) {
+    const char *host = weir__server_label(url);
+    for (const char *c = url; c < host; c++)
+        if (needs_escape(*c)) return false;
+    return host == url || first || strstr(url, "://");
+}
+
 static weir_status set_urls(natsOptions *options, const char *list) {
     char text[URLS_SIZE];
     const char *urls[MAX_URLS];
@@ -80,6 +106,9 @@ static weir_status set_urls(natsOptions *options, const char *list) {
         if (count == MAX_URLS) return weir_fail(WEIR_ELIMIT, "more than %d URLs", MAX_URLS);
         if (!is_url(url))
             return weir_fail(WEIR_EINVAL, "the server's URL is not of the form nats://host:port");
+        if (!has_plain_login(url, count == 0))
+            return weir_fail(WEIR_EINVAL, "a login in a URL cannot have a comma, a quote or a "
+                                          "backslash; give it apart from the URL");
         if (strncasecmp(url, "tls://", 6) == 0)
             TRY(check(natsOptions_SetSecure(options, true), "TLS"));
         urls[count++] = url;
@@ -87,10 +116,17 @@ static weir_status set_urls(natsOptions *options, const char *list) {
     return check(natsOptions_SetServers(options, urls, count), "the servers");
 }
 
+static weir_status set_login(natsOptions *o, const weir_nats_server *s) {
+    char user[LOGIN_SIZE], secret[LOGIN_SIZE];
+    TRY(escape(user, "the user", s->user));
+    TRY(escape(secret, "the password", s->password));
+    if (*user || *secret) TRY(check(natsOptions_SetUserInfo(o, user, secret), "the user"));
+    TRY(escape(secret, "the token", s->token));
+    return *secret ? check(natsOptions_SetToken(o, secret), "the token") : WEIR_OK;
+}
+
 static weir_status set_credentials(natsOptions *o, const weir_nats_server *s) {
-    if (s->user || s->password)
-        TRY(check(natsOptions_SetUserInfo(o, s->user, s->password), "the user"));
-    if (s->token) TRY(check(natsOptions_SetToken(o, s->token), "the token"));
+    TRY(set_login(o, s));
     if (s->credentials)
         TRY(check(natsOptions_SetUserCredentialsFromFiles(o, s->credentials, NULL),
                   "the credentials"));

@@ -142,6 +142,29 @@ static void a_login_is_passed_on_and_a_refusal_is_named(void **state) {
                     "the login was refused");
 }
 
+static void a_password_may_have_any_character(void **state) {
+    server_configure(&own, "authorization { user: ann, password: 'a\"b\\tc,d' }\n");
+    server_start(&own);
+    assert_works(&(weir_nats_server){.url = own.url, .user = "ann", .password = "a\"b\\tc,d"});
+    assert_all_fail(&(weir_nats_server){.url = own.url, .token = SECRET "\"\r\n"}, "s",
+                    "the login was refused");
+    char large[5000] = {0};
+    memset(large, 'x', sizeof large - 1);
+    assert_all_fail(&(weir_nats_server){.url = own.url, .token = large}, "s", "token is longer");
+}
+
+static void a_login_that_a_url_cannot_carry_is_refused(void **state) {
+    static const char *const bad[] = {"nats://" SECRET ",x@a", "nats://u:1," SECRET "@a",
+                                      "nats://u:\"" SECRET "@a"};
+    weir_nats_server at = {.configure = go_no_further};
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        at.url = bad[i];
+        assert_all_fail(&at, "s", "give it apart from the URL");
+    }
+    at.url = "u:p@a,nats://u:p@b";
+    assert_all_fail(&at, "s", "the URL was accepted");
+}
+
 static weir_status set_token(void *token, void *options) {
     return natsOptions_SetToken(options, token) == NATS_OK ? WEIR_OK : WEIR_EFAIL;
 }
@@ -268,6 +291,8 @@ int main(void) {
         SERVER_TEST(a_url_needs_a_host_and_is_never_quoted),
         SERVER_TEST(an_unreachable_server_is_named),
         SERVER_TEST(a_login_is_passed_on_and_a_refusal_is_named),
+        SERVER_TEST(a_password_may_have_any_character),
+        SERVER_TEST(a_login_that_a_url_cannot_carry_is_refused),
         SERVER_TEST(a_token_is_passed_on),
         SERVER_TEST(a_missing_permission_is_named),
         SERVER_TEST(tls_is_passed_on),
