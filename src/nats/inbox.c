@@ -138,6 +138,12 @@ static void admit(inbox *in, natsMsg *message, weir_bytes *bytes, unsigned tries
     }
 }
 
+/* Has the source fail with the last error. With the lock held. */
+static void fail_source(inbox *in) {
+    if (in->error.status == WEIR_OK) in->error = *weir_last_error();
+    weir__bell_ring(&in->source);
+}
+
 static void receive_message(inbox *in, natsMsg *message, unsigned tries) {
     weir_bytes bytes;
     weir_status status = weir__message_bytes(message, &bytes, &in->allocator);
@@ -145,8 +151,7 @@ static void receive_message(inbox *in, natsMsg *message, unsigned tries) {
     in->asked = less(in->asked, 1);
     in->heard = true;
     if (status != WEIR_OK) {
-        if (in->error.status == WEIR_OK) in->error = *weir_last_error();
-        weir__bell_ring(&in->source);
+        fail_source(in);
     } else if (in->held < in->window) { /* or else a pull outlived its epoch: this comes again */
         admit(in, message, &bytes, tries);
     }
@@ -156,12 +161,18 @@ static void receive_message(inbox *in, natsMsg *message, unsigned tries) {
 
 /* The server ends a pull that it has not filled with a status. */
 static void receive_status(inbox *in, natsMsg *message, address to) {
-    const char *unfilled = NULL, *description = NULL;
+    const char *unfilled = NULL, *unspent = NULL, *description = NULL;
     natsMsgHeader_Get(message, "Nats-Pending-Messages", &unfilled);
+    natsMsgHeader_Get(message, "Nats-Pending-Bytes", &unspent);
     natsMsgHeader_Get(message, "Description", &description);
+    bool no_fit = unspent && description && strstr(description, "Exceeds MaxBytes");
     pthread_mutex_lock(&in->client.lock);
     if (to.tag == in->epoch) {
-        if (unfilled) {
+        if (no_fit && strtoull(unspent, NULL, 10) >= in->max_bytes) { /* no pull can bring it */
+            weir_fail(WEIR_ELIMIT, "a message for \"%s\" is over the limit of %zu bytes in a pull",
+                      in->consumer, in->max_bytes);
+            fail_source(in);
+        } else if (unfilled) {
             in->asked = less(in->asked, strtoul(unfilled, NULL, 10));
             in->heard = true;
         } else {

@@ -68,10 +68,10 @@ struct inbox {
 
     /* The keeper's. */
     weir_time ack_wait;
-    size_t max_batch, max_bytes;
-    weir_time expiry;  /* of a pull */
-    weir_time overdue; /* when every pull should have expired */
-    weir_time retry;   /* when it may try to attach again */
+    size_t max_batch, max_bytes; /* of a pull; they stay while one of this epoch is under way */
+    weir_time expiry;            /* of a pull */
+    weir_time overdue;           /* when every pull should have expired */
+    weir_time retry;             /* when it may try to attach again */
     weir_time tick;
     bool attached, drained;
     bool moved; /* something was settled since the last tick */

@@ -267,6 +267,34 @@ static void a_filter_selects_subjects_and_must_be_the_consumers(void **state) {
     weir_graph_free(g);
 }
 
+static void add_consumer(const char *stream, jsConsumerConfig *config) {
+    config->Durable = "c";
+    assert_int_equal(js_AddConsumer(NULL, server_js(&shared), stream, config, NULL, NULL), NATS_OK);
+}
+
+static void a_consumers_limits_are_kept_and_a_message_past_them_is_named(void **state) {
+    static const char large[5000];
+    stream_fill(&shared, "narrow", 100);
+    assert_int_equal(
+        js_Publish(NULL, server_js(&shared), "narrow", large, sizeof large, NULL, NULL), NATS_OK);
+    add_consumer("narrow", &(jsConsumerConfig){.MaxRequestBatch = 50, .MaxRequestMaxBytes = 2000});
+    tally t = {.poison = -1};
+    weir_for_each(weir_nats_consume(*state, &shared.at, "narrow", "c", NULL), work, &t, NULL);
+    assert_ok(weir_graph_start(*state));
+    assert_ends(*state, WEIR_ELIMIT);
+    assert_contains(weir_graph_message(*state), "over the limit of 2000 bytes");
+    for (int i = 0; i < 100; i++) assert_true(t.seen[i] > 0);
+}
+
+static void a_consumer_that_could_lose_messages_is_refused(void **state) {
+    stream_fill(&shared, "hasty", 1);
+    add_consumer("hasty", &(jsConsumerConfig){.MaxDeliver = 5});
+    tally t = {.poison = -1};
+    weir_for_each(weir_nats_consume(*state, &shared.at, "hasty", "c", NULL), work, &t, NULL);
+    assert_run(*state, WEIR_EINVAL);
+    assert_contains(weir_graph_message(*state), "raise its max_deliver");
+}
+
 static void a_stream_that_goes_away_is_named(void **state) {
     tally t = {.poison = -1};
     stream_fill(&shared, "gone", 0);
@@ -325,6 +353,8 @@ int main(void) {
         POOL_TEST(a_message_that_ends_every_run_takes_no_other_with_it),
         POOL_TEST(sources_with_one_consumer_share_the_messages),
         POOL_TEST(a_filter_selects_subjects_and_must_be_the_consumers),
+        POOL_TEST(a_consumers_limits_are_kept_and_a_message_past_them_is_named),
+        POOL_TEST(a_consumer_that_could_lose_messages_is_refused),
         POOL_TEST(a_stream_that_goes_away_is_named),
         POOL_TEST(the_manuals_pipelines_work),
     };
