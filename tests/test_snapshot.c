@@ -149,6 +149,19 @@ static void snapshot_outlives_the_graph_and_its_pool(void **state) {
     weir_snapshot_free(snapshot);
 }
 
+static void observed_child_outlives_its_parent(void **state) {
+    (void)state;
+    weir_graph *parent = weir_graph_new(NULL);
+    assert_true(weir_graph_observe(parent, &(weir_observer){.key = &parent, .context = &parent}));
+    test_collect(ints(parent, -1));
+    assert_ok(weir_graph_start(parent));
+    weir_graph *child = weir_graph_new(&(weir_graph_options){.parent = parent});
+    assert_ok(weir_graph_run(child));
+    assert_ok(weir_graph_free(parent));
+    assert_null(weir_graph_observer(child, &parent));
+    assert_ok(weir_graph_free(child));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SIM_TEST(graph_that_is_being_built_is_refused),
@@ -158,6 +171,7 @@ int main(void) {
         SIM_TEST(skipped_and_overflowed_items_are_drops),
         BOTH_TEST(observer_hears_of_children_and_of_its_own_graph_last),
         cmocka_unit_test(snapshot_outlives_the_graph_and_its_pool),
+        cmocka_unit_test(observed_child_outlives_its_parent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

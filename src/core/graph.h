@@ -72,7 +72,7 @@ struct weir_graph {
     struct waitlist waiters;
     void (*done)(weir_graph *graph, weir_status result, void *context);
     void *context;
-    struct observer *observers;
+    struct observer *observers, *own_observers;
     size_t workers;
     const struct local *reporter; /* the thread that calls `done` */
     weir_status result;

@@ -3,7 +3,7 @@
 
 struct observer {
     struct observer *next; /* a graph's list runs on into its parent's */
-    const weir_graph *graph;
+    bool last_own; /* what follows is the parent's, and may be gone once the graph has ended */
     weir_observer hooks;
 };
 
@@ -13,15 +13,15 @@ bool weir_graph_observe(weir_graph *graph, const weir_observer *hooks) {
         weir__graph_alloc(graph, NULL, sizeof *observer, _Alignof(struct observer));
     if (!observer) return false;
     if (hooks) observer->hooks = *hooks;
-    observer->graph = graph;
+    observer->last_own = !graph->observers;
     observer->next = graph->observers;
-    graph->observers = observer;
+    graph->own_observers = graph->observers = observer;
     return true;
 }
 
 void *weir_graph_observer(const weir_graph *graph, const void *key) {
-    const struct observer *observer = graph ? graph->observers : NULL;
-    for (; observer && observer->graph == graph; observer = observer->next)
+    const struct observer *observer = graph ? graph->own_observers : NULL;
+    for (; observer; observer = observer->last_own ? NULL : observer->next)
         if (observer->hooks.key == key) return observer->hooks.context;
     return NULL;
 }
