@@ -29,7 +29,10 @@ static weir_time tick(weir__ticker *ticker, weir_time age, weir_time delay) {
     weir_snapshot *snapshot = weir_snapshot_new(ticker->graph);
     if (snapshot) delay = ticker->kind->tick(ticker, snapshot, age);
     weir_snapshot_free(snapshot);
-    return with_rest(delay, read_clock(CLOCK_THREAD_CPUTIME_ID) - spent);
+    /* One dear tick may only have met cold memory, and must not blind it for the rest of a run. */
+    weir_time before = ticker->cost;
+    ticker->cost = read_clock(CLOCK_THREAD_CPUTIME_ID) - spent;
+    return with_rest(delay, ticker->cost < before ? ticker->cost : before);
 }
 
 /* With the mutex held. Returns false as soon as the graph has ended. */
@@ -61,7 +64,8 @@ static void started(void *context, weir_graph *graph, size_t actors) {
     if (graph != ticker->graph) return;
     pthread_mutex_lock(&ticker->mutex);
     ticker->began = weir__real_time();
-    ticker->delay = with_rest(ticker->delay, (weir_time)actors * COST_PER_ACTOR);
+    ticker->cost = (weir_time)actors * COST_PER_ACTOR;
+    ticker->delay = with_rest(ticker->delay, ticker->cost);
     pthread_cond_signal(&ticker->changed);
     pthread_mutex_unlock(&ticker->mutex);
 }

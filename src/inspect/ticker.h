@@ -27,6 +27,7 @@ struct weir__ticker {
     pthread_mutex_t mutex; /* for the rest */
     pthread_cond_t changed;
     weir_time delay;        /* before the first tick */
+    weir_time cost;         /* of the last tick */
     weir_time began, ended; /* 0: not yet */
 };
 
