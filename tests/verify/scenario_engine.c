@@ -103,7 +103,7 @@ void driven_runtime_is_rung(void) {
 static void compute_until(atomic_int *flag) {
     weir_time began = weir_now();
     while (!GET(*flag)) model_sleep(flag, WEIR_NEVER);
-    expect(!model_is_punctual() || weir_now() - began < 2 * WEIR_MS);
+    expect(!model_is_punctual() || weir_now() - began < 1500 * WEIR_US);
 }
 
 static weir_status raise_flag(weir_actor *self, void *flag) {
