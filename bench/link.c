@@ -3,7 +3,8 @@
 
 #include <stdatomic.h>
 
-static u64 pipeline(u64 n, size_t capacity, weir_turn *count, weir_turn *relay, weir_turn *sum) {
+static u64 pipeline(u64 n, size_t capacity, weir_turn_fn *count, weir_turn_fn *relay,
+                    weir_turn_fn *sum) {
     weir_graph *graph = weir_graph_new(NULL);
     stage *last = add_stage(graph, "count", count, NULL, 0, true);
     last->end = n;

@@ -11,7 +11,7 @@ typedef struct {
 } stage;
 
 /* Adds an actor with an input from `stream`, unless that is NULL, and an output if it `emits`. */
-static inline stage *add_stage(weir_graph *graph, const char *name, weir_turn *turn,
+static inline stage *add_stage(weir_graph *graph, const char *name, weir_turn_fn *turn,
                                weir_out *stream, size_t capacity, bool emits) {
     stage *s = weir_graph_alloc(graph, sizeof *s);
     if (!s) must(WEIR_ENOMEM);

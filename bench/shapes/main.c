@@ -79,7 +79,7 @@ static weir_status span(weir_actor *self, void *state) {
 }
 
 static double measure(const shape *s, size_t workers, double round_ns) {
-    static weir_turn *const turns[] = {one_item, loop, span};
+    static weir_turn_fn *const turns[] = {one_item, loop, span};
     weir_type type = {.name = "item", .size = s->size, .align = 1};
     weir_time start = weir_now();
     weir_graph *graph = weir_graph_new(&(weir_graph_options){.workers = workers});

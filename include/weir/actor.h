@@ -17,20 +17,20 @@ typedef struct weir_out weir_out;
 
 /* One turn. Returns WEIR_OK or WEIR_YIELD to go on, WEIR_DONE or WEIR_STOPPED to end, or a
  * failure. Unless the actor is blocking, it may compute for any time but must not wait. */
-typedef weir_status weir_turn(weir_actor *self, void *state);
+typedef weir_status weir_turn_fn(weir_actor *self, void *state);
 
 /* Called once, after the last turn and before the outputs end, with how the actor ended: WEIR_OK,
  * WEIR_STOPPED, WEIR_CANCELLED (with the graph, or because no output is wanted any more), or an
  * error, which is then also the last error. It cannot use the ports. Returning a failure turns a
  * clean outcome into that failure. `self` is NULL if the actor could not be made. */
-typedef weir_status weir_finish(weir_actor *self, void *state, weir_status outcome);
+typedef weir_status weir_finish_fn(weir_actor *self, void *state, weir_status outcome);
 
 /* All but `turn` may be zero. */
 typedef struct weir_actor_options {
     const char *name; /* copied. NULL: "actor" */
-    weir_turn *turn;
+    weir_turn_fn *turn;
     void *state;
-    weir_finish *finish;
+    weir_finish_fn *finish;
     /* Gives it a thread of its own for its turns and its finish, so that they may wait. */
     bool blocking;
     /* It keeps nothing alive: links to it are background, and it is cancelled once all the other
@@ -47,7 +47,7 @@ typedef struct weir_actor_options {
 } weir_actor_options;
 
 /* Adds an actor. Before the start. NULL after a construction error, or on making one. */
-WEIR_API weir_actor *weir_actor_new(weir_graph *graph, const char *name, weir_turn *turn,
+WEIR_API weir_actor *weir_actor_new(weir_graph *graph, const char *name, weir_turn_fn *turn,
                                     void *state);
 
 /* The same with options. When it returns NULL, it has already called `finish`. */
@@ -60,7 +60,7 @@ WEIR_API weir_graph *weir_actor_graph(const weir_actor *actor);
 WEIR_API const char *weir_actor_name(const weir_actor *actor);
 
 /* Makes `turn` the function of the turns that follow. In the actor's turn. */
-WEIR_API void weir_actor_become(weir_actor *self, weir_turn *turn);
+WEIR_API void weir_actor_become(weir_actor *self, weir_turn_fn *turn);
 
 /* Whether the actor will end after this turn whatever it returns, so that a long turn can give up.
  * In the actor's turn. */

@@ -63,7 +63,7 @@ WEIR_API weir_loop *weir_socket_loop(const weir_socket *socket);
 
 /* Builds the child graph for one connection, which the listener then starts. It runs in the
  * listener's turn, so it must not wait. To refuse the connection, call weir_graph_fail(). */
-typedef void weir_serve(weir_graph *child, weir_socket *socket, void *context);
+typedef void weir_serve_fn(weir_graph *child, weir_socket *socket, void *context);
 
 /* Zero is the default for each member. */
 typedef struct weir_listen_options {
@@ -90,7 +90,7 @@ typedef struct weir_listen_options {
  * descriptors, it tries again every 100 ms. It removes a Unix socket's file when it ends, and
  * replaces one that nobody listens at. `options` may be NULL. */
 WEIR_API void weir_listen(weir_graph *graph, weir_loop *loop, const weir_address *address,
-                          weir_serve *serve, void *context, const weir_listen_options *options);
+                          weir_serve_fn *serve, void *context, const weir_listen_options *options);
 
 WEIR_END
 #endif

@@ -86,7 +86,7 @@ weir_actor *weir_actor_new_with(weir_graph *graph, const weir_actor_options *opt
     return actor;
 }
 
-weir_actor *weir_actor_new(weir_graph *graph, const char *name, weir_turn *turn, void *state) {
+weir_actor *weir_actor_new(weir_graph *graph, const char *name, weir_turn_fn *turn, void *state) {
     return make(graph, &(weir_actor_options){.name = name, .turn = turn, .state = state});
 }
 
@@ -103,7 +103,7 @@ bool weir__actor_may_act(weir_actor *actor, const weir_port *port, const char *c
     return phase == BUILDING;
 }
 
-void weir_actor_become(weir_actor *self, weir_turn *turn) {
+void weir_actor_become(weir_actor *self, weir_turn_fn *turn) {
     if (!weir__actor_may_act(self, NULL, "weir_actor_become")) return;
     if (!turn) {
         weir__refuse(self, NULL, WEIR_EINVAL, "weir_actor_become: the turn function is NULL");

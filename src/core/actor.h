@@ -30,7 +30,7 @@ enum { ACTOR_SAW_STOP = 1, ACTOR_ENDING = 2, ACTOR_LOOPS = 4 };
 struct actor_info {
     weir_graph *graph;
     const char *name;
-    weir_finish *finish;
+    weir_finish_fn *finish;
     struct blocking *blocking;
     bool shared, background, handles_stop;
     ATOMIC(uint64_t) turns; /* if its graph is observed */
@@ -42,7 +42,7 @@ struct actor_info {
 };
 
 struct weir_actor {
-    weir_turn *turn;
+    weir_turn_fn *turn;
     void *state;
     weir_port *ports;
     ATOMIC(struct worker *) home;

@@ -72,7 +72,7 @@ void *weir__descriptor_new(weir_graph *graph, size_t size, bool writing, bool by
 static void interrupt(void *state) { eventfd_write(((descriptor *)state)->interrupt, 1); }
 
 weir_actor *weir__descriptor_actor(weir_graph *graph, descriptor *self, const char *name,
-                                   weir_turn *turn, weir_finish *finish) {
+                                   weir_turn_fn *turn, weir_finish_fn *finish) {
     if (!name) name = self->writing ? "write" : "read";
     return weir_actor_new_with(graph, &(weir_actor_options){.name = name,
                                                             .turn = turn,

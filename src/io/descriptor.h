@@ -28,7 +28,7 @@ void *weir__descriptor_new(weir_graph *graph, size_t size, bool writing, bool by
 
 /* Adds the blocking actor whose state that is. Its `finish` must close the descriptor. */
 weir_actor *weir__descriptor_actor(weir_graph *graph, descriptor *self, const char *name,
-                                   weir_turn *turn, weir_finish *finish);
+                                   weir_turn_fn *turn, weir_finish_fn *finish);
 
 /* Takes on `fd`, the result of a call that opens the path. */
 weir_status weir__descriptor_adopt(descriptor *self, int fd);

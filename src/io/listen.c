@@ -17,7 +17,7 @@ typedef struct listener {
     watch *watch;
     int fd;
     weir_address address;
-    weir_serve *serve;
+    weir_serve_fn *serve;
     void *context;
     weir_listen_options options; /* with handles of its own */
     weir_port *permit, *pause;
@@ -165,8 +165,8 @@ static weir_status copy_loops(weir_graph *graph, weir_listen_options *options) {
     return WEIR_OK;
 }
 
-void weir_listen(weir_graph *graph, weir_loop *loop, const weir_address *address, weir_serve *serve,
-                 void *context, const weir_listen_options *options) {
+void weir_listen(weir_graph *graph, weir_loop *loop, const weir_address *address,
+                 weir_serve_fn *serve, void *context, const weir_listen_options *options) {
     static const weir_port_kind kind = {.name = "listener", .ready = ready, .detach = detach};
     if (!address || !serve) {
         weir_graph_fail(graph,

@@ -247,7 +247,7 @@ static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
     return outcome;
 }
 
-static weir_actor *add_half(weir_socket *socket, weir_poll_event event, weir_turn *turn) {
+static weir_actor *add_half(weir_socket *socket, weir_poll_event event, weir_turn_fn *turn) {
     half *self = &socket->halves[event];
     const char *name = event == WEIR_READABLE ? "read socket" : "write socket";
     if (self->socket) {

@@ -43,7 +43,7 @@ typedef struct weir__hand {
 } weir__hand;
 
 /* The turn of such a lane. */
-weir_turn weir__job_turn;
+weir_turn_fn weir__job_turn;
 
 /* The item after those that are done. */
 void *weir__job_item(const weir__hand *hand);

@@ -18,7 +18,7 @@ typedef struct stage {
     weir_status ending; /* what `last` is told */
 } stage;
 
-static weir_turn each_turn;
+static weir_turn_fn each_turn;
 
 /* One call of the callback. */
 typedef weir_status step_fn(stage *s, void *item, void *result);

@@ -20,8 +20,8 @@ typedef struct weir__operator {
 typedef struct weir__kind {
     const char *name;
     size_t size; /* of its state */
-    weir_turn *turn;
-    weir_finish *finish;
+    weir_turn_fn *turn;
+    weir_finish_fn *finish;
 } weir__kind;
 
 /* Building. Each accepts the NULL of a construction error, and returns NULL or false after one. */
@@ -110,7 +110,7 @@ void weir__take_last(weir__operator *op, unsigned char *item, bool *held, size_t
 weir_status weir__pass_ending(weir_in *in);
 
 /* The turn of an operator that only hands items on. */
-weir_turn weir__relay;
+weir_turn_fn weir__relay;
 
 /* Adds to a counter, which may be NULL. */
 void weir__count(weir_counter *counter, uint64_t count);

@@ -33,7 +33,7 @@ static weir_status write_byte(weir_actor *actor, void *state) {
 }
 
 static void add_pump(weir_graph *graph, pump *self, weir_poll_event event) {
-    weir_turn *turn = event == WEIR_READABLE ? read_byte : write_byte;
+    weir_turn_fn *turn = event == WEIR_READABLE ? read_byte : write_byte;
     weir_poll_new(weir_actor_new(graph, "pump", turn, self), loop, self->fd, event);
 }
 

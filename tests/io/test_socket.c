@@ -65,14 +65,14 @@ static void echo(weir_graph *child, weir_socket *socket, void *context) {
     weir_write_socket(weir_read_socket(socket), socket);
 }
 
-static void listen_at(const char *text, weir_serve *serve, weir_listen_options options) {
+static void listen_at(const char *text, weir_serve_fn *serve, weir_listen_options options) {
     assert_ok(weir_address_parse(&the.address, text));
     options.bound = &the.address;
     options.done = report;
     weir_listen(the.graph, the.loop, &the.address, serve, NULL, &options);
 }
 
-static void start_server(weir_serve *serve, weir_listen_options options) {
+static void start_server(weir_serve_fn *serve, weir_listen_options options) {
     listen_at("127.0.0.1:0", serve, options);
     assert_ok(weir_graph_start(the.graph));
 }
