@@ -10,7 +10,7 @@ WEIR_BEGIN
  * failure; any other status becomes WEIR_EMISUSE. `arguments[i]` points to its own copy of the
  * value of argument `i`, or is NULL if that has none. The copies are dropped afterwards, so to keep
  * what one owns, move that out of it. */
-typedef weir_status weir_once_function(void *context, void *const *arguments, void *result);
+typedef weir_status weir_once_fn(void *context, void *const *arguments, void *result);
 
 /* Zero is the default for each member. */
 typedef struct weir_once_options {
@@ -28,7 +28,7 @@ typedef struct weir_once_options {
  * The first argument to fail, or a failure of the function, fails the future and the graph. If the
  * graph is stopped or cancelled before the function runs, the result is WEIR_CANCELLED. */
 WEIR_API weir_future *weir_once(weir_graph *graph, weir_future *const *arguments, size_t count,
-                                const weir_type *type, weir_once_function *function, void *context,
+                                const weir_type *type, weir_once_fn *function, void *context,
                                 const weir_once_options *options);
 
 WEIR_END

@@ -46,7 +46,7 @@ typedef struct weir_publish_options {
 WEIR_API weir_publisher weir_publish(weir_out *stream, const weir_publish_options *options);
 
 /* Builds a stream in `graph` and returns it. To fail, call weir_graph_fail(). */
-typedef weir_out *weir_stream_builder(weir_graph *graph, void *context);
+typedef weir_out *weir_build_fn(weir_graph *graph, void *context);
 
 /* Makes a publisher, which the caller releases, that starts a child of `graph` for each subscriber
  * and publishes what `build` makes in it. A child's error goes to its subscriber alone.
@@ -54,8 +54,8 @@ typedef weir_out *weir_stream_builder(weir_graph *graph, void *context);
  * `build` and `on_subscribe` are called in turns of one actor, which keeps `graph` running until
  * the publisher is released or the graph is stopped. Later subscribers get an error. `options` may
  * be NULL; its `mode` and `keep_alive` mean nothing here. */
-WEIR_API weir_publisher weir_publish_cold(weir_graph *graph, weir_stream_builder *build,
-                                          void *context, const weir_publish_options *options);
+WEIR_API weir_publisher weir_publish_cold(weir_graph *graph, weir_build_fn *build, void *context,
+                                          const weir_publish_options *options);
 
 /* Zero is the default for each member. */
 typedef struct weir_subscribe_options {

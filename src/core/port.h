@@ -83,7 +83,7 @@ struct port_ops {
     weir_status (*ready)(struct custom *custom);
     /* The same, for what is taken from others, and so only when all the ports are ready. */
     weir_status (*claim)(struct custom *custom);
-    /* No turn follows for now, so a claim goes back. */
+    /* No turn follows yet, so a claim goes back. */
     void (*release)(struct custom *custom);
     /* After a turn, which the port may have `admitted`. Returns whether the turn used it up. */
     bool (*settle)(struct custom *custom, bool admitted);

@@ -5,7 +5,7 @@
 
 typedef struct cold {
     weir__lobby lobby;
-    weir_stream_builder *build;
+    weir_build_fn *build;
     void *context;
     weir_publish_options options; /* of each child's publisher */
     weir__guests guests;
@@ -59,7 +59,7 @@ static weir_status subscribe(void *context, weir_subscriber subscriber) {
     return weir__lobby_enter(context, subscriber, false);
 }
 
-weir_publisher weir_publish_cold(weir_graph *graph, weir_stream_builder *build, void *context,
+weir_publisher weir_publish_cold(weir_graph *graph, weir_build_fn *build, void *context,
                                  const weir_publish_options *options) {
     static const weir_publisher_ops ops = {subscribe, weir__lobby_release};
     const weir_publish_options o = options ? *options : (weir_publish_options){0};

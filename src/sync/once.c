@@ -11,7 +11,7 @@ struct argument {
 };
 
 struct once {
-    weir_once_function *function;
+    weir_once_fn *function;
     void *context;
     weir_promise *promise; /* until it is settled */
     weir_port *group;      /* NULL unless there are several arguments */
@@ -71,7 +71,7 @@ static void *room_for(weir_graph *graph, const weir_future *future) {
     return future && future->type.size ? weir_graph_alloc(graph, future->type.size) : NULL;
 }
 
-static weir_status check(weir_future *const *arguments, size_t count, weir_once_function *function,
+static weir_status check(weir_future *const *arguments, size_t count, weir_once_fn *function,
                          const char *name) {
     if (!function || (count && !arguments))
         return weir_fail(WEIR_EINVAL, "weir_once \"%s\": the %s NULL", name,
@@ -83,7 +83,7 @@ static weir_status check(weir_future *const *arguments, size_t count, weir_once_
 }
 
 weir_future *weir_once(weir_graph *graph, weir_future *const *arguments, size_t count,
-                       const weir_type *type, weir_once_function *function, void *context,
+                       const weir_type *type, weir_once_fn *function, void *context,
                        const weir_once_options *options) {
     if (!graph) return NULL;
     const char *name = options && options->name ? options->name : "once";
