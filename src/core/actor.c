@@ -94,9 +94,8 @@ weir_graph *weir_actor_graph(const weir_actor *actor) { return actor ? graph_of(
 
 const char *weir_actor_name(const weir_actor *actor) { return actor ? actor->info->name : ""; }
 
-bool weir__actor_may_act(weir_actor *actor, const weir_port *port, const char *call) {
+bool weir__actor_is_unstarted(weir_actor *actor, const weir_port *port, const char *call) {
     if (!actor) return false;
-    if (likely(current_actor() == actor)) return true;
     int phase = atomic_get(&graph_of(actor)->phase, RELAXED);
     if (phase == STARTED)
         weir__refuse(actor, port, WEIR_EMISUSE, "%s outside the actor's turn", call);
@@ -104,7 +103,7 @@ bool weir__actor_may_act(weir_actor *actor, const weir_port *port, const char *c
 }
 
 void weir_actor_become(weir_actor *self, weir_turn_fn *turn) {
-    if (!weir__actor_may_act(self, NULL, "weir_actor_become")) return;
+    if (!actor_may_act(self, NULL, "weir_actor_become")) return;
     if (!turn) {
         weir__refuse(self, NULL, WEIR_EINVAL, "weir_actor_become: the turn function is NULL");
         return;

@@ -89,8 +89,12 @@ static inline void actor_attend(weir_actor *actor, unsigned bits) {
 struct actor_info *weir__actor_unshare(weir_actor *actor);
 /* Memory for a part of `owner`, on a cache line that no other actor writes. */
 void *weir__actor_alloc(const weir_actor *owner, size_t size, size_t align);
-/* Whether this thread may use the actor's ports now. If not, it fails the graph. */
-bool weir__actor_may_act(weir_actor *actor, const weir_port *port, const char *call);
+/* Whether this thread may use the actor's ports now, which outside its turn is only before the
+ * start. If not, they fail the graph. */
+bool weir__actor_is_unstarted(weir_actor *actor, const weir_port *port, const char *call);
+static inline bool actor_may_act(weir_actor *actor, const weir_port *port, const char *call) {
+    return likely(actor && current_actor() == actor) || weir__actor_is_unstarted(actor, port, call);
+}
 
 /* ---- blocking.c ---- */
 

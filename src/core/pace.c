@@ -77,7 +77,7 @@ bool weir__tick(struct worker *worker, weir_actor *actor) {
 }
 
 size_t weir_actor_budget(weir_actor *self, size_t wanted) {
-    if (!wanted || !weir__actor_may_act(self, NULL, "weir_actor_budget")) return MIN(wanted, 1);
+    if (!wanted || !actor_may_act(self, NULL, "weir_actor_budget")) return MIN(wanted, 1);
     struct worker *worker = worker_of(self);
     if (!worker || atomic_get(&worker->current, RELAXED) != self) return 1;
     if (simulated(worker)) return 1 + weir__random(worker, (uint32_t)MIN(wanted, MOST_STEPS));

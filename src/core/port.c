@@ -177,7 +177,7 @@ void *weir__custom_new(weir_actor *actor, const struct port_ops *ops, size_t siz
 }
 
 void *weir__custom_of(weir_port *port, const struct port_ops *ops, const char *call) {
-    if (!port || !weir__actor_may_act(port->actor, port, call)) return NULL;
+    if (!port || !actor_may_act(port->actor, port, call)) return NULL;
     if (likely(!port_is_link(port) && port->custom->ops == ops)) return port->custom;
     weir__refuse(port->actor, port, WEIR_EMISUSE, "%s needs a %s port", call, ops->name);
     return NULL;
@@ -204,7 +204,7 @@ void weir__port_owe(struct custom *custom) {
 }
 
 void(weir_port_switch)(weir_port *port, bool on) {
-    if (!port || !weir__actor_may_act(port->actor, port, "weir_port_switch")) return;
+    if (!port || !actor_may_act(port->actor, port, "weir_port_switch")) return;
     if (on != port_has(port, PORT_OFF) || port_has(port, PORT_CLOSED)) return;
     port_set_flags(port, on ? 0 : PORT_OFF, on ? PORT_OFF : 0);
     actor_attend(port->actor, CAREFUL);

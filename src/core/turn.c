@@ -28,7 +28,7 @@ static weir_status poll_input(weir_port *in) {
     return WEIR_OK;
 }
 
-weir_status weir__port_poll(weir_port *port) {
+inline weir_status weir__port_poll(weir_port *port) {
     if (port->kind & PORT_IN) return poll_input(port);
     if (!(port->kind & PORT_OUT)) return poll_custom(port);
     return weir__out_dropping(port) ? WEIR_OK : poll_stream(port);
@@ -39,7 +39,7 @@ weir_status weir__port_claim(weir_port *port) {
     return port->custom->ops->claim(port->custom);
 }
 
-void weir__port_settle(weir_port *port, bool admitted) {
+inline void weir__port_settle(weir_port *port, bool admitted) {
     if (port_has(port, PORT_CLOSED)) return;
     bool progress = port_is_link(port)          ? link_publish(port)
                     : port->custom->ops->settle ? port->custom->ops->settle(port->custom, admitted)
@@ -79,14 +79,19 @@ static weir_port *pay_debts(weir_actor *actor) {
     return actor->info->owing ? actor->info->owing->port : NULL;
 }
 
+static bool actor_may_have_to_end(const weir_actor *actor) {
+    return atomic_get(&actor->attention, RELAXED) & UNWANTED ||
+           atomic_get(&graph_of(actor)->signals, RELAXED) & SIGNALS_FOR_TURNS;
+}
+
 /* Returns WEIR_OK if a turn may run, WEIR_EAGAIN with the port that is not ready, or the outcome
  * with which the actor ends. */
 static weir_status examine(weir_actor *actor, weir_port **blocked) {
-    weir_status status = weir__actor_verdict(actor);
+    weir_status status = actor_may_have_to_end(actor) ? weir__actor_verdict(actor) : WEIR_OK;
     if (status != WEIR_OK) return status;
 
     /* All the ports are asked, since any of them may end the actor. */
-    *blocked = pay_debts(actor);
+    *blocked = unlikely(actor->info->owing) ? pay_debts(actor) : NULL;
     for (weir_port *port = actor->ports; port_is_condition(port); port = port->next) {
         if (port_has(port, PORT_OFF)) {
             if (port->kind & PORT_OUT) weir__out_dropping(port);
@@ -111,7 +116,8 @@ static weir_status examine(weir_actor *actor, weir_port **blocked) {
 }
 
 /* Hands on what the turn did, and returns WEIR_OK, WEIR_YIELD or the actor's outcome. */
-static weir_status conclude(struct worker *worker, weir_actor *actor, weir_status status) {
+static ALWAYS_INLINE weir_status conclude(struct worker *worker, weir_actor *actor,
+                                          weir_status status) {
     /* First, while the last error is still the turn's. An actor that has been told to end has not
      * failed by saying so. */
     if (status == WEIR_CANCELLED && weir__actor_verdict(actor) != WEIR_OK) status = WEIR_OK;
@@ -154,8 +160,8 @@ static struct burst try_to_end(weir_actor *actor, weir_status outcome) {
 }
 
 /* `status` is WEIR_EAGAIN to park on `blocked`, WEIR_OK or WEIR_YIELD to go on, or an outcome. */
-static struct burst end_burst(struct worker *worker, weir_actor *actor, weir_status status,
-                              weir_port *blocked, bool ran) {
+static ALWAYS_INLINE struct burst end_burst(struct worker *worker, weir_actor *actor,
+                                            weir_status status, weir_port *blocked, bool ran) {
     struct burst burst = {.blocked = status == WEIR_EAGAIN ? blocked : NULL};
     bool ends = status != WEIR_EAGAIN && status != WEIR_OK && status != WEIR_YIELD;
     /* An ending wakes everybody anyway, but only after the finish, which may take its time. */
@@ -171,7 +177,7 @@ static struct burst end_burst(struct worker *worker, weir_actor *actor, weir_sta
 }
 
 /* Returns whether the slice goes on after a turn that came to `status`. */
-static bool burn(struct worker *worker, weir_actor *actor, weir_status status) {
+static inline bool burn(struct worker *worker, weir_actor *actor, weir_status status) {
     /* There is nothing to learn from a last turn, which is often the first too. */
     worker->fuel -= status == WEIR_DONE ? MIN(turn_cost(actor), FUEL / 8) : turn_cost(actor);
     return worker->fuel > 0 || weir__tick(worker, actor);

@@ -159,7 +159,7 @@ static inline void put_down(struct worker *worker, weir_actor *actor, weir_port 
 }
 
 /* Ends a careful burst, which has woken its own neighbours, and returns the next actor. */
-static weir_actor *hand_over(struct worker *worker, weir_actor *actor, struct burst burst) {
+static inline weir_actor *hand_over(struct worker *worker, weir_actor *actor, struct burst burst) {
     weir_graph *graph = graph_of(actor);
     uint64_t hold = actor->info->background ? HOLD : FOREGROUND_HOLD;
     lock(&worker->lock);
