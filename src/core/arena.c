@@ -3,8 +3,13 @@
 
 #include "os/os.h"
 
-/* The first chunk holds a small graph whole. Later ones grow with the arena, to a huge page. */
-enum { FIRST_CHUNK = 3 << 10, LEAST_CHUNK = 1 << 10, MOST_CHUNK = 2 << 20 };
+/* The first chunk holds a small graph whole. Later ones grow with the arena. */
+enum {
+    FIRST_CHUNK = 3 << 10,
+    LEAST_CHUNK = 1 << 10,
+    LARGE_CHUNK = 128 << 10,
+    MOST_CHUNK = 1 << 20
+};
 
 struct chunk {
     struct chunk *next;
@@ -17,8 +22,7 @@ static size_t padding_for(const void *address, size_t align) {
 
 /* Returns the bytes after the header. Parts are aligned by hand, which is quicker than asking. */
 static unsigned char *add_chunk(struct arena *arena, size_t size) {
-    size_t align = size == MOST_CHUNK ? MOST_CHUNK : _Alignof(max_align_t);
-    struct chunk *chunk = weir_allocate(&arena->allocator, size, align);
+    struct chunk *chunk = weir_allocate(&arena->allocator, size, _Alignof(max_align_t));
     if (!chunk) return NULL;
     *chunk = (struct chunk){arena->chunks, size};
     arena->chunks = chunk;
@@ -34,6 +38,7 @@ void *weir__arena_take(struct arena *arena, size_t size, size_t align) {
         bool alone = needed > usual / 2;
         unsigned char *bytes = add_chunk(arena, alone ? needed : usual);
         if (!bytes || alone) return bytes ? bytes + padding_for(bytes, align) : NULL;
+        if (usual >= LARGE_CHUNK) weir__prefault(bytes, usual - sizeof(struct chunk));
         arena->next = bytes;
         arena->end = bytes + usual - sizeof(struct chunk);
         arena->total += usual;

@@ -57,6 +57,9 @@ size_t weir__cpu_count(void);
 /* The C library's memory. */
 void *weir__system_allocate(size_t size, size_t align);
 
+/* Asks for the pages of a block that is about to be filled, in one call and not a fault each. */
+void weir__prefault(void *block, size_t size);
+
 /* The text of an errno, in `buffer` or in static storage. */
 const char *weir__errno_text(int errnum, char *buffer, size_t size);
 

@@ -24,12 +24,17 @@ weir_time weir__coarse_clock(void) { return read_clock(CLOCK_MONOTONIC_COARSE); 
 void *weir__system_allocate(size_t size, size_t align) {
     if (align <= _Alignof(max_align_t)) return malloc(size);
     void *block;
-    if (posix_memalign(&block, align, size)) return NULL;
-#ifdef MADV_HUGEPAGE
-    /* Only a caller who will fill the block asks for the alignment of a huge page. */
-    if (align >= (size_t)2 << 20) madvise(block, size, MADV_HUGEPAGE);
+    return posix_memalign(&block, align, size) ? NULL : block;
+}
+
+void weir__prefault(void *block, size_t size) {
+#ifdef MADV_POPULATE_WRITE
+    size_t skip = -(uintptr_t)block & ((size_t)sysconf(_SC_PAGESIZE) - 1);
+    if (skip < size) madvise((char *)block + skip, size - skip, MADV_POPULATE_WRITE);
+#else
+    (void)block;
+    (void)size;
 #endif
-    return block;
 }
 
 const char *weir__errno_text(int errnum, char *buffer, size_t size) {

@@ -17,6 +17,8 @@ int *model_errno(void) {
 weir_time weir__clock(void) { return model_now(); }
 weir_time weir__coarse_clock(void) { return model_now(); }
 size_t weir__cpu_count(void) { return 2; }
+void weir__prefault(void *block, size_t size) {}
+
 void *weir__system_allocate(size_t size, size_t align) { return model_allocate(size, align); }
 const char *weir__errno_text(int errnum, char *buffer, size_t size) { return "an errno"; }
 void weir__graph_meets_environment(weir_graph *graph) {}
