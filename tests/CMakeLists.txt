@@ -39,6 +39,8 @@ endfunction()
 
 set(common weir-test-support)
 weir_add_tests(. test ${common})
+# Its verdicts rest on samples of who has a CPU, so no other test may take one.
+set_tests_properties(test_bottleneck PROPERTIES RUN_SERIAL ON)
 if(TARGET test-support)
     list(PREPEND common test-support)
 endif()
