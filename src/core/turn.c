@@ -28,7 +28,7 @@ static weir_status poll_input(weir_port *in) {
     return WEIR_OK;
 }
 
-inline weir_status weir__port_poll(weir_port *port) {
+static inline weir_status poll_port(weir_port *port) {
     if (port->kind & PORT_IN) return poll_input(port);
     if (!(port->kind & PORT_OUT)) return poll_custom(port);
     return weir__out_dropping(port) ? WEIR_OK : poll_stream(port);
@@ -39,13 +39,17 @@ weir_status weir__port_claim(weir_port *port) {
     return port->custom->ops->claim(port->custom);
 }
 
-inline void weir__port_settle(weir_port *port, bool admitted) {
+static inline void settle_port(weir_port *port, bool admitted) {
     if (port_has(port, PORT_CLOSED)) return;
     bool progress = port_is_link(port)          ? link_publish(port)
                     : port->custom->ops->settle ? port->custom->ops->settle(port->custom, admitted)
                                                 : false;
     worker_of(port->actor)->turn.progress |= progress;
 }
+
+weir_status weir__port_poll(weir_port *port) { return poll_port(port); }
+
+void weir__port_settle(weir_port *port, bool admitted) { settle_port(port, admitted); }
 
 /* Gives back the claims that an actor may not hold while it waits for `blocked`: all but those of
  * the permits that come before it in the global order. */
@@ -97,7 +101,7 @@ static weir_status examine(weir_actor *actor, weir_port **blocked) {
             if (port->kind & PORT_OUT) weir__out_dropping(port);
             continue;
         }
-        status = weir__port_poll(port);
+        status = poll_port(port);
         if (status != WEIR_OK && status != WEIR_EAGAIN) return status;
         if (status == WEIR_EAGAIN && !*blocked) *blocked = port;
     }
@@ -125,7 +129,7 @@ static ALWAYS_INLINE weir_status conclude(struct worker *worker, weir_actor *act
 
     if (actor->info->open) weir__members_settle(actor);
     for (weir_port *port = actor->ports; port_is_condition(port); port = port->next)
-        weir__port_settle(port, !port_has(port, PORT_OFF));
+        settle_port(port, !port_has(port, PORT_OFF));
 
     const struct turn *turn = &worker->turn;
     bool ends = status == WEIR_DONE || status == WEIR_STOPPED;
