@@ -67,9 +67,9 @@ static inline struct worker *worker_of(const weir_actor *actor) {
     return atomic_get(&actor->home, RELAXED);
 }
 
-static inline void count_turns(weir_actor *actor, const weir_graph *graph, uint64_t more) {
+static inline void count_turn(weir_actor *actor, const weir_graph *graph) {
     if (unlikely(atomic_get(&graph->signals, RELAXED) & SIGNAL_OBSERVED))
-        tally(&actor->info->turns, more);
+        tally(&actor->info->turns, 1);
 }
 
 /* What a clean end means for the actor: a stream made from one that was stopped is not complete. */

@@ -34,7 +34,6 @@ static weir_graph *make(const weir_graph_options *options, weir_runtime *runtime
     graph->parent = weir_graph_retain(parent);
     graph->counted_by_runtime = !shares_runtime;
     if (graph->counted_by_runtime) atomic_add(&runtime->graphs, 1, RELAXED);
-    graph->workers = shares_runtime ? parent->workers : runtime->worker_count;
     graph->arena = arena;
     graph->mail.deliver = weir__graph_deliver;
     graph->waiters.serve = serve_waiters;

@@ -73,7 +73,6 @@ struct weir_graph {
     void (*done)(weir_graph *graph, weir_status result, void *context);
     void *context;
     struct observer *observers, *own_observers;
-    size_t workers;
     const struct local *reporter; /* the thread that calls `done` */
     weir_status result;
     const weir_error *error;

@@ -34,7 +34,7 @@ static bool add_graph(struct snapshot *snapshot, weir_graph *graph, size_t paren
                               .parent = parent,
                               .first_actor = view->actor_count,
                               .actor_count = graph->actor_count,
-                              .workers = graph->workers,
+                              .workers = graph->runtime->worker_count,
                               .stopping = signals & SIGNAL_STOP,
                               .observed = signals & SIGNAL_OBSERVED};
     view->actor_count += graph->actor_count;

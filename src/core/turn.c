@@ -207,7 +207,7 @@ struct burst weir__careful_burst(struct worker *worker, weir_actor *actor) {
         status = examine(actor, &blocked);
         if (status != WEIR_OK) break;
         status = conclude(worker, actor, actor->turn(actor, actor->state));
-        count_turns(actor, graph, 1);
+        count_turn(actor, graph);
         ran = true;
         /* Nobody watches a blocking actor, so it wakes its neighbours after every turn. */
         more = burn(worker, actor, status) && status == WEIR_OK && !worker->blocking;

@@ -252,7 +252,7 @@ static inline weir_actor *run_burst(struct worker *worker, weir_actor *actor) {
     while (blocked && likely(link_is_open(blocked))) blocked = blocked->next;
     while (likely(!blocked)) {
         weir_status status = actor->turn(actor, actor->state);
-        count_turns(actor, graph, 1);
+        count_turn(actor, graph);
         if (unlikely(status != WEIR_OK || needs_care(actor, graph)))
             return hand_over(worker, actor, weir__leave_fast_path(worker, actor, status));
         for (weir_port *port = actor->ports; port; port = port->next)
