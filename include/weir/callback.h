@@ -103,7 +103,7 @@ typedef struct weir_callback_options {
     weir_time backoff;     /* 0: 10 ms */
     weir_time max_backoff; /* 0: 10 s, or `backoff` if that is longer */
     /* After that the stream fails, behind the results before it, unless one of these is set. */
-    weir_counter *skip; /* drops the item and counts it */
+    weir_counter *skip; /* discards the item and counts it */
     weir_out **divert;  /* is set to a second stream, of weir_failure, that gets the item */
     WEIR_RESERVED;
 } weir_callback_options;

@@ -91,7 +91,8 @@ WEIR_API extern const weir_type weir_nats_message_type;
  * server. After its graph has failed or been cancelled, the message may still come again. */
 WEIR_API void weir_nats_ack(weir_nats_message *message);
 
-/* The same, but has the message delivered again. Both do nothing for a zeroed message. */
+/* The same, but has the message delivered again, unless it is being discarded on purpose, as by a
+ * filter: see weir_is_discarded(). Both do nothing for a zeroed message. */
 WEIR_API void weir_nats_drop(weir_nats_message *message);
 
 /* The first value of one of the message's headers, valid as its subject is, or NULL. */

@@ -64,7 +64,7 @@ WEIR_API weir_out *weir_scan(weir_out *stream, const weir_type *type, const void
                              weir_fold_fn *fold, void *context,
                              const weir_callback_options *options);
 
-/* The items that pass `test`. It drops the others. */
+/* The items that pass `test`. It discards the others. */
 WEIR_API weir_out *weir_filter(weir_out *stream, weir_test_fn *test, void *context,
                                const weir_operator_options *options);
 
@@ -76,7 +76,7 @@ WEIR_API weir_out *weir_take_while(weir_out *stream, weir_test_fn *test, void *c
 WEIR_API weir_out *weir_take_first(weir_out *stream, uint64_t count,
                                    const weir_operator_options *options);
 
-/* The items after the first `count`, which it drops. */
+/* The items after the first `count`, which it discards. */
 WEIR_API weir_out *weir_skip_first(weir_out *stream, uint64_t count,
                                    const weir_operator_options *options);
 

@@ -28,6 +28,14 @@ WEIR_API bool weir_type_equal(const weir_type *a, const weir_type *b);
 /* Drops `count` adjacent items. */
 WEIR_API void weir_type_drop(const weir_type *type, void *items, size_t count);
 
+/* The same for items that are unwanted, as those that a filter rejects are, and not merely left
+ * over from work that has ended. */
+WEIR_API void weir_type_discard(const weir_type *type, void *items, size_t count);
+
+/* For a `drop` that returns items to where they came from, to be tried again: whether `item` is
+ * being discarded by this thread, alone or as a member of another item, and so is finished with. */
+WEIR_API bool weir_is_discarded(const void *item);
+
 /* What a capacity of 0 means: 8 KiB of items, from 2 to 1,024 of them, and at most 32 if the type
  * has a `drop`, since each may then hold any amount of memory. */
 WEIR_API size_t weir_type_capacity(const weir_type *type);

@@ -29,6 +29,26 @@ void weir_type_drop(const weir_type *type, void *items, size_t count) {
     for (size_t i = 0; type->drop && i < count; i++) type->drop((char *)items + i * type->size);
 }
 
+typedef struct range {
+    uintptr_t start, size;
+} range;
+
+/* The items that this thread is discarding. A range of addresses covers the items that they hold,
+ * with no help from their types, and leaves out whatever else a `drop` happens to release. */
+static _Thread_local range discarded;
+
+void weir_type_discard(const weir_type *type, void *items, size_t count) {
+    if (!type->drop) return;
+    range outer = discarded;
+    discarded = (range){(uintptr_t)items, count * type->size};
+    weir_type_drop(type, items, count);
+    discarded = outer;
+}
+
+bool weir_is_discarded(const void *item) {
+    return (uintptr_t)item - discarded.start < discarded.size;
+}
+
 size_t weir_type_capacity(const weir_type *type) {
     if (!type || !type->size) return 0;
     size_t most = type->drop ? 32 : 1024, fit = MAX(8192 / type->size, 2);

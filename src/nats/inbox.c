@@ -88,7 +88,9 @@ static void settle_item(weir_nats_message *message, fate how) {
 
 void weir_nats_ack(weir_nats_message *message) { settle_item(message, FATE_DONE); }
 
-void weir_nats_drop(weir_nats_message *message) { settle_item(message, FATE_DROPPED); }
+void weir_nats_drop(weir_nats_message *message) {
+    settle_item(message, weir_is_discarded(message) ? FATE_DONE : FATE_DROPPED);
+}
 
 static void drop_item(void *item) { weir_nats_drop(item); }
 

@@ -18,7 +18,7 @@ static weir_status filter_turn(weir_actor *self, void *state) {
         if (f.test(f.context, item))
             weir__copy(slots + kept++ * size, item, size);
         else if (f.op.item.drop)
-            f.op.item.drop(item);
+            weir_type_discard(&((filter *)state)->op.item, item, 1);
     }
     weir_in_advance(f.op.in, count);
     weir_out_advance(f.op.out, kept);

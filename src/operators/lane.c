@@ -187,7 +187,7 @@ weir_status weir__lane_settle(weir__lane *lane, void *item, weir_status status) 
         return WEIR_SKIP;
     }
     if (!options->skip) return weir_fail_with(&error);
-    if (item) weir_type_drop(&lane->op.item, item, 1);
+    if (item) weir_type_discard(&lane->op.item, item, 1);
     weir__count(options->skip, 1);
     weir_out_count_drops(lane->op.out, 1);
     return WEIR_SKIP;

@@ -23,10 +23,10 @@ static void forget(lossy *l, size_t count) {
     if (l->first == l->size || l->held == 0) l->first = 0;
 }
 
-static void drop_held(lossy *l, size_t count) {
+static void drop_held(lossy *l, size_t count, void (*drop)(const weir_type *, void *, size_t)) {
     for (size_t run; (run = count) > 0; count -= run) {
         unsigned char *items = oldest(l, &run);
-        weir_type_drop(&l->op.item, items, run);
+        drop(&l->op.item, items, run);
         forget(l, run);
     }
 }
@@ -52,7 +52,7 @@ static void absorb(lossy *l, size_t count) {
     size_t excess = l->held + count > l->size ? l->held + count - l->size : 0;
     if (l->drops_oldest) {
         size_t from_ring = weir__min(excess, l->held);
-        drop_held(l, from_ring);
+        drop_held(l, from_ring, weir_type_discard);
         hold(l, count - weir__discard(l->op.in, excess - from_ring));
     } else {
         hold(l, count - excess);
@@ -80,7 +80,7 @@ static weir_status lossy_turn(weir_actor *self, void *state) {
 static weir_status lossy_finish(weir_actor *self, void *state, weir_status outcome) {
     (void)self, (void)outcome;
     lossy *l = state;
-    drop_held(l, l->held);
+    drop_held(l, l->held, weir_type_drop);
     return WEIR_OK;
 }
 

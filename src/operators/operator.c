@@ -120,14 +120,14 @@ size_t weir__discard(weir_in *in, size_t limit) {
         void *span = weir_in_span(in, &run);
         if (run == 0) break;
         run = weir__min(run, limit - dropped);
-        weir_type_drop(weir_in_type(in), span, run);
+        weir_type_discard(weir_in_type(in), span, run);
         weir_in_advance(in, run);
     }
     return dropped;
 }
 
 void weir__take_last(weir__operator *op, unsigned char *item, bool *held, size_t count) {
-    weir_type_drop(&op->item, item, *held);
+    weir_type_discard(&op->item, item, *held);
     weir__discard(op->in, count - 1);
     weir__take_many(op->in, item, op->item.size, 1);
     *held = true;

@@ -99,11 +99,11 @@ void weir__take_many(weir_in *in, unsigned char *items, size_t size, size_t coun
 /* Puts up to `count` items, as far as they fit, and returns how many. */
 size_t weir__put_many(weir_out *out, const unsigned char *items, size_t size, size_t count);
 
-/* Drops up to `limit` items, as far as they are there, and returns how many. */
+/* Discards up to `limit` items, as far as they are there, and returns how many. */
 size_t weir__discard(weir_in *in, size_t limit);
 
-/* Takes `count` items that are available, and keeps the last in `item`. It drops the others, and
- * the one that was there if `*held`. */
+/* Takes `count` items that are available, and keeps the last in `item`. It discards the others,
+ * and the one that was there if `*held`. */
 void weir__take_last(weir__operator *op, unsigned char *item, bool *held, size_t count);
 
 /* What a turn returns to end as its input has, with its error too, or WEIR_OK if that has not. */

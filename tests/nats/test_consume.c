@@ -132,6 +132,20 @@ static void a_dropped_message_comes_again(void **state) {
     assert_int_equal(stream_size(&shared, "again"), 1);
 }
 
+static bool is_odd(void *context, const void *item) { return message_number(item) % 2; }
+
+static void a_message_that_is_discarded_on_purpose_is_done(void **state) {
+    tally t = {.poison = -1};
+    stream_fill(&shared, "odd", 100);
+    weir_out *messages = weir_nats_consume(*state, &shared.at, "odd", "c", NULL);
+    weir_out *odd = weir_filter(weir_take_first(messages, 100, NULL), is_odd, NULL, NULL);
+    weir_for_each(odd, work, &t, NULL);
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(t.acknowledged, 50);
+    assert_int_equal(stream_size(&shared, "odd"), 0);
+    assert_int_equal(stream_size(&shared, "odd-failed"), -1);
+}
+
 /* The clock is a message that nobody extends, taken later from a consumer with twice the wait. */
 static void long_work_does_not_time_out(void **state) {
     stream_fill(&shared, "long", 1);
@@ -346,6 +360,7 @@ int main(void) {
         POOL_TEST(the_window_bounds_what_is_not_settled),
         POOL_TEST(large_messages_are_bounded_in_bytes),
         POOL_TEST(a_dropped_message_comes_again),
+        POOL_TEST(a_message_that_is_discarded_on_purpose_is_done),
         POOL_TEST(long_work_does_not_time_out),
         POOL_TEST(a_stopped_graph_waits_for_its_messages),
         POOL_TEST(a_message_may_outlive_its_graph),
