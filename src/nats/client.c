@@ -137,6 +137,7 @@ static weir_status subscribe(client *c) {
 }
 
 static weir_status open_connection(client *c) {
+    weir__block_signals(); /* for this thread's calls, and for the threads that they start */
     count_caller(c, true);
     natsStatus s = natsConnection_Connect(&c->connection, c->options);
     if (s != NATS_OK) {

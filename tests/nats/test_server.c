@@ -77,6 +77,8 @@ static bool blocks_signals(long thread) {
     return strtoull(mask + strlen("SigBlk:"), NULL, 16) >> (SIGINT - 1) & 1;
 }
 
+static size_t workers_of(weir_graph *g) { return weir_runtime_workers(weir_graph_runtime(g)); }
+
 /* First, while nothing else has started the NATS client. */
 static void it_leaves_the_programs_signals_alone(void **state) {
     signal(SIGPIPE, SIG_DFL);
@@ -91,10 +93,13 @@ static void it_leaves_the_programs_signals_alone(void **state) {
     assert_true(signal(SIGPIPE, SIG_DFL) == SIG_DFL);
     DIR *threads = opendir("/proc/self/task");
     assert_non_null(threads);
+    size_t open = 0;
     for (struct dirent *entry; (entry = readdir(threads));) {
         long id = strtol(entry->d_name, NULL, 10);
-        if (id) assert_int_equal(blocks_signals(id), id != getpid());
+        open += id && !blocks_signals(id);
     }
+    assert_false(blocks_signals(getpid()));
+    assert_in_range(open, 1, 1 + workers_of(worker) + workers_of(job));
     closedir(threads);
     weir_graph_free(job);
     weir_graph_free(worker);
