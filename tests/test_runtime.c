@@ -1,7 +1,6 @@
-/* The pool as a guest in the process: its size, threads, memory and signals. */
+/* The pool as a guest in the process: its size, threads and memory. */
 #include "probe.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
@@ -130,24 +129,6 @@ static void allocate_honours_alignment(void **state) {
     weir_deallocate(NULL, NULL, 0);
 }
 
-static weir_status note_blocked_signals(probe *p) {
-    sigset_t mask;
-    pthread_sigmask(SIG_BLOCK, NULL, &mask);
-    note(p, sigismember(&mask, SIGINT) + sigismember(&mask, SIGTERM) + sigismember(&mask, SIGPIPE));
-    return WEIR_DONE;
-}
-
-static void only_weirs_threads_block_signals(void **state) {
-    probe *pooled = probe_new(*state, "pooled", note_blocked_signals);
-    probe *blocking = blocking_probe_new(*state, "blocking", note_blocked_signals);
-    assert_run(*state, WEIR_OK);
-    assert_notes(pooled, 3);
-    assert_notes(blocking, 3);
-    probe main_thread = {0};
-    note_blocked_signals(&main_thread);
-    assert_notes(&main_thread, 0);
-}
-
 static bool count_to_a_thousand(void) {
     weir_graph *g = weir_graph_new(NULL);
     test_sink *sink = test_collect(test_source(g, INT, 1000, WEIR_DONE));
@@ -178,7 +159,6 @@ int main(void) {
         POOL_TEST(pool_keeps_the_monotonic_clock),
         BOTH_TEST(graphs_share_a_runtime_and_not_their_fate),
         cmocka_unit_test(allocate_honours_alignment),
-        POOL_TEST(only_weirs_threads_block_signals),
         cmocka_unit_test(forked_child_can_use_a_new_runtime),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

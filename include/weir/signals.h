@@ -10,8 +10,7 @@ WEIR_BEGIN
  * failure is a construction error.
  *
  * This is the only call in weir that installs signal handlers. They are there from now until the
- * graph ends, when the former ones come back. Some thread of the program's own must leave the two
- * signals unblocked. */
+ * graph ends, when the former ones come back. */
 WEIR_API void weir_stop_on_signals(weir_graph *graph);
 
 WEIR_END

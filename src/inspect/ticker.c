@@ -2,8 +2,8 @@
 
 #include "store.h"
 
-#include <signal.h>
 #include <time.h>
+#include <weir/thread.h>
 
 /* After a tick, the thread rests so many times as long as that took beyond FREE_COST. */
 enum { REST = 50 };
@@ -55,6 +55,7 @@ static void *run(void *context) {
         pthread_mutex_lock(&ticker->mutex);
     }
     pthread_mutex_unlock(&ticker->mutex);
+    weir_signals_block(); /* what is left may write to a pipe whose reader has gone */
     if (ticker->kind->end) ticker->kind->end(ticker);
     return NULL;
 }
@@ -93,20 +94,6 @@ static void destroy(void *context) {
     pthread_mutex_destroy(&ticker->mutex);
 }
 
-/* Faults stay deliverable, for the sake of the program's crash handler. */
-static int start_thread(weir__ticker *ticker) {
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGSEGV);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGFPE);
-    sigdelset(&blocked, SIGILL);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    int errnum = pthread_create(&ticker->thread, NULL, run, ticker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return errnum;
-}
-
 weir_status weir__ticker_start(weir__ticker *ticker, const weir__ticker_kind *kind,
                                weir_graph *graph, weir_time delay) {
     *ticker = (weir__ticker){.kind = kind, .graph = graph, .delay = delay};
@@ -117,7 +104,7 @@ weir_status weir__ticker_start(weir__ticker *ticker, const weir__ticker_kind *ki
     pthread_condattr_destroy(&attributes);
     pthread_mutex_init(&ticker->mutex, NULL);
     if (!weir_graph_defer(graph, destroy, ticker)) return WEIR_ENOMEM;
-    int errnum = start_thread(ticker);
+    int errnum = weir_thread_start(&ticker->thread, "weir inspect", run, ticker);
     if (errnum) return weir_fail_errno(errnum, "start a thread to inspect the graph");
     weir_observer hooks = {.started = started, .ended = ended, .context = ticker, .key = kind};
     if (weir_graph_observe(graph, &hooks)) return WEIR_OK;

@@ -3,6 +3,7 @@
 #include "waits.h"
 
 #include <weir/inspect.h>
+#include <weir/thread.h>
 
 enum { LOOKS = 4 }; /* in the time of the limit */
 
@@ -73,7 +74,9 @@ static weir_time look(weir__ticker *ticker, const weir_snapshot *snapshot, weir_
 
 static void tell_stderr(void *context, weir_graph *graph, const char *explanation) {
     (void)context, (void)graph;
+    sigset_t mask = weir_signals_block();
     fprintf(stderr, "weir: %s", explanation);
+    weir_signals_restore(&mask);
 }
 
 void weir_watchdog(weir_graph *graph, weir_time limit, weir_stall_fn *stalled, void *context) {

@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <weir/thread.h>
 
 static weir_status fail(const descriptor *self, int errnum) {
     return weir_fail_errno(errnum, "%s %s", self->writing ? "write to" : "read from", self->label);
@@ -139,13 +140,14 @@ weir_status weir__descriptor_read(descriptor *self, void *data, size_t size, siz
     return status;
 }
 
-/* A blocking actor's thread blocks signals, so SIGPIPE and SIGXFSZ stay pending and go with it. */
 weir_status weir__descriptor_write(descriptor *self, const gather *items, size_t *count) {
+    sigset_t mask = weir_signals_block();
     weir_status status;
     do {
         status = weir__descriptor_wait(self);
         if (status == WEIR_OK) status = conclude(self, write_once(self, items), count);
     } while (status == WEIR_EAGAIN);
+    weir_signals_restore(&mask);
     return status;
 }
 

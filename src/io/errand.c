@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#include <weir/thread.h>
 
 /* How long an interrupted call still has, so that a stop loses nothing that a working disk read. */
 enum { GRACE_MS = 50 };
@@ -55,7 +56,7 @@ errand *weir__errand_new(int fd, bool writing) {
     if (self->fd < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, self->ends)) {
         error = errno;
     } else {
-        error = pthread_create(&self->thread, NULL, serve, self);
+        error = weir_thread_start(&self->thread, "weir call", serve, self);
         if (!error) return self;
         close(self->ends[OWNER]);
         close(self->ends[THREAD]);

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 #include <weir/port.h>
+#include <weir/thread.h>
 
 enum { SOCKET_BUFFER = 64 << 10 };
 
@@ -197,14 +197,10 @@ static void *run(void *argument) {
 
 static weir_status start(weir_loop *loop) {
     uv_poll_start(&loop->work, UV_READABLE, on_work);
-    sigset_t all, former;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &former);
     pthread_mutex_lock(&loop->lock);
     loop->quit = false;
-    int error = pthread_create(&loop->thread, NULL, run, loop);
+    int error = weir_thread_start(&loop->thread, "weir loop", run, loop);
     pthread_mutex_unlock(&loop->lock);
-    pthread_sigmask(SIG_SETMASK, &former, NULL);
     return error ? weir_fail_errno(error, "start the loop's thread") : WEIR_OK;
 }
 

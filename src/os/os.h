@@ -63,7 +63,7 @@ void weir__prefault(void *block, size_t size);
 /* The text of an errno, in `buffer` or in static storage. */
 const char *weir__errno_text(int errnum, char *buffer, size_t size);
 
-/* Starts a thread with all signals blocked. Returns 0 or an errno. */
+/* Starts a thread with the caller's signal mask. Returns 0 or an errno. */
 int weir__thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument);
 void weir__thread_join(pthread_t thread);
 

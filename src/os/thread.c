@@ -1,23 +1,17 @@
-/* Threads and mutexes, on pthreads. */
+/* Threads, their signal masks, and mutexes, on pthreads. */
 #include "os/os.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <time.h>
+#include <weir/thread.h>
 
 _Thread_local struct local weir__local;
 
 int weir__thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument) {
-    /* A thread inherits its mask, so it is never open to a signal. Faults stay deliverable, for the
-     * sake of the program's crash handler. */
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
     int errnum = pthread_create(thread, NULL, body, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 #ifdef __linux__
     char label[16];
     snprintf(label, sizeof label, "%s", name);
@@ -28,7 +22,35 @@ int weir__thread_start(pthread_t *thread, const char *name, void *(*body)(void *
     return errnum;
 }
 
+int weir_thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument) {
+    return weir__thread_start(thread, name, body, argument);
+}
+
 void weir__thread_join(pthread_t thread) { pthread_join(thread, NULL); }
+
+sigset_t weir_signals_block(void) {
+    /* Blocking these does not hold them back. A fault would pass the program's handler by, and a
+     * job in the background would get EIO from its terminal in place of being stopped. */
+    static const int left_open[] = {SIGSEGV, SIGBUS, SIGFPE,  SIGILL,
+                                    SIGTRAP, SIGSYS, SIGTTIN, SIGTTOU};
+    sigset_t blocked, former;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof left_open / sizeof *left_open; i++)
+        sigdelset(&blocked, left_open[i]);
+    pthread_sigmask(SIG_BLOCK, &blocked, &former);
+    return former;
+}
+
+void weir_signals_restore(const sigset_t *former) {
+    int errnum = errno;
+    sigset_t raised;
+    sigemptyset(&raised);
+    if (!sigismember(former, SIGPIPE)) sigaddset(&raised, SIGPIPE);
+    if (!sigismember(former, SIGXFSZ)) sigaddset(&raised, SIGXFSZ);
+    while (sigtimedwait(&raised, NULL, &(struct timespec){0}) > 0) continue;
+    pthread_sigmask(SIG_SETMASK, former, NULL);
+    errno = errnum;
+}
 
 void weir__mutex_init(struct mutex *mutex) { pthread_mutex_init(&mutex->handle, NULL); }
 void weir__mutex_destroy(struct mutex *mutex) { pthread_mutex_destroy(&mutex->handle); }

@@ -83,7 +83,7 @@ static weir_status check_mask(weir_actor *actor, void *state) {
     sigset_t mask;
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
     *(weir_status *)state = weir_loop_free(loop);
-    return sigismember(&mask, SIGINT) && sigismember(&mask, SIGPIPE) ? WEIR_DONE : WEIR_EFAIL;
+    return sigismember(&mask, SIGINT) || sigismember(&mask, SIGSEGV) ? WEIR_EFAIL : WEIR_DONE;
 }
 
 static void timer_runs_a_turn_on_the_loops_thread(void **state) {
