@@ -91,9 +91,9 @@ weir_status weir__descriptor_wait(descriptor *self) {
     return waits[1].revents ? WEIR_CANCELLED : WEIR_OK;
 }
 
-static ssize_t run_errand(descriptor *self, void *data, size_t size) {
-    if (!self->errand) self->errand = weir__errand_new(self->fd, self->writing);
-    return self->errand ? weir__errand_run(self->errand, data, size, self->interrupt) : -1;
+static ssize_t run_helper(descriptor *self, void *data, size_t size) {
+    if (!self->helper) self->helper = weir__helper_new(self->fd, self->writing);
+    return self->helper ? weir__helper_run(self->helper, data, size, self->interrupt) : -1;
 }
 
 static ssize_t read_once(descriptor *self, void *data, size_t size) {
@@ -102,7 +102,7 @@ static ssize_t read_once(descriptor *self, void *data, size_t size) {
     /* For a file, EAGAIN means that it is not in the page cache, and in Linux 5.10 so may 0. */
     bool undecided = result < 0 && errno == EOPNOTSUPP;
     if (self->kind == FILE_KIND && (result == 0 || errno == EAGAIN)) undecided = true;
-    return undecided ? run_errand(self, data, size) : result;
+    return undecided ? run_helper(self, data, size) : result;
 }
 
 static ssize_t write_once(descriptor *self, const gather *items) {
@@ -119,7 +119,7 @@ static ssize_t write_once(descriptor *self, const gather *items) {
         if (part) memcpy(piece + size, items->parts[i].iov_base, part);
         size += part;
     }
-    return self->kind == STREAM_KIND ? write(self->fd, piece, size) : run_errand(self, piece, size);
+    return self->kind == STREAM_KIND ? write(self->fd, piece, size) : run_helper(self, piece, size);
 }
 
 /* What a call came to, with WEIR_EAGAIN if it has to be made again. */
@@ -152,7 +152,7 @@ weir_status weir__descriptor_write(descriptor *self, const gather *items, size_t
 }
 
 weir_status weir__descriptor_close(descriptor *self, weir_status outcome) {
-    weir__errand_free(self->errand);
+    weir__helper_free(self->helper);
     close(self->interrupt);
     if (self->by_name && self->fd >= 0 && close(self->fd) && self->writing && outcome >= 0)
         return fail(self, errno);

@@ -2,11 +2,11 @@
  *
  * O_NONBLOCK is out of the question, since other processes share it. Instead each call waits in
  * poll(), beside the interrupt, and then asks the kernel not to block this once. What cannot be
- * asked that becomes an errand. */
+ * asked that becomes a helper. */
 #ifndef WEIR_IO_DESCRIPTOR_H
 #define WEIR_IO_DESCRIPTOR_H
 
-#include "errand.h"
+#include "helper.h"
 #include "stream.h"
 
 typedef enum descriptor_kind { STREAM_KIND, TERMINAL_KIND, FILE_KIND } descriptor_kind;
@@ -18,7 +18,7 @@ typedef struct descriptor {
     bool by_name; /* `label` is a path, and `fd` is ours once that is open */
     descriptor_kind kind;
     const char *label;
-    errand *errand;
+    helper *helper;
 } descriptor;
 
 /* Returns a zeroed state of `size` bytes that starts with a descriptor for `path` if `by_name`, or

@@ -1,6 +1,6 @@
 /* Reading a descriptor or a file. */
+#include "buffer_cache.h"
 #include "descriptor.h"
-#include "stock.h"
 
 #include <fcntl.h>
 #include <weir/file.h>
@@ -12,13 +12,13 @@ typedef struct reader {
     weir_out *out;
     size_t block;
     weir_pool *pool;
-    stock stock;
+    buffer_cache buffers;
     weir_bytes space; /* what is left of a buffer */
 } reader;
 
 static weir_status find_space(reader *self) {
     if (self->space.size) return WEIR_OK;
-    if (!self->pool) return weir__stock_take(&self->stock, &self->space);
+    if (!self->pool) return weir__buffer_cache_take(&self->buffers, &self->space);
     /* Others may share the pool, so silence must not hold a buffer. */
     weir_status status = weir__descriptor_wait(&self->source);
     if (status != WEIR_OK) return status;
@@ -60,7 +60,7 @@ static weir_status open_file(weir_actor *actor, void *state) {
 static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
     reader *self = state;
     weir_bytes_release(&self->space);
-    weir__stock_clear(&self->stock);
+    weir__buffer_cache_clear(&self->buffers);
     weir_pool_free(self->pool);
     return weir__descriptor_close(&self->source, outcome);
 }
@@ -78,8 +78,8 @@ static weir_out *add_reader(weir_graph *graph, bool by_name, const char *path, i
     if (!self) return NULL;
     self->block = options.block;
     self->pool = options.pool ? weir_pool_retain(options.pool) : NULL;
-    self->stock.size = options.block ? options.block : READ_SIZE;
-    self->stock.allocator = weir_graph_allocator(graph);
+    self->buffers.size = options.block ? options.block : READ_SIZE;
+    self->buffers.allocator = weir_graph_allocator(graph);
     weir_actor *actor = weir__descriptor_actor(graph, &self->source, options.name,
                                                by_name ? open_file : read_item, finish);
     return self->out = weir_out_new(actor, &weir_bytes_type);

@@ -17,8 +17,8 @@ typedef struct writer {
     descriptor sink;
     weir_in *in;
     bool append, keep_stopped;
-    int directory; /* of `draft` and `name`, or -1 when writing in place */
-    char draft[32], name[NAME_MAX + 1];
+    int directory; /* of `temporary` and `name`, or -1 when writing in place */
+    char temporary[32], name[NAME_MAX + 1];
 } writer;
 
 static weir_status write_items(weir_actor *actor, void *state) {
@@ -51,12 +51,12 @@ static bool find_place(writer *self, bool exists) {
 }
 
 /* Makes the hidden file that is to replace `old`, which may be NULL. -1 sets errno. */
-static int open_draft(writer *self, const struct stat *old) {
+static int open_temporary(writer *self, const struct stat *old) {
     uint64_t noise;
     if (old && faccessat(AT_FDCWD, self->sink.label, W_OK, AT_EACCESS)) return -1;
     if (!find_place(self, old) || getrandom(&noise, sizeof noise, 0) < 0) return -1;
-    snprintf(self->draft, sizeof self->draft, ".weir-%016" PRIx64, noise);
-    int fd = openat(self->directory, self->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+    snprintf(self->temporary, sizeof self->temporary, ".weir-%016" PRIx64, noise);
+    int fd = openat(self->directory, self->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                     old ? 0600 : 0666);
     if (fd < 0 || !old) return fd;
     /* The group's permissions must not pass to another group. Only root can keep the owner. */
@@ -70,7 +70,7 @@ static int open_sink(writer *self) {
     bool exists = !stat(self->sink.label, &old);
     if (!exists && errno != ENOENT) return -1;
     if (!self->append && (!exists || S_ISREG(old.st_mode)))
-        return open_draft(self, exists ? &old : NULL);
+        return open_temporary(self, exists ? &old : NULL);
     /* With O_NONBLOCK a FIFO that has no reader is ENXIO, not a wait that nothing interrupts. */
     int flags = O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
     return open(self->sink.label, self->append ? flags | O_APPEND | O_CREAT : flags, 0666);
@@ -97,13 +97,13 @@ static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
         outcome = weir_fail_errno(errno, "sync %s", sink->label);
     outcome = weir__descriptor_close(sink, outcome);
     if (succeeded(self, outcome) &&
-        renameat(self->directory, self->draft, self->directory, self->name))
+        renameat(self->directory, self->temporary, self->directory, self->name))
         outcome = weir_fail_errno(errno, "rename to %s", sink->label);
     /* The file has its name by now, so a directory that cannot be synced is no failure. */
     if (succeeded(self, outcome))
         fsync(self->directory);
     else if (sink->fd >= 0)
-        unlinkat(self->directory, self->draft, 0);
+        unlinkat(self->directory, self->temporary, 0);
     close(self->directory);
     return outcome;
 }

@@ -1,6 +1,6 @@
 /* One actor serves all three framings. A frame is its head (a prefix), its body and its tail (a
  * delimiter), and the framings differ only in how they find where it ends. */
-#include "stock.h"
+#include "buffer_cache.h"
 #include "stream.h"
 
 #include <inttypes.h>
@@ -21,7 +21,7 @@ typedef struct framer {
     uint64_t count, position;       /* of the frames so far, and the bytes in them */
     weir_bytes held;                /* the start of a frame, from earlier items */
     size_t space;                   /* in the buffer of `held` */
-    stock stock;
+    buffer_cache buffers;
 } framer;
 
 /* Byte `index` of the frame that starts with what is held and goes on in `item`. */
@@ -108,14 +108,14 @@ static weir_status grow(framer *self, size_t needed) {
     size_t size = SMALLEST_BUFFER, most = self->head + self->limit + self->tail;
     while (size < needed) size *= 2;
     if (size > most) size = most;
-    if (size <= LARGEST_RECYCLED && size > self->stock.size) {
-        weir__stock_clear(&self->stock);
-        self->stock.size = size;
+    if (size <= LARGEST_RECYCLED && size > self->buffers.size) {
+        weir__buffer_cache_clear(&self->buffers);
+        self->buffers.size = size;
     }
     weir_bytes buffer;
     weir_status status = size <= LARGEST_RECYCLED
-                             ? weir__stock_take(&self->stock, &buffer)
-                             : weir_bytes_new(&buffer, size, self->stock.allocator);
+                             ? weir__buffer_cache_take(&self->buffers, &buffer)
+                             : weir_bytes_new(&buffer, size, self->buffers.allocator);
     if (status != WEIR_OK) return status;
     self->space = buffer.size;
     buffer.size = self->held.size;
@@ -212,7 +212,7 @@ static weir_status turn(weir_actor *actor, void *state) {
 static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
     framer *self = state;
     weir_bytes_release(&self->held);
-    weir__stock_clear(&self->stock);
+    weir__buffer_cache_clear(&self->buffers);
     return outcome;
 }
 
@@ -242,7 +242,7 @@ static weir_out *add_framer(weir_out *stream, framing kind, size_t head, const v
     self->head = head;
     self->tail = tail;
     self->delimiter = tail ? memcpy(copy, delimiter, tail) : NULL;
-    self->stock.allocator = weir_graph_allocator(graph);
+    self->buffers.allocator = weir_graph_allocator(graph);
     weir_actor *actor = weir_actor_new_with(
         graph, &(weir_actor_options){.name = name, .turn = turn, .state = self, .finish = finish});
     self->in = stream_consume(stream, actor, options.capacity ? options.capacity : 4);

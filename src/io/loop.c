@@ -19,7 +19,7 @@ struct weir_loop {
     uv_timer_t timer;
     weir_runtime *runtime;
     weir_allocator allocator;
-    stock stock;
+    buffer_cache buffers;
 
     pthread_mutex_t lock; /* for what follows, and for that part of every watch */
     pthread_t thread;
@@ -173,7 +173,7 @@ void weir__watch_free(watch *self) {
     pthread_mutex_unlock(&loop->lock);
 }
 
-stock *weir__loop_stock(weir_loop *loop) { return &loop->stock; }
+buffer_cache *weir__loop_buffers(weir_loop *loop) { return &loop->buffers; }
 
 static void on_work(uv_poll_t *handle, int status, int events) {}
 
@@ -231,7 +231,7 @@ void weir__uv_close(uv_loop_t *uv) {
 }
 
 static void destroy(weir_loop *loop) {
-    weir__stock_clear(&loop->stock);
+    weir__buffer_cache_clear(&loop->buffers);
     pthread_mutex_destroy(&loop->lock);
     weir_deallocate(&loop->allocator, loop, sizeof *loop);
 }
@@ -253,7 +253,7 @@ weir_loop *weir_loop_new(const weir_loop_options *options) {
         weir_fail(WEIR_ENOMEM, "out of memory for a loop");
         return NULL;
     }
-    *loop = (weir_loop){.stock = {.size = SOCKET_BUFFER, .allocator = &loop->allocator}};
+    *loop = (weir_loop){.buffers = {.size = SOCKET_BUFFER, .allocator = &loop->allocator}};
     if (allocator) loop->allocator = *allocator;
     pthread_mutex_init(&loop->lock, NULL);
     loop->runtime = weir_runtime_new(

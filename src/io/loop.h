@@ -5,7 +5,7 @@
 #ifndef WEIR_IO_LOOP_H
 #define WEIR_IO_LOOP_H
 
-#include "stock.h"
+#include "buffer_cache.h"
 
 #include <uv.h>
 #include <weir/loop.h>
@@ -29,7 +29,7 @@ void weir__watch_detach(watch *self, weir_poll_event event);
 void weir__watch_free(watch *self);
 
 /* The buffers that the loop's sockets share. */
-stock *weir__loop_stock(weir_loop *loop);
+buffer_cache *weir__loop_buffers(weir_loop *loop);
 
 /* As uv_loop_init(), and then uv_async_init(). On failure there is nothing to close. */
 weir_status weir__uv_open(uv_loop_t *uv, uv_async_t *async, uv_async_cb callback);

@@ -1,6 +1,6 @@
 /* An actor that copies small items together on their way to a writer's thread. Waking that thread
  * and making a system call for each link of short lines would cost far more than the copy. */
-#include "stock.h"
+#include "buffer_cache.h"
 #include "stream.h"
 
 #include <weir/group.h>
@@ -10,7 +10,7 @@ enum { BUFFER_SIZE = 64 << 10, LARGE = BUFFER_SIZE / 4, LINK_CAPACITY = 4 };
 typedef struct packer {
     weir_in *in;
     weir_out *out;
-    stock stock;
+    buffer_cache buffers;
     weir_bytes space; /* what is left of a buffer */
     size_t held;      /* how much of that is filled */
 } packer;
@@ -37,7 +37,7 @@ static weir_status add(packer *self, weir_bytes *item) {
     if (item->size > self->space.size - self->held) {
         if (!flush(self)) return WEIR_EAGAIN;
         weir_bytes_release(&self->space);
-        weir_status status = weir__stock_take(&self->stock, &self->space);
+        weir_status status = weir__buffer_cache_take(&self->buffers, &self->space);
         if (status != WEIR_OK) return status;
     }
     if (item->size) memcpy(self->space.data + self->held, item->data, item->size);
@@ -69,7 +69,7 @@ static weir_status turn(weir_actor *actor, void *state) {
 static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
     packer *self = state;
     weir_bytes_release(&self->space);
-    weir__stock_clear(&self->stock);
+    weir__buffer_cache_clear(&self->buffers);
     return outcome;
 }
 
@@ -77,8 +77,8 @@ weir_out *weir__stream_pack(weir_out *stream) {
     weir_graph *graph = stream_graph(stream);
     packer *self = weir_graph_alloc(graph, sizeof *self);
     if (!self) return NULL;
-    self->stock.size = BUFFER_SIZE;
-    self->stock.allocator = weir_graph_allocator(graph);
+    self->buffers.size = BUFFER_SIZE;
+    self->buffers.allocator = weir_graph_allocator(graph);
     weir_actor *actor = weir_actor_new_with(
         graph,
         &(weir_actor_options){.name = "pack", .turn = turn, .state = self, .finish = finish});

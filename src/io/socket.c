@@ -184,7 +184,7 @@ static weir_status receive(weir_actor *actor, void *state) {
     weir_bytes buffer;
     weir_status status =
         socket->pool ? weir_pool_take(socket->buffer, &buffer, weir_pool_buffer_size(socket->pool))
-                     : weir__stock_take(weir__loop_stock(socket->loop), &buffer);
+                     : weir__buffer_cache_take(weir__loop_buffers(socket->loop), &buffer);
     if (status != WEIR_OK) return status;
     pthread_mutex_lock(&socket->lock);
     ssize_t result = recv(socket->fd, buffer.data, buffer.size, 0);

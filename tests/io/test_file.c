@@ -24,7 +24,9 @@ static void assert_file(const char *path, size_t size) {
     assert_pattern_in(open(path, O_RDONLY), size);
 }
 
-static void assert_no_draft(void) { assert_int_equal(test_run("ls -A | grep weir-").status, 1); }
+static void assert_no_temporary(void) {
+    assert_int_equal(test_run("ls -A | grep weir-").status, 1);
+}
 
 static void assert_received(const received *got, size_t size) {
     assert_int_equal(got->size, size);
@@ -58,7 +60,7 @@ static void file_is_copied(void **state) {
     weir_write_file(weir_read_file(*state, "in", NULL), "copy", NULL);
     assert_run(*state, WEIR_OK);
     assert_file("copy", SIZE);
-    assert_no_draft();
+    assert_no_temporary();
 }
 
 static void file_outside_the_page_cache_is_read(void **state) {
@@ -259,7 +261,7 @@ static void missing_file_is_named(void **state) {
     assert_errno(*state, ENOENT);
     assert_contains(weir_graph_message(*state), "open missing");
     assert_int_equal(access("never", F_OK), -1);
-    assert_no_draft();
+    assert_no_temporary();
 }
 
 static void bad_destination_fails_before_the_first_item(void **state) {
@@ -283,7 +285,7 @@ static weir_status write_over(const char *path, weir_status ending, weir_write_o
     weir_write_file(pattern_source(graph, SIZE, ending), path, &options);
     weir_status status = weir_graph_run(graph);
     weir_graph_free(graph);
-    assert_no_draft();
+    assert_no_temporary();
     return status;
 }
 
@@ -306,7 +308,7 @@ static void file_has_no_name_while_it_is_written_or_after_a_cancel(void **state)
     weir_graph_cancel(*state);
     assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_CANCELLED);
     assert_int_equal(access("unfinished", F_OK), -1);
-    assert_no_draft();
+    assert_no_temporary();
     close_ends(fds);
 }
 
@@ -354,7 +356,7 @@ static void lack_of_memory_is_an_error_and_leaks_nothing(void **state) {
     assert_ok(weir_runtime_free(runtime));
     assert_int_equal(heap.bytes, 0);
     assert_file("lean", 300000);
-    assert_no_draft();
+    assert_no_temporary();
     assert_int_equal(fcntl(lowest, F_GETFD), -1);
 }
 

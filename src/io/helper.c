@@ -1,4 +1,4 @@
-#include "errand.h"
+#include "helper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,7 +18,7 @@ enum { OWNER, THREAD };
 
 /* The owner sends a size and the thread answers with a result or a negated errno, which also passes
  * `buffer` to and fro. The thread ends once the owner has closed its end. */
-struct errand {
+struct helper {
     int fd, ends[2];
     bool writing, abandoned;
     atomic_bool half_gone; /* whichever of the two lets go last frees it */
@@ -26,12 +26,12 @@ struct errand {
     char buffer[128 << 10];
 };
 
-static void let_go(errand *self) {
+static void let_go(helper *self) {
     if (atomic_exchange(&self->half_gone, true)) free(self);
 }
 
 static void *serve(void *argument) {
-    errand *self = argument;
+    helper *self = argument;
     size_t size;
     while (recv(self->ends[THREAD], &size, sizeof size, 0) > 0) {
         ssize_t result = self->writing ? write(self->fd, self->buffer, size)
@@ -45,8 +45,8 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-errand *weir__errand_new(int fd, bool writing) {
-    errand *self = malloc(sizeof *self);
+helper *weir__helper_new(int fd, bool writing) {
+    helper *self = malloc(sizeof *self);
     if (!self) return NULL;
     self->writing = writing;
     self->abandoned = false;
@@ -67,7 +67,7 @@ errand *weir__errand_new(int fd, bool writing) {
     return NULL;
 }
 
-ssize_t weir__errand_run(errand *self, void *data, size_t size, int interrupt) {
+ssize_t weir__helper_run(helper *self, void *data, size_t size, int interrupt) {
     if (size > sizeof self->buffer) size = sizeof self->buffer;
     if (self->writing) memcpy(self->buffer, data, size);
     if (send(self->ends[OWNER], &size, sizeof size, MSG_NOSIGNAL) < 0) return -1;
@@ -85,7 +85,7 @@ ssize_t weir__errand_run(errand *self, void *data, size_t size, int interrupt) {
     return result;
 }
 
-void weir__errand_free(errand *self) {
+void weir__helper_free(helper *self) {
     if (!self) return;
     close(self->ends[OWNER]);
     if (self->abandoned) {

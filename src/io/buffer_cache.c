@@ -1,6 +1,6 @@
-#include "stock.h"
+#include "buffer_cache.h"
 
-static weir_pool *pool_at(stock *self, size_t index) {
+static weir_pool *pool_at(buffer_cache *self, size_t index) {
     /* Acquire: pairs with the exchange below, so the pool is seen whole. */
     weir_pool *pool = atomic_load_explicit(&self->pools[index], memory_order_acquire);
     if (pool) return pool;
@@ -11,17 +11,17 @@ static weir_pool *pool_at(stock *self, size_t index) {
     return pool;
 }
 
-weir_status weir__stock_take(stock *self, weir_bytes *buffer) {
-    for (size_t index = 0; index < STOCK_POOLS; index++) {
+weir_status weir__buffer_cache_take(buffer_cache *self, weir_bytes *buffer) {
+    for (size_t index = 0; index < CACHE_POOLS; index++) {
         weir_pool *pool = pool_at(self, index);
         if (!pool) return weir_last_error()->status;
         weir_status status = weir_pool_try_acquire(pool, buffer, self->size);
         if (status != WEIR_EAGAIN) return status;
     }
-    return weir_fail(WEIR_ELIMIT, "all %zu buffers are in use", ((size_t)1 << STOCK_POOLS) - 1);
+    return weir_fail(WEIR_ELIMIT, "all %zu buffers are in use", ((size_t)1 << CACHE_POOLS) - 1);
 }
 
-void weir__stock_clear(stock *self) {
-    for (size_t index = 0; index < STOCK_POOLS; index++)
+void weir__buffer_cache_clear(buffer_cache *self) {
+    for (size_t index = 0; index < CACHE_POOLS; index++)
         weir_pool_free(atomic_exchange(&self->pools[index], NULL));
 }
