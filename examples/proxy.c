@@ -75,6 +75,7 @@ static int run(proxy *self) {
                                        .loop_count = self->threads,
                                        .socket = self->options,
                                        .done = report,
+                                       .grace = WEIR_NEVER,
                                        .bound = &self->front});
     weir_status status = weir_graph_start(graph);
     if (status == WEIR_OK) {

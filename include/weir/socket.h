@@ -32,7 +32,8 @@ typedef struct weir_socket weir_socket;
 /* Zero is the default for each member. */
 typedef struct weir_socket_options {
     /* Fails the reader or writer with WEIR_EEXPIRED once it has waited this long for the peer, with
-     * no byte moving either way. Connecting counts too. 0: no limit. */
+     * no byte moving on the wire. Connecting counts too. Time in which the actors linked to the two
+     * are at work does not. 0: no limit. */
     weir_time idle;
     /* Where the reader's buffers come from; it waits while all are out, so peers that stall can
      * hold up others. NULL: the loop recycles buffers of 64 KiB, and only the links and actors
@@ -43,7 +44,8 @@ typedef struct weir_socket_options {
 } weir_socket_options;
 
 /* Starts connecting, without waiting: a refusal fails the reader or the writer, or is a
- * construction error if it is known at once. NULL after one. `options` may be NULL. */
+ * construction error if it is known at once. A full backlog is waited for. NULL after a
+ * construction error. `options` may be NULL. */
 WEIR_API weir_socket *weir_connect(weir_graph *graph, weir_loop *loop, const weir_address *address,
                                    const weir_socket_options *options);
 
@@ -52,7 +54,8 @@ WEIR_API weir_socket *weir_connect(weir_graph *graph, weir_loop *loop, const wei
 WEIR_API weir_out *weir_read_socket(weir_socket *socket);
 
 /* Adds the actor that writes `stream` to the socket, and closes this half when the stream has ended
- * cleanly. At most once for a socket. */
+ * cleanly. It succeeds once the peer has acknowledged every byte. If a write fails, what has
+ * arrived from the peer is delivered first. At most once for a socket. */
 WEIR_API void weir_write_socket(weir_out *stream, weir_socket *socket);
 
 /* The address of the other end, or NULL for NULL. It lives as long as the graph. */
@@ -60,6 +63,12 @@ WEIR_API const weir_address *weir_socket_peer(const weir_socket *socket);
 
 /* The loop that the socket uses, or NULL for NULL. */
 WEIR_API weir_loop *weir_socket_loop(const weir_socket *socket);
+
+/* Adds a port that is ready once the listener that accepted `socket` has been stopped. The
+ * connection then chooses its own moment to end: the grace time does not apply to it. `actor` is of
+ * the socket's graph. NULL after a construction error, or on making one, as a socket from
+ * weir_connect() does. */
+WEIR_API weir_port *weir_socket_stop_port_new(weir_actor *actor, weir_socket *socket);
 
 /* Builds the child graph for one connection, which the listener then starts. It runs in the
  * listener's turn, so it must not wait. To refuse the connection, call weir_graph_fail(). */
@@ -82,11 +91,15 @@ typedef struct weir_listen_options {
      * NULL if there was no memory for it. */
     void (*done)(weir_graph *child, weir_status result, void *context);
     weir_address *bound; /* is given the address, with the port that the kernel chose for 0 */
+    /* How long connections go on as they are after a stop. Then each reads what the kernel holds
+     * and ends that stream as stopped, and a write that gets nowhere for a second is WEIR_EEXPIRED.
+     * 0: one second. WEIR_NEVER: they end only when their peers do. */
+    weir_time grace;
     WEIR_RESERVED;
 } weir_listen_options;
 
 /* Listens at `address` from now on, and adds an actor that calls `serve` for each connection. A
- * connection's failure is its own. A stop ends the listener and lets the connections finish. Out of
+ * connection's failure is its own. A stop ends the listener and begins the grace time. Out of
  * descriptors, it tries again every 100 ms. It removes a Unix socket's file when it ends, and
  * replaces one that nobody listens at. `options` may be NULL. */
 WEIR_API void weir_listen(weir_graph *graph, weir_loop *loop, const weir_address *address,

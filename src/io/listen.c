@@ -1,5 +1,4 @@
 /* The listener: an actor that turns a permit and a connection into a child graph. */
-#include "loop.h"
 #include "socket.h"
 
 #include <errno.h>
@@ -11,6 +10,7 @@
 enum { CONNECTIONS = 10000 };
 
 #define PAUSE (100 * WEIR_MS)
+#define GRACE WEIR_SECOND
 
 typedef struct listener {
     weir_loop *loop;
@@ -22,6 +22,7 @@ typedef struct listener {
     weir_listen_options options; /* with handles of its own */
     weir_port *permit, *pause;
     size_t accepted;
+    grace grace;
 } listener;
 
 /* The path of a Unix address, or NULL. */
@@ -84,7 +85,8 @@ static void start_connection(listener *self, weir_graph *parent, int fd, const w
         options.runtime = weir_loop_runtime(loop);
     }
     weir_graph *child = weir_graph_new(&options);
-    weir_socket *socket = weir__socket_accepted(child, loop, fd, peer, &self->options.socket);
+    weir_socket *socket =
+        weir__socket_accepted(child, loop, fd, peer, &self->options.socket, &self->grace);
     if (socket) self->serve(child, socket, self->context);
     if (!child) return;
     weir_graph_start(child);
@@ -135,6 +137,8 @@ static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
     if (path_of(&self->address)) unlink(path_of(&self->address));
     shutdown(self->fd, SHUT_RDWR);
     weir__watch_free(self->watch);
+    if (outcome == WEIR_STOPPED)
+        weir__grace_begin(&self->grace, self->options.grace ? self->options.grace : GRACE);
     return outcome;
 }
 
@@ -142,6 +146,7 @@ static void clean_up(void *state) {
     listener *self = state;
     weir_semaphore_free(self->options.permits);
     weir_pool_free(self->options.socket.pool);
+    pthread_mutex_destroy(&self->grace.lock);
 }
 
 static weir_status hold_handles(weir_graph *graph, weir_listen_options *options) {
@@ -174,10 +179,14 @@ void weir_listen(weir_graph *graph, weir_loop *loop, const weir_address *address
         return;
     }
     listener *self = weir_graph_alloc(graph, sizeof *self);
-    if (!self || !weir_graph_defer(graph, clean_up, self)) return;
+    if (!self) return;
     *self = (listener){.loop = loop, .address = *address, .serve = serve, .context = context};
+    pthread_mutex_init(&self->grace.lock, NULL);
+    if (!weir_graph_defer(graph, clean_up, self)) return;
     if (options) self->options = *options;
     weir_status status = hold_handles(graph, &self->options);
+    if (self->options.grace < 0)
+        status = weir_fail(WEIR_EINVAL, "a listener's grace time is negative");
     if (status == WEIR_OK) status = copy_loops(graph, &self->options);
     if (status == WEIR_OK) status = open_listener(self);
     if (status != WEIR_OK) {

@@ -1,6 +1,7 @@
 #include "loop.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -171,6 +172,10 @@ void weir__watch_free(watch *self) {
     loop->watches--;
     change(self);
     pthread_mutex_unlock(&loop->lock);
+}
+
+bool weir__poll_now(int fd, weir_poll_event event) {
+    return poll(&(struct pollfd){fd, event == WEIR_READABLE ? POLLIN : POLLOUT, 0}, 1, 0) > 0;
 }
 
 buffer_cache *weir__loop_buffers(weir_loop *loop) { return &loop->buffers; }

@@ -28,6 +28,9 @@ void weir__watch_detach(watch *self, weir_poll_event event);
 /* Has the loop close the descriptor and free the watch, whose ports are detached. */
 void weir__watch_free(watch *self);
 
+/* Whether `fd` is ready for `event`, hung up or in error at this moment. */
+bool weir__poll_now(int fd, weir_poll_event event);
+
 /* The buffers that the loop's sockets share. */
 buffer_cache *weir__loop_buffers(weir_loop *loop);
 

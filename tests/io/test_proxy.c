@@ -72,6 +72,20 @@ static void reset_passes_through(void **state) {
     stop_proxy();
 }
 
+static void early_refusal_reaches_a_client_that_is_still_uploading(void **state) {
+    start_proxy("");
+    for (int i = 0; i < 20; i++) {
+        pair ends = connect_through();
+        while (send(ends.client, (char[1 << 16]){0}, 1 << 16, MSG_DONTWAIT) > 0) continue;
+        assert_int_equal(read(ends.server, &(char){0}, 1), 1);
+        pattern_write(ends.server, 8);
+        close(ends.server);
+        assert_ends(ends.client, 8, ECONNRESET);
+        close(ends.client);
+    }
+    stop_proxy();
+}
+
 static void target_that_is_down_is_reported(void **state) {
     start_proxy("");
     shutdown(listener, SHUT_RDWR);
@@ -115,6 +129,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(half_close_passes_through_beside_a_stalled_peer),
         cmocka_unit_test(reset_passes_through),
+        cmocka_unit_test(early_refusal_reaches_a_client_that_is_still_uploading),
         cmocka_unit_test(target_that_is_down_is_reported),
         cmocka_unit_test(sigterm_lets_a_connection_finish),
         cmocka_unit_test(idle_connection_is_ended_on_request),

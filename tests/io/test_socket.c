@@ -1,92 +1,9 @@
-/* Each test runs twice: with its turns on a pool, and on the loop's own thread. */
-#include "support.h"
+/* Reading and writing a connection. */
+#include "support_socket.h"
 
-#include <poll.h>
-#include <sys/resource.h>
-#include <time.h>
+#include <linux/filter.h>
 
 enum { SIZE = 3000017, FLOOD = 200 << 20 };
-
-static struct fixture {
-    test_heap heap;
-    weir_loop *loop;
-    weir_runtime *pool;
-    weir_graph *graph;
-    weir_address address;
-    weir_sender *reporter; /* of each connection's result */
-    weir_receiver *results;
-    size_t descriptors;
-} the;
-
-static size_t open_descriptors(void) {
-    size_t count = 0;
-    for (int fd = 0; fd < 1024; fd++) count += fcntl(fd, F_GETFD) >= 0;
-    return count;
-}
-
-static int set_up(bool on_pool) {
-    the.descriptors = open_descriptors();
-    const weir_allocator *allocator = test_heap_init(&the.heap);
-    the.loop = weir_loop_new(&(weir_loop_options){.allocator = allocator});
-    the.pool = on_pool ? test_pool(allocator) : NULL;
-    the.graph = weir_graph_new(
-        &(weir_graph_options){.runtime = on_pool ? the.pool : weir_loop_runtime(the.loop)});
-    return weir_queue_new(&the.reporter, &the.results, WEIR_TYPE(weir_error), 512, NULL);
-}
-
-static int on_pool(void **state) { return set_up(true); }
-
-static int on_loop(void **state) { return set_up(false); }
-
-static int tear_down(void **state) {
-    assert_ok(weir_graph_free(the.graph));
-    assert_ok(weir_loop_free(the.loop));
-    assert_ok(weir_runtime_free(the.pool));
-    weir_sender_close(the.reporter);
-    weir_receiver_close(the.results);
-    assert_int_equal(the.heap.bytes, 0);
-    assert_int_equal(open_descriptors(), the.descriptors);
-    return 0;
-}
-
-static void report(weir_graph *child, weir_status result, void *context) {
-    const weir_error *error = child ? weir_graph_error(child) : NULL;
-    weir_error copy = error ? *error : (weir_error){.status = result};
-    weir_try_send(the.reporter, &copy);
-}
-
-static weir_error next_result(void) {
-    weir_error result;
-    assert_ok(weir_receive(the.results, &result, WEIR_NEVER));
-    return result;
-}
-
-static void echo(weir_graph *child, weir_socket *socket, void *context) {
-    weir_write_socket(weir_read_socket(socket), socket);
-}
-
-static void listen_at(const char *text, weir_serve_fn *serve, weir_listen_options options) {
-    assert_ok(weir_address_parse(&the.address, text));
-    options.bound = &the.address;
-    options.done = report;
-    weir_listen(the.graph, the.loop, &the.address, serve, NULL, &options);
-}
-
-static void start_server(weir_serve_fn *serve, weir_listen_options options) {
-    listen_at("127.0.0.1:0", serve, options);
-    assert_ok(weir_graph_start(the.graph));
-}
-
-static void assert_stream(int fd, size_t size, int error) {
-    int ending;
-    assert_int_equal(pattern_read(fd, &ending), size);
-    assert_int_equal(ending, error);
-    close(fd);
-}
-
-static void assert_silent(int fd) {
-    assert_int_equal(poll(&(struct pollfd){fd, POLLIN, 0}, 1, 50), 0);
-}
 
 static weir_status stop_when_done(void *context, weir_status outcome) {
     weir_graph_stop(the.graph);
@@ -131,15 +48,6 @@ static void own_pool_supplies_the_buffers(void **state) {
     weir_pool_free(pool);
 }
 
-static void address_in_use_is_left_alone(void **state) {
-    int owner = peer_listen(&the.address, "unix:taken.sock");
-    listen_at("unix:taken.sock", echo, (weir_listen_options){0});
-    assert_run(the.graph, WEIR_ESYSTEM);
-    assert_int_equal(weir_graph_error(the.graph)->errnum, EADDRINUSE);
-    assert_int_equal(unlink("taken.sock"), 0);
-    close(owner);
-}
-
 static void refusal_is_an_error_that_names_the_address(void **state) {
     int fd = peer_listen(&the.address, "127.0.0.1:0");
     shutdown(fd, SHUT_RDWR);
@@ -153,17 +61,9 @@ static void refusal_is_an_error_that_names_the_address(void **state) {
     close(fd);
 }
 
-static weir_socket *connect_to_peer(int *peer) {
-    int listener = peer_listen(&the.address, "127.0.0.1:0");
-    weir_socket *socket = weir_connect(the.graph, the.loop, &the.address, NULL);
-    *peer = accept(listener, NULL, NULL);
-    close(listener);
-    return socket;
-}
-
 static void reset_is_no_clean_end_whichever_half_finds_it(void **state) {
     int peer;
-    weir_socket *socket = connect_to_peer(&peer);
+    weir_socket *socket = connect_to_peer(&peer, 0);
     weir_write_socket(pattern_source(the.graph, SIZE_MAX, WEIR_DONE), socket);
     received *got = receive_all(weir_read_socket(socket));
     assert_ok(weir_graph_start(the.graph));
@@ -175,14 +75,14 @@ static void reset_is_no_clean_end_whichever_half_finds_it(void **state) {
 
 static void failed_stream_reaches_the_peer_as_a_reset(void **state) {
     int peer;
-    weir_write_socket(pattern_source(the.graph, 1000, WEIR_EFAIL), connect_to_peer(&peer));
+    weir_write_socket(pattern_source(the.graph, 1000, WEIR_EFAIL), connect_to_peer(&peer, 0));
     assert_run(the.graph, WEIR_EFAIL);
     assert_stream(peer, 1000, ECONNRESET);
 }
 
 static void all_is_sent_before_success_despite_unread_input(void **state) {
     int peer, ending;
-    weir_write_socket(pattern_source(the.graph, 1 << 20, WEIR_DONE), connect_to_peer(&peer));
+    weir_write_socket(pattern_source(the.graph, 1 << 20, WEIR_DONE), connect_to_peer(&peer, 0));
     pattern_write(peer, 10);
     assert_ok(weir_graph_start(the.graph));
     assert_comes_to_rest(getpid());
@@ -193,7 +93,7 @@ static void all_is_sent_before_success_despite_unread_input(void **state) {
 
 static void half_closed_socket_still_receives(void **state) {
     int peer, ending;
-    weir_socket *socket = connect_to_peer(&peer);
+    weir_socket *socket = connect_to_peer(&peer, 0);
     weir_write_socket(pattern_source(the.graph, 5, WEIR_DONE), socket);
     received *got = receive_all(weir_read_socket(socket));
     assert_ok(weir_graph_start(the.graph));
@@ -206,7 +106,7 @@ static void half_closed_socket_still_receives(void **state) {
 
 static void second_reader_is_misuse(void **state) {
     int peer;
-    weir_socket *socket = connect_to_peer(&peer);
+    weir_socket *socket = connect_to_peer(&peer, 0);
     receive_all(weir_read_socket(socket));
     assert_null(weir_read_socket(socket));
     assert_run(the.graph, WEIR_EMISUSE);
@@ -238,143 +138,143 @@ static void idle_connections_hold_no_buffer(void **state) {
     assert_int_equal(resets, COUNT / 2);
 }
 
-static void listener_accepts_only_with_a_permit(void **state) {
-    start_server(echo, (weir_listen_options){.connections = 1});
-    int first = peer_connect(&the.address), second = peer_connect(&the.address);
-    assert_echoes(first);
-    pattern_write(second, 3);
-    shutdown(second, SHUT_WR);
-    assert_silent(second);
-    peer_reset(first);
-    assert_stream(second, 3, 0);
-}
-
-static void stop_ends_the_listener_and_lets_connections_finish(void **state) {
-    start_server(echo, (weir_listen_options){0});
-    int fd = peer_connect(&the.address);
-    assert_echoes(fd);
-    weir_graph_stop(the.graph);
-    assert_comes_to_rest(getpid());
-    int late = socket(AF_INET, SOCK_STREAM, 0);
-    assert_int_equal(connect(late, (struct sockaddr *)the.address.storage, the.address.size), -1);
-    close(late);
-    assert_echoes(fd);
-    close(fd);
-    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_STOPPED);
-    assert_ok(next_result().status);
-}
-
-static void cancel_resets_the_connections(void **state) {
-    start_server(echo, (weir_listen_options){0});
-    int fd = peer_connect(&the.address);
-    assert_echoes(fd);
-    assert_status(weir_loop_free(the.loop), WEIR_EMISUSE);
-    weir_graph_cancel(the.graph);
-    assert_stream(fd, 0, ECONNRESET);
-    assert_status(next_result().status, WEIR_CANCELLED);
-}
-
-static void echo_on_its_loop(weir_graph *child, weir_socket *socket, void *context) {
-    weir_loop *loop = weir_socket_loop(socket);
-    if (weir_graph_runtime(child) == weir_loop_runtime(loop) && loop != the.loop)
-        echo(child, socket, context);
-}
-
-static void connections_are_dealt_out_to_loops(void **state) {
-    weir_loop *loops[] = {weir_loop_new(NULL), weir_loop_new(NULL)};
-    start_server(echo_on_its_loop, (weir_listen_options){.loops = loops, .loop_count = 2});
-    int fds[2];
-    for (size_t i = 0; i < 2; i++) assert_echoes(fds[i] = peer_connect(&the.address));
-    for (size_t i = 0; i < 2; i++) assert_status(weir_loop_free(loops[i]), WEIR_EMISUSE);
-    weir_graph_cancel(the.graph);
-    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_CANCELLED);
-    for (size_t i = 0; i < 2; i++) {
-        assert_stream(fds[i], 0, ECONNRESET);
-        assert_ok(weir_loop_free(loops[i]));
-    }
-}
-
-static void refuse(weir_graph *child, weir_socket *socket, void *context) {
-    weir_graph_fail(child, weir_fail(WEIR_EFAIL, "not %s", weir_socket_peer(socket)->text));
-}
-
-static void connection_can_be_refused(void **state) {
-    listen_at("127.0.0.1:0", refuse, (weir_listen_options){.connections = 1});
-    int fds[] = {peer_connect(&the.address), peer_connect(&the.address)};
+/* Uploads without end to a peer that sends `size` bytes, which are held at the gate, and resets. */
+static received *upload_until_refused(size_t size, bool closes_its_half) {
+    int peer;
+    weir_socket *socket = connect_to_peer(&peer, 0);
+    weir_write_socket(pattern_source(the.graph, SIZE_MAX, WEIR_DONE), socket);
+    received *got = receive_all(gate(weir_read_socket(socket)));
     assert_ok(weir_graph_start(the.graph));
-    for (size_t i = 0; i < COUNT_OF(fds); i++) {
-        assert_stream(fds[i], 0, ECONNRESET);
-        assert_contains(next_result().message, "not 127.0.0.1:");
-    }
+    pattern_write(peer, size);
+    if (closes_its_half) shutdown(peer, SHUT_WR);
+    await_acknowledged(peer);
+    gate_await();
+    assert_comes_to_rest(getpid());
+    peer_reset(peer);
+    assert_status(weir_graph_wait(the.graph, weir_after(100 * WEIR_MS)), WEIR_ETIMEOUT);
+    gate_open();
+    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_ESYSTEM);
+    assert_int_equal(got->size, size);
+    return got;
 }
 
-static void silent_peer_times_out(void **state) {
-    start_server(echo, (weir_listen_options){.socket.idle = 50 * WEIR_MS});
-    weir_time start = weir_now();
-    assert_stream(peer_connect(&the.address), 0, ECONNRESET);
-    assert_true(weir_now() - start >= 50 * WEIR_MS);
-    weir_error result = next_result();
-    assert_status(result.status, WEIR_EEXPIRED);
-    assert_contains(result.message, "idle for 50 ms");
+static void reply_is_delivered_before_a_failed_write_ends_the_graph(void **state) {
+    assert_status(upload_until_refused(30000, false)->outcome, WEIR_ESYSTEM);
 }
 
-static void talk(weir_graph *child, weir_socket *socket, void *context) {
-    weir_write_socket(pattern_source(child, SIZE_MAX, WEIR_DONE), socket);
+static void complete_reply_stays_complete_and_the_write_still_fails(void **state) {
+    assert_ok(upload_until_refused(30000, true)->outcome);
+    assert_contains(weir_graph_message(the.graph), "write to 127.0.0.1:");
 }
 
-static void peer_that_never_reads_times_out(void **state) {
-    start_server(talk, (weir_listen_options){.socket.idle = 50 * WEIR_MS});
-    int fd = peer_connect(&the.address);
-    assert_status(next_result().status, WEIR_EEXPIRED);
-    close(fd);
+static weir_status count_and_pass(void *count, void *item, void *result) {
+    *(size_t *)count += ((weir_bytes *)item)->size;
+    return pass(NULL, item, result);
 }
 
-static void talk_and_listen(weir_graph *child, weir_socket *socket, void *context) {
-    talk(child, socket, context);
+static void requests_are_all_handled_though_their_replies_fail(void **state) {
+    int peer;
+    size_t handled = 0;
+    weir_socket *socket = connect_to_peer(&peer, 0);
+    weir_out *lines =
+        weir_frame_lines(weir_read_socket(socket), &(weir_frame_options){.keep = true});
+    weir_write_socket(weir_map(lines, &weir_bytes_type, count_and_pass, &handled, NULL), socket);
+    for (int i = 0; i < 500; i++) assert_int_equal(write(peer, "ask\n", 4), 4);
+    await_acknowledged(peer);
+    close(peer);
+    assert_run(the.graph, WEIR_ESYSTEM);
+    assert_int_equal(handled, 2000);
+}
+
+static void delivery_that_has_stalled_does_not_hold_a_failure_for_ever(void **state) {
+    int peer;
+    weir_socket *socket = connect_to_peer(&peer, 0);
+    weir_write_socket(pattern_source(the.graph, SIZE_MAX, WEIR_DONE), socket);
+    receive_nothing(weir_read_socket(socket));
+    pattern_write(peer, 10);
+    await_acknowledged(peer);
+    close(peer);
+    assert_run(the.graph, WEIR_ESYSTEM);
+}
+
+/* Has the peer's kernel lose every packet, until a graph that has started has had time to end. */
+static void lose_packets_for_a_while(int peer) {
+    struct sock_filter lose = BPF_STMT(BPF_RET | BPF_K, 0);
+    struct sock_fprog filter = {1, &lose};
+    assert_int_equal(setsockopt(peer, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter), 0);
+    assert_ok(weir_graph_start(the.graph));
+    assert_status(weir_graph_wait(the.graph, weir_after(50 * WEIR_MS)), WEIR_ETIMEOUT);
+    assert_int_equal(setsockopt(peer, SOL_SOCKET, SO_DETACH_FILTER, &(int){0}, sizeof(int)), 0);
+}
+
+static void success_waits_for_the_peers_acknowledgement(void **state) {
+    int peer;
+    weir_write_socket(pattern_source(the.graph, 5000, WEIR_DONE), connect_to_peer(&peer, 0));
+    pattern_write(peer, 10);
+    await_acknowledged(peer);
+    lose_packets_for_a_while(peer);
+    assert_ok(weir_graph_wait(the.graph, WEIR_NEVER));
+    assert_int_equal(pattern_read(peer, &(int){0}), 5000);
+    close(peer);
+}
+
+static void reset_does_not_overtake_the_bytes_before_an_error(void **state) {
+    int peer;
+    weir_write_socket(pattern_source(the.graph, SIZE, WEIR_EFAIL), connect_to_peer(&peer, 0));
+    assert_ok(weir_graph_start(the.graph));
+    assert_stream(peer, SIZE, ECONNRESET);
+    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_EFAIL);
+}
+
+static void peer_that_never_reads_does_not_hold_up_an_error(void **state) {
+    int peer;
+    weir_write_socket(pattern_source(the.graph, 500000, WEIR_EFAIL), connect_to_peer(&peer, 0));
+    assert_run(the.graph, WEIR_EFAIL);
+    assert_contains(weir_graph_message(the.graph), "source broke");
+    close(peer);
+}
+
+/* Returns a Unix listener whose backlog `*first` has filled. */
+static int listen_with_a_full_backlog(int *first) {
+    unlink("full.sock");
+    int listener = peer_listen(&the.address, "unix:full.sock");
+    assert_int_equal(listen(listener, 0), 0);
+    *first = peer_connect(&the.address);
+    return listener;
+}
+
+static void full_unix_backlog_is_waited_for(void **state) {
+    int first, listener = listen_with_a_full_backlog(&first);
+    weir_socket *socket = weir_connect(the.graph, the.loop, &the.address, NULL);
+    weir_write_socket(pattern_source(the.graph, SIZE, WEIR_DONE), socket);
     receive_all(weir_read_socket(socket));
+    assert_ok(weir_graph_start(the.graph));
+    assert_status(weir_graph_wait(the.graph, weir_after(20 * WEIR_MS)), WEIR_ETIMEOUT);
+    close(accept(listener, NULL, NULL));
+    assert_stream(accept(listener, NULL, NULL), SIZE, 0);
+    assert_ok(weir_graph_wait(the.graph, WEIR_NEVER));
+    close(first);
+    close(listener);
 }
 
-static void bytes_going_out_keep_the_reader_from_timing_out(void **state) {
-    start_server(talk_and_listen, (weir_listen_options){.socket.idle = WEIR_SECOND});
-    int fd = peer_connect(&the.address);
-    for (weir_time end = weir_after(1300 * WEIR_MS); weir_now() < end;)
-        assert_true(recv(fd, (char[1 << 16]){0}, 1 << 16, 0) > 0);
-    close(fd);
-    assert_status(next_result().status, WEIR_ESYSTEM);
+static void wait_for_a_unix_backlog_ends_with_its_listener(void **state) {
+    int first, listener = listen_with_a_full_backlog(&first);
+    receive_all(weir_read_socket(weir_connect(the.graph, the.loop, &the.address, NULL)));
+    assert_ok(weir_graph_start(the.graph));
+    close(listener);
+    assert_errno(the.graph, ECONNREFUSED);
+    assert_contains(weir_graph_message(the.graph), "connect to unix:full.sock");
+    close(first);
 }
 
-static void lack_of_descriptors_neither_spins_nor_ends_the_listener(void **state) {
-    listen_at("127.0.0.1:0", echo, (weir_listen_options){0});
-    int fd = peer_connect(&the.address);
-    pattern_write(fd, 3);
-    shutdown(fd, SHUT_WR);
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){1, limit.rlim_max});
-    weir_status started = weir_graph_start(the.graph);
-    int answered = poll(&(struct pollfd){fd, POLLIN, 0}, 1, 250);
-    clock_t before = clock();
-    answered += poll(&(struct pollfd){fd, POLLIN, 0}, 1, 250);
-    clock_t used = clock() - before;
-    setrlimit(RLIMIT_NOFILE, &limit);
-    assert_ok(started);
-    assert_int_equal(answered, 0);
-    assert_in_range(used, 0, CLOCKS_PER_SEC / 20);
-    assert_stream(fd, 3, 0);
-}
-
-static void lack_of_memory_costs_only_that_connection(void **state) {
-    start_server(echo, (weir_listen_options){.connections = 1});
-    weir_status status = WEIR_ENOMEM;
-    for (size_t call = 1; status != WEIR_OK; call++) {
-        assert_status(status, WEIR_ENOMEM);
-        the.heap.fail_at = the.heap.calls + call;
-        int fd = socket(AF_INET, SOCK_STREAM, 0);
-        if (!connect(fd, (struct sockaddr *)the.address.storage, the.address.size))
-            shutdown(fd, SHUT_WR);
-        status = next_result().status;
-        close(fd);
-    }
+static void wait_for_a_unix_backlog_counts_as_idle(void **state) {
+    int first, listener = listen_with_a_full_backlog(&first);
+    weir_socket_options options = {.idle = 20 * WEIR_MS};
+    weir_write_socket(pattern_source(the.graph, 1, WEIR_DONE),
+                      weir_connect(the.graph, the.loop, &the.address, &options));
+    assert_run(the.graph, WEIR_EEXPIRED);
+    close(first);
+    close(listener);
 }
 
 static void addresses_are_parsed(void **state) {
@@ -394,19 +294,12 @@ static void addresses_are_parsed(void **state) {
         assert_status(weir_address_parse(&address, bad[i]), WEIR_EINVAL);
 }
 
-#define TWICE(test)                                                                                \
-    {#test " (pool)", test, on_pool, tear_down, NULL}, {                                           \
-#test " (loop)", test, on_loop, tear_down, NULL                                            \
-    }
-
 int main(void) {
-    weir_loop_free(weir_loop_new(NULL)); /* libuv keeps two descriptors from its first loop on */
     const struct CMUnitTest tests[] = {
         TWICE(ipv4_echoes),
         TWICE(ipv6_echoes),
         TWICE(unix_socket_replaces_a_stale_file_and_removes_its_own),
         TWICE(own_pool_supplies_the_buffers),
-        TWICE(address_in_use_is_left_alone),
         TWICE(refusal_is_an_error_that_names_the_address),
         TWICE(reset_is_no_clean_end_whichever_half_finds_it),
         TWICE(failed_stream_reaches_the_peer_as_a_reset),
@@ -415,17 +308,16 @@ int main(void) {
         TWICE(second_reader_is_misuse),
         TWICE(peer_that_never_reads_is_stopped_and_slows_no_other),
         TWICE(idle_connections_hold_no_buffer),
-        TWICE(listener_accepts_only_with_a_permit),
-        TWICE(stop_ends_the_listener_and_lets_connections_finish),
-        TWICE(cancel_resets_the_connections),
-        TWICE(connections_are_dealt_out_to_loops),
-        TWICE(connection_can_be_refused),
-        TWICE(silent_peer_times_out),
-        TWICE(peer_that_never_reads_times_out),
-        cmocka_unit_test_setup_teardown(bytes_going_out_keep_the_reader_from_timing_out, on_loop,
-                                        tear_down),
-        TWICE(lack_of_descriptors_neither_spins_nor_ends_the_listener),
-        TWICE(lack_of_memory_costs_only_that_connection),
+        TWICE(reply_is_delivered_before_a_failed_write_ends_the_graph),
+        TWICE(complete_reply_stays_complete_and_the_write_still_fails),
+        TWICE(requests_are_all_handled_though_their_replies_fail),
+        ON_LOOP(delivery_that_has_stalled_does_not_hold_a_failure_for_ever),
+        TWICE(success_waits_for_the_peers_acknowledgement),
+        TWICE(reset_does_not_overtake_the_bytes_before_an_error),
+        TWICE(peer_that_never_reads_does_not_hold_up_an_error),
+        TWICE(full_unix_backlog_is_waited_for),
+        TWICE(wait_for_a_unix_backlog_ends_with_its_listener),
+        TWICE(wait_for_a_unix_backlog_counts_as_idle),
         cmocka_unit_test(addresses_are_parsed),
     };
     return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);

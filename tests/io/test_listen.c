@@ -1,0 +1,266 @@
+/* The listener: its permits, its connections, and its stop. */
+#include "support_socket.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+#include <time.h>
+
+static void assert_silent(int fd) {
+    assert_int_equal(poll(&(struct pollfd){fd, POLLIN, 0}, 1, 50), 0);
+}
+
+static void address_in_use_is_left_alone(void **state) {
+    int owner = peer_listen(&the.address, "unix:taken.sock");
+    listen_at("unix:taken.sock", echo, (weir_listen_options){0});
+    assert_run(the.graph, WEIR_ESYSTEM);
+    assert_int_equal(weir_graph_error(the.graph)->errnum, EADDRINUSE);
+    assert_int_equal(unlink("taken.sock"), 0);
+    close(owner);
+}
+
+static void listener_accepts_only_with_a_permit(void **state) {
+    start_server(echo, (weir_listen_options){.connections = 1});
+    int first = peer_connect(&the.address), second = peer_connect(&the.address);
+    assert_echoes(first);
+    pattern_write(second, 3);
+    shutdown(second, SHUT_WR);
+    assert_silent(second);
+    peer_reset(first);
+    assert_stream(second, 3, 0);
+}
+
+static void stop_ends_the_listener_and_lets_connections_finish(void **state) {
+    start_server(echo, (weir_listen_options){.grace = WEIR_NEVER});
+    int fd = peer_connect(&the.address);
+    assert_echoes(fd);
+    weir_graph_stop(the.graph);
+    assert_comes_to_rest(getpid());
+    int late = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(connect(late, (struct sockaddr *)the.address.storage, the.address.size), -1);
+    close(late);
+    assert_echoes(fd);
+    close(fd);
+    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_STOPPED);
+    assert_ok(next_result().status);
+}
+
+static void cancel_resets_the_connections(void **state) {
+    start_server(echo, (weir_listen_options){0});
+    int fd = peer_connect(&the.address);
+    assert_echoes(fd);
+    assert_status(weir_loop_free(the.loop), WEIR_EMISUSE);
+    weir_graph_cancel(the.graph);
+    assert_stream(fd, 0, ECONNRESET);
+    assert_status(next_result().status, WEIR_CANCELLED);
+}
+
+static void echo_on_its_loop(weir_graph *child, weir_socket *socket, void *context) {
+    weir_loop *loop = weir_socket_loop(socket);
+    if (weir_graph_runtime(child) == weir_loop_runtime(loop) && loop != the.loop)
+        echo(child, socket, context);
+}
+
+static void connections_are_dealt_out_to_loops(void **state) {
+    weir_loop *loops[] = {weir_loop_new(NULL), weir_loop_new(NULL)};
+    start_server(echo_on_its_loop, (weir_listen_options){.loops = loops, .loop_count = 2});
+    int fds[2];
+    for (size_t i = 0; i < 2; i++) assert_echoes(fds[i] = peer_connect(&the.address));
+    for (size_t i = 0; i < 2; i++) assert_status(weir_loop_free(loops[i]), WEIR_EMISUSE);
+    weir_graph_cancel(the.graph);
+    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_CANCELLED);
+    for (size_t i = 0; i < 2; i++) {
+        assert_stream(fds[i], 0, ECONNRESET);
+        assert_ok(weir_loop_free(loops[i]));
+    }
+}
+
+static void refuse(weir_graph *child, weir_socket *socket, void *context) {
+    weir_graph_fail(child, weir_fail(WEIR_EFAIL, "not %s", weir_socket_peer(socket)->text));
+}
+
+static void connection_can_be_refused(void **state) {
+    listen_at("127.0.0.1:0", refuse, (weir_listen_options){.connections = 1});
+    int fds[] = {peer_connect(&the.address), peer_connect(&the.address)};
+    assert_ok(weir_graph_start(the.graph));
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        assert_stream(fds[i], 0, ECONNRESET);
+        assert_contains(next_result().message, "not 127.0.0.1:");
+    }
+}
+
+static void lack_of_descriptors_neither_spins_nor_ends_the_listener(void **state) {
+    listen_at("127.0.0.1:0", echo, (weir_listen_options){0});
+    int fd = peer_connect(&the.address);
+    pattern_write(fd, 3);
+    shutdown(fd, SHUT_WR);
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){1, limit.rlim_max});
+    weir_status started = weir_graph_start(the.graph);
+    int answered = poll(&(struct pollfd){fd, POLLIN, 0}, 1, 250);
+    clock_t before = clock();
+    answered += poll(&(struct pollfd){fd, POLLIN, 0}, 1, 250);
+    clock_t used = clock() - before;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    assert_ok(started);
+    assert_int_equal(answered, 0);
+    assert_in_range(used, 0, CLOCKS_PER_SEC / 20);
+    assert_stream(fd, 3, 0);
+}
+
+static void lack_of_memory_costs_only_that_connection(void **state) {
+    start_server(echo, (weir_listen_options){.connections = 1});
+    weir_status status = WEIR_ENOMEM;
+    for (size_t call = 1; status != WEIR_OK; call++) {
+        assert_status(status, WEIR_ENOMEM);
+        the.heap.fail_at = the.heap.calls + call;
+        int fd = socket(AF_INET, SOCK_STREAM, 0);
+        if (!connect(fd, (struct sockaddr *)the.address.storage, the.address.size))
+            shutdown(fd, SHUT_WR);
+        status = next_result().status;
+        close(fd);
+    }
+}
+
+static void stop_and_wait(void) {
+    weir_graph_stop(the.graph);
+    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_STOPPED);
+}
+
+static void open_connection_ends_cleanly_after_the_default_grace_time(void **state) {
+    start_server(echo, (weir_listen_options){0});
+    int fd = peer_connect(&the.address);
+    assert_echoes(fd);
+    stop_and_wait();
+    assert_status(next_result().status, WEIR_STOPPED);
+    assert_stream(fd, 0, 0);
+}
+
+static void connection_goes_on_during_the_grace_time_and_need_not_use_it_up(void **state) {
+    start_server(echo, (weir_listen_options){.grace = 3600 * WEIR_SECOND});
+    int fd = peer_connect(&the.address);
+    assert_echoes(fd);
+    weir_graph_stop(the.graph);
+    assert_comes_to_rest(getpid());
+    assert_echoes(fd);
+    close(fd);
+    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_STOPPED);
+    assert_ok(next_result().status);
+}
+
+static void echo_through_the_gate(weir_graph *child, weir_socket *socket, void *context) {
+    weir_write_socket(gate(weir_read_socket(socket)), socket);
+}
+
+/* The server is left with no room to read, 20,000 bytes in its kernel, and its grace time over. */
+static int stop_with_bytes_in_the_kernel(void) {
+    weir_pool *pool = weir_pool_new(1, 100, NULL);
+    start_server(echo_through_the_gate, (weir_listen_options){.grace = 1, .socket.pool = pool});
+    weir_pool_free(pool);
+    int fd = peer_connect(&the.address);
+    pattern_write(fd, 20100);
+    await_acknowledged(fd);
+    gate_await();
+    weir_graph_stop(the.graph);
+    assert_comes_to_rest(getpid());
+    return fd;
+}
+
+static void what_the_kernel_holds_is_still_read_and_answered(void **state) {
+    int fd = stop_with_bytes_in_the_kernel();
+    gate_open();
+    assert_stream(fd, 20100, 0);
+    assert_status(next_result().status, WEIR_STOPPED);
+}
+
+static void peer_that_had_finished_is_complete(void **state) {
+    int fd = stop_with_bytes_in_the_kernel();
+    shutdown(fd, SHUT_WR);
+    await_acknowledged(fd);
+    gate_open();
+    assert_stream(fd, 20100, 0);
+    assert_ok(next_result().status);
+}
+
+static void peer_whose_bytes_stay_unread_gets_its_replies_and_a_reset(void **state) {
+    int fd = stop_with_bytes_in_the_kernel();
+    assert_ok(weir_semaphore_release(the.admitted, 1));
+    gate_await(); /* for an item that was read after the grace time */
+    pattern_write(fd, 5);
+    await_acknowledged(fd);
+    gate_open();
+    assert_stream(fd, 20100, ECONNRESET);
+    assert_status(next_result().status, WEIR_STOPPED);
+}
+
+static void write_that_gets_nowhere_fails_after_the_grace_time(void **state) {
+    start_server(talk, (weir_listen_options){.grace = WEIR_MS});
+    int fd = peer_connect(&the.address);
+    assert_int_equal(read(fd, &(char){0}, 1), 1);
+    stop_and_wait();
+    weir_error result = next_result();
+    assert_status(result.status, WEIR_EEXPIRED);
+    assert_contains(result.message, "grace time is over");
+    close(fd);
+}
+
+static weir_status open_gate_at_stop(weir_actor *actor, void *state) {
+    gate_open();
+    return WEIR_DONE;
+}
+
+static void echo_after_the_stop(weir_graph *child, weir_socket *socket, void *context) {
+    echo_through_the_gate(child, socket, context);
+    weir_socket_stop_port_new(weir_actor_new(child, "wait", open_gate_at_stop, NULL), socket);
+}
+
+static void connection_that_sees_the_stop_chooses_its_own_moment(void **state) {
+    start_server(echo_after_the_stop, (weir_listen_options){.grace = 1});
+    int fd = peer_connect(&the.address);
+    pattern_write(fd, 1);
+    gate_await();
+    assert_silent(fd);
+    weir_graph_stop(the.graph);
+    assert_int_equal(read(fd, &(char){0}, 1), 1);
+    assert_comes_to_rest(getpid());
+    assert_echoes(fd);
+    close(fd);
+    assert_ok(next_result().status);
+}
+
+static void stop_port_needs_a_listener(void **state) {
+    int peer;
+    weir_actor *actor = weir_actor_new(the.graph, "wait", open_gate_at_stop, NULL);
+    assert_null(weir_socket_stop_port_new(actor, connect_to_peer(&peer, 0)));
+    assert_run(the.graph, WEIR_EMISUSE);
+    close(peer);
+}
+
+static void negative_grace_time_is_refused(void **state) {
+    listen_at("127.0.0.1:0", echo, (weir_listen_options){.grace = -1});
+    assert_run(the.graph, WEIR_EINVAL);
+    assert_contains(weir_graph_message(the.graph), "grace time is negative");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TWICE(address_in_use_is_left_alone),
+        TWICE(listener_accepts_only_with_a_permit),
+        TWICE(stop_ends_the_listener_and_lets_connections_finish),
+        TWICE(cancel_resets_the_connections),
+        TWICE(connections_are_dealt_out_to_loops),
+        TWICE(connection_can_be_refused),
+        TWICE(lack_of_descriptors_neither_spins_nor_ends_the_listener),
+        TWICE(lack_of_memory_costs_only_that_connection),
+        TWICE(open_connection_ends_cleanly_after_the_default_grace_time),
+        TWICE(connection_goes_on_during_the_grace_time_and_need_not_use_it_up),
+        TWICE(what_the_kernel_holds_is_still_read_and_answered),
+        TWICE(peer_that_had_finished_is_complete),
+        TWICE(peer_whose_bytes_stay_unread_gets_its_replies_and_a_reset),
+        TWICE(write_that_gets_nowhere_fails_after_the_grace_time),
+        TWICE(connection_that_sees_the_stop_chooses_its_own_moment),
+        TWICE(stop_port_needs_a_listener),
+        TWICE(negative_grace_time_is_refused),
+    };
+    return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
+}
