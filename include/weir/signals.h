@@ -9,8 +9,8 @@ WEIR_BEGIN
 /* Has the first SIGINT or SIGTERM stop the graph, and the second cancel it. Before the start; a
  * failure is a construction error.
  *
- * This is the only call in weir that installs signal handlers. They are there from now until the
- * graph ends, when the former ones come back. */
+ * This is the only call in weir that installs signal handlers. The former ones come back when every
+ * graph that asked has ended, and at once in a forked child. An ignored SIGINT stays ignored. */
 WEIR_API void weir_stop_on_signals(weir_graph *graph);
 
 WEIR_END

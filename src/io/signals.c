@@ -1,78 +1,118 @@
-/* A background actor waits for the signals in a libuv loop of its own. */
-#include "loop.h"
-
+/* One handler serves a list of graphs, which it stops or cancels itself. A background actor that
+ * never takes a turn keeps each graph on the list until the graph ends. */
+#include <errno.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <weir/signals.h>
+#include <weir/thread.h>
+#include <weir/timer.h>
 
 enum { SIGNALS = 2 };
 
 static const int numbers[SIGNALS] = {SIGINT, SIGTERM};
 
-typedef struct sentry {
-    uv_loop_t uv;
-    uv_async_t interrupt;
-    uv_signal_t handles[SIGNALS];
-    struct sigaction former[SIGNALS], installed[SIGNALS];
+typedef struct subscriber {
     weir_graph *graph;
-    bool stopping;
-} sentry;
+    atomic_bool stopping;
+    _Atomic(struct subscriber *) next;
+} subscriber;
 
-static void on_signal(uv_signal_t *handle, int number) {
-    sentry *self = handle->data;
-    if (self->stopping)
-        weir_graph_cancel(self->graph);
-    else
-        weir_graph_stop(self->graph);
-    self->stopping = true;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for all changes. No handler takes it */
+static _Atomic(subscriber *) subscribers;
+static atomic_uint handlers_running;
+static struct sigaction former[SIGNALS];
+static sigset_t mask_before_fork;
+static bool follows_forks;
+
+static void handle(int number) {
+    int errnum = errno;
+    atomic_fetch_add(&handlers_running, 1);
+    for (subscriber *self = atomic_load(&subscribers); self; self = atomic_load(&self->next))
+        if (atomic_exchange(&self->stopping, true))
+            weir_graph_cancel(self->graph);
+        else
+            weir_graph_stop(self->graph);
+    atomic_fetch_sub(&handlers_running, 1);
+    errno = errnum;
 }
 
-static void on_interrupt(uv_async_t *handle) { uv_stop(handle->loop); }
-
-static void interrupt(void *state) { uv_async_send(&((sentry *)state)->interrupt); }
-
-static weir_status wait_for_signals(weir_actor *actor, void *state) {
-    uv_run(&((sentry *)state)->uv, UV_RUN_DEFAULT);
-    return WEIR_OK;
-}
-
-/* libuv leaves SIG_DFL behind when its last handle goes. If the former handler was its own too,
- * then that belonged to another graph, and is not for this one to bring back. */
-static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
-    sentry *self = state;
-    weir__uv_close(&self->uv);
+/* A shell has a job in the background ignore SIGINT, so that Ctrl-C is not for that job. */
+static void install(void) {
     for (int i = 0; i < SIGNALS; i++) {
         struct sigaction now;
         sigaction(numbers[i], NULL, &now);
-        if (now.sa_handler == SIG_DFL &&
-            self->former[i].sa_handler != self->installed[i].sa_handler)
-            sigaction(numbers[i], &self->former[i], NULL);
+        if (now.sa_handler == handle || (numbers[i] == SIGINT && now.sa_handler == SIG_IGN))
+            continue;
+        sigaction(numbers[i], &(struct sigaction){.sa_handler = handle, .sa_flags = SA_RESTART},
+                  &former[i]);
     }
+}
+
+/* A handler that the program has installed meanwhile stays. */
+static void uninstall(void) {
+    for (int i = 0; i < SIGNALS; i++) {
+        struct sigaction now;
+        sigaction(numbers[i], NULL, &now);
+        if (now.sa_handler == handle) sigaction(numbers[i], &former[i], NULL);
+    }
+}
+
+/* Signals wait until a forked child, which has none of the graphs, has its former handlers. */
+static void before_fork(void) {
+    pthread_mutex_lock(&lock);
+    mask_before_fork = weir_signals_block();
+}
+
+static void after_fork(void) {
+    sigset_t mask = mask_before_fork;
+    pthread_mutex_unlock(&lock);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+}
+
+static void after_fork_in_child(void) {
+    atomic_store(&subscribers, NULL);
+    atomic_store(&handlers_running, 0);
+    uninstall();
+    after_fork();
+}
+
+static weir_status subscribe(subscriber *self) {
+    pthread_mutex_lock(&lock);
+    int error = follows_forks ? 0 : pthread_atfork(before_fork, after_fork, after_fork_in_child);
+    if (!error) {
+        follows_forks = true;
+        atomic_store(&self->next, atomic_load(&subscribers));
+        atomic_store(&subscribers, self);
+        install();
+    }
+    pthread_mutex_unlock(&lock);
+    return error ? weir_fail_errno(error, "handle signals") : WEIR_OK;
+}
+
+static weir_status unsubscribe(weir_actor *actor, void *state, weir_status outcome) {
+    subscriber *self = state;
+    pthread_mutex_lock(&lock);
+    _Atomic(subscriber *) *place = &subscribers;
+    while (atomic_load(place) && atomic_load(place) != self) place = &atomic_load(place)->next;
+    if (atomic_load(place)) atomic_store(place, atomic_load(&self->next));
+    if (!atomic_load(&subscribers)) uninstall();
+    pthread_mutex_unlock(&lock);
+    /* A handler on another thread may have found the graph before it left the list. */
+    while (atomic_load(&handlers_running)) sched_yield();
     return outcome;
 }
 
+static weir_status never(weir_actor *actor, void *state) { return WEIR_OK; }
+
 void weir_stop_on_signals(weir_graph *graph) {
-    sentry *self = weir_graph_alloc(graph, sizeof *self);
+    subscriber *self = weir_graph_alloc(graph, sizeof *self);
     if (!self) return;
-    weir_status status = weir__uv_open(&self->uv, &self->interrupt, on_interrupt);
-    if (status != WEIR_OK) {
-        weir_graph_fail(graph, status);
-        return;
-    }
     self->graph = graph;
-    for (int i = 0; i < SIGNALS; i++) {
-        sigaction(numbers[i], NULL, &self->former[i]);
-        self->handles[i].data = self;
-        int code = uv_signal_init(&self->uv, &self->handles[i]);
-        if (!code) code = uv_signal_start(&self->handles[i], on_signal, numbers[i]);
-        if (code) weir_graph_fail(graph, weir_fail_errno(-code, "handle signal %d", numbers[i]));
-        sigaction(numbers[i], NULL, &self->installed[i]);
-    }
-    /* With no ports it outlasts the stop, and so hears the second signal. */
-    weir_actor_new_with(graph, &(weir_actor_options){.name = "signals",
-                                                     .turn = wait_for_signals,
-                                                     .state = self,
-                                                     .finish = finish,
-                                                     .blocking = true,
-                                                     .background = true,
-                                                     .interrupt = interrupt});
+    weir_status status = subscribe(self);
+    if (status != WEIR_OK) weir_graph_fail(graph, status);
+    /* With no links it outlasts the stop, and so the graph hears the second signal. */
+    weir_actor_options options = {
+        .name = "signals", .turn = never, .state = self, .finish = unsubscribe, .background = true};
+    weir_timer_new(weir_actor_new_with(graph, &options));
 }

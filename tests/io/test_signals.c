@@ -1,8 +1,11 @@
 #include "support.h"
 
 #include <signal.h>
+#include <sys/wait.h>
 
-static void former(int number) {}
+static volatile sig_atomic_t heard;
+
+static void former(int number) { heard = number; }
 
 static int install_former(void **state) {
     sigaction(SIGINT, &(struct sigaction){.sa_handler = former}, NULL);
@@ -53,12 +56,76 @@ static void graph_that_never_starts_restores_the_handlers(void **state) {
     assert_former_handlers();
 }
 
+static weir_status stop(weir_actor *actor, void *state) { return WEIR_STOPPED; }
+
+static weir_graph *start_endless_graph(void) {
+    weir_graph *graph = weir_graph_new(NULL);
+    weir_stop_on_signals(graph);
+    weir_stop_port_new(weir_actor_new(graph, "wait", stop, NULL));
+    assert_ok(weir_graph_start(graph));
+    return graph;
+}
+
+static void assert_signal_stops(int number, weir_graph *graph) {
+    raise(number);
+    assert_status(weir_graph_wait(graph, WEIR_NEVER), WEIR_STOPPED);
+    weir_graph_free(graph);
+}
+
+static void former_handlers_come_back_in_whatever_order_graphs_end(void **state) {
+    for (size_t last = 0; last < 3; last++) {
+        weir_graph *graphs[3];
+        for (size_t i = 0; i < 3; i++) graphs[i] = start_endless_graph();
+        for (size_t i = 0; i < 3; i++)
+            if (i != last) weir_graph_free(graphs[i]);
+        assert_signal_stops(SIGINT, graphs[last]);
+        assert_former_handlers();
+    }
+}
+
+static void every_graph_hears_a_signal(void **state) {
+    weir_graph *first = start_endless_graph();
+    assert_signal_stops(SIGTERM, start_endless_graph());
+    assert_status(weir_graph_wait(first, WEIR_NEVER), WEIR_STOPPED);
+    weir_graph_free(first);
+}
+
+static void ignored_sigint_stays_ignored(void **state) {
+    signal(SIGINT, SIG_IGN);
+    weir_graph *graph = start_endless_graph();
+    raise(SIGINT);
+    assert_signal_stops(SIGTERM, graph); /* as a second signal it would cancel */
+    assert_true(signal(SIGINT, SIG_DFL) == SIG_IGN);
+}
+
+static void handler_that_is_installed_meanwhile_stays(void **state) {
+    weir_graph *graph = start_endless_graph();
+    signal(SIGTERM, former);
+    weir_graph_free(graph);
+    assert_true(signal(SIGTERM, SIG_DFL) == former);
+}
+
+static void signal_to_a_forked_child_is_the_childs_own(void **state) {
+    weir_graph *graph = start_endless_graph();
+    pid_t child = fork();
+    if (child == 0) _exit(raise(SIGINT) || heard != SIGINT);
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_signal_stops(SIGINT, graph); /* as a second signal it would cancel */
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         POOL_TEST(signal_stops_the_graph_even_before_its_start),
         POOL_TEST(second_signal_cancels_a_graph_that_cannot_drain),
         POOL_TEST(graph_still_ends_by_itself),
         cmocka_unit_test(graph_that_never_starts_restores_the_handlers),
+        cmocka_unit_test(former_handlers_come_back_in_whatever_order_graphs_end),
+        cmocka_unit_test(every_graph_hears_a_signal),
+        cmocka_unit_test_teardown(ignored_sigint_stays_ignored, install_former),
+        cmocka_unit_test_teardown(handler_that_is_installed_meanwhile_stays, install_former),
+        cmocka_unit_test(signal_to_a_forked_child_is_the_childs_own),
     };
     return cmocka_run_group_tests(tests, install_former, NULL);
 }
