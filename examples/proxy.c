@@ -48,7 +48,7 @@ static size_t most_connections(size_t threads) {
     getrlimit(RLIMIT_NOFILE, &limit);
     if (!setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}))
         limit.rlim_cur = limit.rlim_max;
-    size_t spare = 24 + 8 * threads;
+    size_t spare = 24 + 9 * threads;
     return limit.rlim_cur > spare + 2 ? (limit.rlim_cur - spare) / 2 : 1;
 }
 

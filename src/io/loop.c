@@ -21,6 +21,7 @@ struct weir_loop {
     weir_runtime *runtime;
     weir_allocator allocator;
     buffer_cache buffers;
+    poll_set polled;
 
     pthread_mutex_t lock; /* for what follows, and for that part of every watch */
     pthread_t thread;
@@ -180,6 +181,8 @@ bool weir__poll_now(int fd, weir_poll_event event) {
 
 buffer_cache *weir__loop_buffers(weir_loop *loop) { return &loop->buffers; }
 
+poll_set *weir__loop_poll_set(weir_loop *loop) { return &loop->polled; }
+
 static void on_work(uv_poll_t *handle, int status, int events) {}
 
 /* A timer that is due before libuv starts to wait must keep it from waiting. */
@@ -211,25 +214,21 @@ static weir_status start(weir_loop *loop) {
 
 /* libuv aborts if it is the first to run out of descriptors, or closes a standard stream's number.
  * So make sure of enough, and keep hold of those numbers while it takes its own. */
-weir_status weir__uv_open(uv_loop_t *uv, uv_async_t *async, uv_async_cb callback) {
+static int open_uv(uv_loop_t *uv) {
     int spare[9], count = 0, code = 0;
     while (count < 9 && (spare[count] = eventfd(0, EFD_CLOEXEC)) >= 0) count++;
     if (count < 9) code = -errno;
     while (count && spare[count - 1] > STDERR_FILENO) close(spare[--count]);
     if (!code) code = uv_loop_init(uv);
     while (count) close(spare[--count]);
-    if (!code) {
-        code = uv_async_init(uv, async, callback);
-        if (code) weir__uv_close(uv);
-    }
-    return code ? weir_fail_errno(-code, "make an event loop") : WEIR_OK;
+    return code;
 }
 
 static void close_handle(uv_handle_t *handle, void *unused) {
     if (!uv_is_closing(handle)) uv_close(handle, NULL);
 }
 
-void weir__uv_close(uv_loop_t *uv) {
+static void close_uv(uv_loop_t *uv) {
     uv_walk(uv, close_handle, NULL);
     uv_run(uv, UV_RUN_DEFAULT);
     uv_loop_close(uv);
@@ -242,12 +241,18 @@ static void destroy(weir_loop *loop) {
 }
 
 static weir_status open_loop(weir_loop *loop) {
-    weir_status status = weir__uv_open(&loop->uv, &loop->async, NULL);
-    if (status != WEIR_OK) return status;
+    int code = open_uv(&loop->uv);
+    if (code) return weir_fail_errno(-code, "make an event loop");
     uv_timer_init(&loop->uv, &loop->timer);
-    int code = uv_poll_init(&loop->uv, &loop->work, weir_runtime_fd(loop->runtime));
-    status = code ? weir_fail_errno(-code, "poll the loop's runtime") : start(loop);
-    if (status != WEIR_OK) weir__uv_close(&loop->uv);
+    code = uv_async_init(&loop->uv, &loop->async, NULL);
+    if (!code) code = uv_poll_init(&loop->uv, &loop->work, weir_runtime_fd(loop->runtime));
+    weir_status status = code ? weir_fail_errno(-code, "make an event loop")
+                              : weir__poll_set_open(&loop->polled, &loop->uv, &loop->allocator);
+    bool has_set = status == WEIR_OK;
+    if (has_set) status = start(loop);
+    if (status == WEIR_OK) return WEIR_OK;
+    close_uv(&loop->uv);
+    if (has_set) weir__poll_set_close(&loop->polled);
     return status;
 }
 
@@ -272,7 +277,8 @@ weir_loop *weir_loop_new(const weir_loop_options *options) {
 weir_status weir_loop_free(weir_loop *loop) {
     if (!loop) return WEIR_OK;
     pthread_mutex_lock(&loop->lock);
-    bool quit = loop->quit = !loop->watches && !on_own_thread(loop);
+    bool used = loop->watches || atomic_load(&loop->polled.ports);
+    bool quit = loop->quit = !used && !on_own_thread(loop);
     pthread_mutex_unlock(&loop->lock);
     if (!quit) return weir_fail(WEIR_EMISUSE, "cannot free a loop that a graph still uses");
     uv_async_send(&loop->async);
@@ -282,7 +288,8 @@ weir_status weir_loop_free(weir_loop *loop) {
     uv_poll_stop(&loop->work);
     weir_status status = weir_runtime_free(loop->runtime);
     if (status != WEIR_OK) return start(loop) == WEIR_OK ? status : WEIR_ESYSTEM;
-    weir__uv_close(&loop->uv);
+    close_uv(&loop->uv);
+    weir__poll_set_close(&loop->polled);
     destroy(loop);
     return WEIR_OK;
 }

@@ -6,8 +6,8 @@
 #define WEIR_IO_LOOP_H
 
 #include "buffer_cache.h"
+#include "poll_set.h"
 
-#include <uv.h>
 #include <weir/loop.h>
 
 typedef struct watch watch;
@@ -34,10 +34,7 @@ bool weir__poll_now(int fd, weir_poll_event event);
 /* The buffers that the loop's sockets share. */
 buffer_cache *weir__loop_buffers(weir_loop *loop);
 
-/* As uv_loop_init(), and then uv_async_init(). On failure there is nothing to close. */
-weir_status weir__uv_open(uv_loop_t *uv, uv_async_t *async, uv_async_cb callback);
-
-/* Closes every handle, and then the loop. */
-void weir__uv_close(uv_loop_t *uv);
+/* The descriptors of the loop's poll ports. */
+poll_set *weir__loop_poll_set(weir_loop *loop);
 
 #endif

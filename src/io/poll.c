@@ -1,56 +1,143 @@
-/* The port for the readiness of any descriptor.
- *
- * libuv would make the descriptor non-blocking, refuse a second port for it, and abort on a regular
- * file. So it is given an epoll instance that holds only this one. */
+/* The port for the readiness of any descriptor, and the set that wakes such ports. */
 #include "loop.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 #include <weir/port.h>
 
+enum { EVENTS_AT_ONCE = 64 };
+
 typedef struct poll_port {
-    struct pollfd target;
-    watch *watch; /* NULL: it cannot be polled, and so is always ready */
+    poll_set *set; /* NULL: it cannot be polled, and so is always ready */
+    int fd;
+    weir_poll_event event;
+    weir_port *waiting; /* the port, if it is to be woken */
+    struct poll_port *next, *previous;
 } poll_port;
+
+typedef struct poll_entry {
+    poll_port *first;
+    uint32_t armed; /* the events that epoll will report, once */
+} poll_entry;
+
+static int control(const poll_set *set, int operation, int fd, uint32_t events) {
+    struct epoll_event event = {.events = events | EPOLLONESHOT, .data.fd = fd};
+    return epoll_ctl(set->fd, operation, fd, &event) ? errno : 0;
+}
+
+static weir_status fail(const poll_port *self, int errnum) {
+    return weir_fail_errno(errnum, "poll descriptor %d", self->fd);
+}
+
+/* A port that is woken for another's event only arms the entry again. */
+static void on_events(uv_poll_t *handle, int status, int unused) {
+    poll_set *set = handle->data;
+    struct epoll_event events[EVENTS_AT_ONCE];
+    pthread_mutex_lock(&set->lock);
+    for (int i = epoll_wait(set->fd, events, EVENTS_AT_ONCE, 0); i > 0; i--) {
+        poll_entry *entry = &set->entries[events[i - 1].data.fd];
+        entry->armed = 0;
+        for (poll_port *port = entry->first; port; port = port->next) {
+            if (port->waiting) weir_port_wake(port->waiting);
+            port->waiting = NULL;
+        }
+    }
+    pthread_mutex_unlock(&set->lock);
+}
+
+weir_status weir__poll_set_open(poll_set *self, uv_loop_t *uv, const weir_allocator *allocator) {
+    *self = (poll_set){.handle.data = self, .allocator = allocator};
+    self->fd = epoll_create1(EPOLL_CLOEXEC);
+    int code = self->fd < 0 ? -errno : uv_poll_init(uv, &self->handle, self->fd);
+    if (code) {
+        if (self->fd >= 0) close(self->fd);
+        return weir_fail_errno(-code, "make an event loop");
+    }
+    pthread_mutex_init(&self->lock, NULL);
+    /* libuv registers the set when it first runs, and would abort if that were refused for what the
+     * set has come to hold. */
+    uv_poll_start(&self->handle, UV_READABLE, on_events);
+    uv_run(uv, UV_RUN_NOWAIT);
+    return WEIR_OK;
+}
+
+void weir__poll_set_close(poll_set *self) {
+    close(self->fd);
+    weir_deallocate(self->allocator, self->entries, self->count * sizeof *self->entries);
+    pthread_mutex_destroy(&self->lock);
+}
 
 static weir_status ready(weir_port *port, void *state) {
     poll_port *self = state;
-    weir_status status = WEIR_OK;
-    while (status == WEIR_OK && self->watch && poll(&self->target, 1, 0) <= 0) {
-        weir__watch_clear(self->watch, WEIR_READABLE);
-        status = weir__watch_ready(self->watch, WEIR_READABLE, port);
-    }
-    return status;
+    if (!self->set || weir__poll_now(self->fd, self->event)) return WEIR_OK;
+    pthread_mutex_lock(&self->set->lock);
+    poll_entry *entry = &self->set->entries[self->fd];
+    uint32_t wanted = entry->armed | (self->event == WEIR_READABLE ? EPOLLIN : EPOLLOUT);
+    int error = wanted == entry->armed ? 0 : control(self->set, EPOLL_CTL_MOD, self->fd, wanted);
+    if (!error) entry->armed = wanted;
+    self->waiting = port;
+    pthread_mutex_unlock(&self->set->lock);
+    return error ? fail(self, error) : WEIR_EAGAIN;
 }
 
 static void detach(weir_port *port, void *state) {
     poll_port *self = state;
-    if (!self->watch) return;
-    weir__watch_detach(self->watch, WEIR_READABLE);
-    weir__watch_free(self->watch);
+    poll_set *set = self->set;
+    if (!set) return;
+    pthread_mutex_lock(&set->lock);
+    poll_entry *entry = &set->entries[self->fd];
+    *(self->previous ? &self->previous->next : &entry->first) = self->next;
+    if (self->next) self->next->previous = self->previous;
+    if (!entry->first) control(set, EPOLL_CTL_DEL, self->fd, entry->armed = 0);
+    pthread_mutex_unlock(&set->lock);
+    atomic_fetch_sub(&set->ports, 1);
 }
 
-static weir_status watch_target(poll_port *self, weir_loop *loop) {
-    int fd = self->target.fd, set = epoll_create1(EPOLL_CLOEXEC);
-    struct epoll_event event = {.events = self->target.events == POLLIN ? EPOLLIN : EPOLLOUT};
-    if (set >= 0 && !epoll_ctl(set, EPOLL_CTL_ADD, fd, &event)) {
-        self->watch = weir__watch_new(loop, set, false);
-        return self->watch ? WEIR_OK : weir_last_error()->status;
+static bool make_room(poll_set *set, size_t index) {
+    if (index < set->count) return true;
+    size_t count = 2 * index + 1;
+    poll_entry *entries =
+        weir_allocate(set->allocator, count * sizeof *entries, _Alignof(poll_entry));
+    if (!entries) return false;
+    for (size_t i = 0; i < count; i++)
+        entries[i] = i < set->count ? set->entries[i] : (poll_entry){0};
+    weir_deallocate(set->allocator, set->entries, set->count * sizeof *entries);
+    set->entries = entries;
+    set->count = count;
+    return true;
+}
+
+/* Under the set's lock. */
+static weir_status join(poll_port *self, poll_set *set) {
+    size_t index = (size_t)self->fd;
+    if (index >= set->count || !set->entries[index].first) {
+        int error = control(set, EPOLL_CTL_ADD, self->fd, 0);
+        if (error) return error == EPERM ? WEIR_OK : fail(self, error);
+        if (!make_room(set, index)) {
+            control(set, EPOLL_CTL_DEL, self->fd, 0);
+            return weir_fail(WEIR_ENOMEM, "out of memory for a descriptor");
+        }
     }
-    int error = set == fd ? EBADF : errno;
-    if (set >= 0) close(set);
-    return error == EPERM ? WEIR_OK : weir_fail_errno(error, "poll descriptor %d", fd);
+    self->set = set;
+    self->next = set->entries[index].first;
+    if (self->next) self->next->previous = self;
+    set->entries[index].first = self;
+    atomic_fetch_add(&set->ports, 1);
+    return WEIR_OK;
 }
 
 weir_port *weir_poll_new(weir_actor *actor, weir_loop *loop, int fd, weir_poll_event event) {
     static const weir_port_kind kind = {.name = "descriptor", .ready = ready, .detach = detach};
     weir_graph *graph = weir_actor_graph(actor);
-    poll_port *self = weir_graph_alloc(graph, sizeof *self);
+    if (!loop) weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "the loop is NULL"));
+    poll_port *self = loop ? weir_graph_alloc(graph, sizeof *self) : NULL;
     if (!self) return NULL;
-    self->target = (struct pollfd){.fd = fd, .events = event == WEIR_READABLE ? POLLIN : POLLOUT};
-    weir_status status = watch_target(self, loop);
+    *self = (poll_port){.fd = fd, .event = event};
+    poll_set *set = weir__loop_poll_set(loop);
+    pthread_mutex_lock(&set->lock);
+    weir_status status = join(self, set);
+    pthread_mutex_unlock(&set->lock);
     if (status != WEIR_OK) weir_graph_fail(graph, status);
     return weir_port_new(actor, &kind, self);
 }

@@ -71,6 +71,38 @@ static void silent_descriptor_costs_nothing(void **state) {
     close(silent.fd);
 }
 
+static weir_status count_turn(weir_actor *actor, void *turns) {
+    ++*(atomic_int *)turns;
+    return WEIR_DONE;
+}
+
+static void thousands_of_ports_share_a_descriptor(void **state) {
+    int fd = eventfd(0, 0);
+    atomic_int turns = 0;
+    for (int i = 0; i < 2000; i++)
+        weir_poll_new(weir_actor_new(*state, "wait", count_turn, &turns), loop, fd, WEIR_READABLE);
+    assert_ok(weir_graph_start(*state));
+    assert_comes_to_rest(getpid());
+    assert_int_equal(turns, 0);
+    assert_status(weir_loop_free(loop), WEIR_EMISUSE);
+    assert_int_equal(eventfd_write(fd, 1), 0);
+    assert_ok(weir_graph_wait(*state, WEIR_NEVER));
+    assert_int_equal(turns, 2000);
+    close(fd);
+}
+
+static void too_many_duplicates_of_a_descriptor_are_an_error_and_no_abort(void **state) {
+    int fds[501] = {eventfd(0, 0)};
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        if (i) fds[i] = dup(fds[0]);
+        weir_poll_new(weir_actor_new(*state, "wait", count_turn, NULL), loop, fds[i],
+                      WEIR_READABLE);
+    }
+    assert_status(weir_graph_start(*state), WEIR_ESYSTEM);
+    assert_contains(weir_graph_message(*state), "poll descriptor");
+    for (size_t i = 0; i < COUNT_OF(fds); i++) close(fds[i]);
+}
+
 static void closed_descriptor_is_a_construction_error(void **state) {
     pump closed = {.fd = eventfd(0, 0)};
     close(closed.fd);
@@ -123,6 +155,8 @@ int main(void) {
         POOL_TEST(ports_follow_blocking_descriptors_both_ways),
         POOL_TEST(regular_file_is_always_ready),
         POOL_TEST(silent_descriptor_costs_nothing),
+        POOL_TEST(thousands_of_ports_share_a_descriptor),
+        POOL_TEST(too_many_duplicates_of_a_descriptor_are_an_error_and_no_abort),
         POOL_TEST(closed_descriptor_is_a_construction_error),
         cmocka_unit_test(timer_runs_a_turn_on_the_loops_thread),
         cmocka_unit_test(loop_outlives_an_attempt_to_free_it_under_a_graph),
