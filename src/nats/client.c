@@ -67,18 +67,18 @@ static void on_error(natsConnection *connection, natsSubscription *subscription,
     if (error == NATS_NOT_PERMITTED) set_fault(state, connection);
 }
 
-static void count_caller(client *c, bool more) {
+static void count_callbacks(client *c, bool more) {
     pthread_mutex_lock(&c->lock);
-    c->callers = more ? c->callers + 1 : c->callers - 1;
+    c->callbacks = more ? c->callbacks + 1 : c->callbacks - 1;
     pthread_cond_signal(&c->news);
     pthread_mutex_unlock(&c->lock);
 }
 
-static void on_last_message(void *state) { count_caller(state, false); }
+static void on_last_message(void *state) { count_callbacks(state, false); }
 
 static void on_closed(natsConnection *connection, void *state) {
     set_fault(state, connection);
-    count_caller(state, false);
+    count_callbacks(state, false);
 }
 
 /* Setting up and closing. */
@@ -125,9 +125,9 @@ static weir_status subscribe(client *c) {
     natsStatus s =
         natsConnection_Subscribe(&c->subscription, c->connection, subject, on_message, c);
     if (s == NATS_OK) {
-        count_caller(c, true);
+        count_callbacks(c, true);
         s = natsSubscription_SetOnCompleteCB(c->subscription, on_last_message, c);
-        if (s != NATS_OK) count_caller(c, false);
+        if (s != NATS_OK) count_callbacks(c, false);
     }
     if (s == NATS_OK)
         s = natsConnection_JetStream(&c->js, c->connection,
@@ -138,10 +138,10 @@ static weir_status subscribe(client *c) {
 
 static weir_status open_connection(client *c) {
     weir__block_signals(); /* for this thread's calls, and for the threads that they start */
-    count_caller(c, true);
+    count_callbacks(c, true);
     natsStatus s = natsConnection_Connect(&c->connection, c->options);
     if (s != NATS_OK) {
-        count_caller(c, false);
+        count_callbacks(c, false);
         if (s == NATS_NO_SERVER || s == NATS_TIMEOUT)
             return weir_fail(WEIR_ECLOSED, "connect to %s: the server is unreachable", c->label);
         return weir_fail(WEIR_EFAIL, "connect to %s: %s%s", c->label,
@@ -156,7 +156,7 @@ void weir__client_close(client *c) {
     if (!c->connection) return;
     natsConnection_Close(c->connection);
     pthread_mutex_lock(&c->lock);
-    while (c->callers) pthread_cond_wait(&c->news, &c->lock);
+    while (c->callbacks) pthread_cond_wait(&c->news, &c->lock);
     pthread_mutex_unlock(&c->lock);
     jsCtx_Destroy(c->js);
     natsSubscription_Destroy(c->subscription);
@@ -166,7 +166,7 @@ void weir__client_close(client *c) {
 
 /* Trouble. */
 
-static weir_status endure(client *c, weir_time *until, const char *cause) {
+static weir_status retry_later(client *c, weir_time *until, const char *cause) {
     if (!*until) *until = weir_after(c->patience);
     if (weir_now() >= *until)
         return weir_fail(WEIR_EEXPIRED, "gave up on %s after %.3g s: %s", c->label,
@@ -181,7 +181,7 @@ weir_status weir__client_check(client *c) {
     bool down = c->down, broken = *c->fault;
     pthread_mutex_unlock(&c->lock);
     if (broken) return weir_fail(WEIR_ECLOSED, "%s: %s", c->label, c->fault);
-    if (down) return endure(c, &c->down_until, "the server is unreachable");
+    if (down) return retry_later(c, &c->down_until, "the server is unreachable");
     c->down_until = 0;
     return WEIR_OK;
 }
@@ -192,7 +192,7 @@ weir_status weir__client_trouble(client *c, const char *format, ...) {
     va_start(arguments, format);
     (void)vsnprintf(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    return endure(c, &c->trouble_until, cause);
+    return retry_later(c, &c->trouble_until, cause);
 }
 
 static bool may_pass(natsStatus status, jsErrCode code) {
@@ -220,7 +220,7 @@ static bool may_pass(natsStatus status, jsErrCode code) {
 weir_status weir__client_status(client *c, natsStatus status, jsErrCode code, const char *action,
                                 const char *object) {
     if (status == NATS_OK) return WEIR_OK;
-    if (status == NATS_NO_RESPONDERS && !c->proven)
+    if (status == NATS_NO_RESPONDERS && !c->reached)
         return weir_fail(WEIR_EFAIL, "JetStream is not enabled at %s", c->label);
     const char *text = weir__nats_text(status);
     if (may_pass(status, code))
@@ -242,7 +242,7 @@ void weir__client_await(client *c, bool (*done)(void *state), void *state) {
 }
 
 /* A flush writes at once and then waits for an answer, which is of no interest. */
-void weir__client_push(client *c) { natsConnection_FlushTimeout(c->connection, 1); }
+void weir__client_flush(client *c) { natsConnection_FlushTimeout(c->connection, 1); }
 
 char *weir__append_number(char *end, uint64_t number) {
     char digits[20], *first = digits + sizeof digits;

@@ -47,13 +47,13 @@ typedef struct client {
     natsSubscription *subscription;
     jsCtx *js;
     size_t max_payload;
-    bool proven;                         /* JetStream has answered, so silence is an outage */
+    bool reached;                        /* JetStream has answered, so silence is an outage */
     weir_time down_until, trouble_until; /* when patience runs out, or 0 */
 
     pthread_mutex_t lock;
     pthread_cond_t news; /* for weir__client_await() */
     bell bell;
-    unsigned callers; /* the connection and the subscription, while they may call back */
+    unsigned callbacks; /* the connection and the subscription, while they may call back */
     unsigned reconnects;
     bool down;
     char fault[256]; /* why the connection is of no more use, or "" */
@@ -77,7 +77,7 @@ void weir__client_notify(client *c);
 void weir__client_await(client *c, bool (*done)(void *state), void *state);
 
 /* Sends what is buffered now. Left alone, the NATS client first waits a millisecond for more. */
-void weir__client_push(client *c);
+void weir__client_flush(client *c);
 
 /* Notes that something went wrong which may pass. Zero `trouble_until` when it has. */
 weir_status weir__client_trouble(client *c, const char *format, ...) WEIR_PRINTF(2);

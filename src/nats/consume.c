@@ -41,12 +41,12 @@ static weir_status set_aside(inbox *in, natsMsg *message) {
 }
 
 static weir_status conclude(inbox *in, receipt *r) {
-    if (r->fate == FATE_SPENT) TRY(set_aside(in, r->message));
-    weir__keeper_ack(in, r);
+    if (r->disposition == EXHAUSTED) TRY(set_aside(in, r->message));
+    weir__puller_ack(in, r);
     return WEIR_OK;
 }
 
-static const inbox_role consumer_role = {.conclude = conclude, .careful = true};
+static const inbox_role consumer_role = {.conclude = conclude, .isolates = true};
 
 static weir_status check(const char *stream, const char *consumer,
                          const weir_nats_consume_options *options) {

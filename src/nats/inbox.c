@@ -1,4 +1,4 @@
-/* Messages on their way in and through the graph. keeper.c has all that is said to the server. */
+/* Messages on their way in and through the graph. puller.c has all that is said to the server. */
 #include "inbox.h"
 
 #include <limits.h>
@@ -62,13 +62,13 @@ size_t weir__inbox_wanted(const inbox *in) {
 /* Settling. */
 
 /* With the lock held. */
-static void settle(inbox *in, receipt *r, fate how) {
-    r->fate = how;
+static void settle(inbox *in, receipt *r, disposition how) {
+    r->disposition = how;
     append(&in->settled, r);
     weir__client_notify(&in->client);
 }
 
-static void settle_item(weir_nats_message *message, fate how) {
+static void settle_item(weir_nats_message *message, disposition how) {
     receipt *r = message->receipt;
     weir_bytes_release(&message->bytes);
     *message = (weir_nats_message){0};
@@ -77,7 +77,7 @@ static void settle_item(weir_nats_message *message, fate how) {
     pthread_mutex_lock(&in->client.lock);
     in->lent--;
     r->next = NULL;
-    bool late = in->keeper_ended;
+    bool late = in->puller_ended;
     if (!late) {
         if (!in->settled.head) weir__bell_ring(&in->source); /* its output has more room by now */
         settle(in, r, how);
@@ -86,10 +86,10 @@ static void settle_item(weir_nats_message *message, fate how) {
     if (late) weir__inbox_recycle(in, r);
 }
 
-void weir_nats_ack(weir_nats_message *message) { settle_item(message, FATE_DONE); }
+void weir_nats_ack(weir_nats_message *message) { settle_item(message, ACKNOWLEDGED); }
 
 void weir_nats_drop(weir_nats_message *message) {
-    settle_item(message, weir_is_discarded(message) ? FATE_DONE : FATE_DROPPED);
+    settle_item(message, weir_is_discarded(message) ? ACKNOWLEDGED : DROPPED);
 }
 
 static void drop_item(void *item) { weir_nats_drop(item); }
@@ -126,13 +126,13 @@ static void admit(inbox *in, natsMsg *message, weir_bytes *bytes, unsigned tries
     in->bytes += bytes->size;
     *bytes = (weir_bytes){0};
     if (in->held++ == 0) weir__client_notify(&in->client); /* to start its ticks */
-    if (tries == 1 && in->limit < in->window && weir_now() >= in->careful_until)
+    if (tries == 1 && in->limit < in->window && weir_now() >= in->isolate_until)
         in->limit = in->window;
 
     if (tries > in->tries) {
-        settle(in, r, FATE_SPENT);
+        settle(in, r, EXHAUSTED);
     } else if (in->source_ended) {
-        settle(in, r, FATE_DROPPED);
+        settle(in, r, DROPPED);
     } else {
         append(&in->arrived, r);
         in->waiting++;
@@ -195,8 +195,8 @@ static void receive(void *owner, natsMsg *message, address to) {
     }
     if (to.kind == PULL)
         receive_status(in, message, to);
-    else if (in->role->hear)
-        in->role->hear(in, to);
+    else if (in->role->on_reply)
+        in->role->on_reply(in, to);
     natsMsg_Destroy(message);
 }
 
@@ -235,10 +235,10 @@ static weir_status source_finish(weir_actor *self, void *state, weir_status outc
     while (in->arrived.head) {
         receipt *r = in->arrived.head;
         in->arrived.head = r->next;
-        settle(in, r, FATE_DROPPED);
+        settle(in, r, DROPPED);
     }
     weir__client_notify(&in->client);
-    receipt *late = in->keeper_ended ? in->settled.head : NULL;
+    receipt *late = in->puller_ended ? in->settled.head : NULL;
     if (late) in->settled.head = NULL;
     weir_status status = in->error.status == WEIR_OK ? WEIR_OK : weir_fail_with(&in->error);
     pthread_mutex_unlock(&in->client.lock);
@@ -286,14 +286,14 @@ weir_out *weir__inbox_new(weir_graph *graph, const weir_nats_server *server, con
     weir_group_add(group, in->out);
 
     char name[NAME_SIZE];
-    (void)snprintf(name, sizeof name, "%s keeper", options->name);
+    (void)snprintf(name, sizeof name, "%s puller", options->name);
     actor = (weir_actor_options){.name = name,
-                                 .turn = weir__keeper_turn,
+                                 .turn = weir__puller_turn,
                                  .state = in,
-                                 .finish = weir__keeper_finish,
+                                 .finish = weir__puller_finish,
                                  .blocking = true};
-    weir_actor *keeper = weir_actor_new_with(graph, &actor);
+    weir_actor *puller = weir_actor_new_with(graph, &actor);
     /* Having this port keeps a stop from ending it. It ends after the source. */
-    weir_port_switch(weir_stop_port_new(keeper), false);
-    return weir__bell_new(&in->client.bell, keeper, &in->client.lock) ? in->out : NULL;
+    weir_port_switch(weir_stop_port_new(puller), false);
+    return weir__bell_new(&in->client.bell, puller, &in->client.lock) ? in->out : NULL;
 }

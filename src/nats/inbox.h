@@ -1,24 +1,24 @@
 /* The inbox: messages pulled from a durable consumer, and what they owe to the server.
  *
  * It is two actors, because acknowledgements go on after the stream has ended. The source puts the
- * messages that arrive, and reports the room in its output. The keeper, which blocks, pulls that
+ * messages that arrive, and reports the room in its output. The puller, which blocks, pulls that
  * many, sends what their holders have decided, and keeps the others from timing out.
  *
  * A receipt goes round: spare, arrived, with an item, settled, and spare again. */
 #ifndef WEIR_NATS_INBOX_H
 #define WEIR_NATS_INBOX_H
 
-#include "litter.h"
+#include "garbage.h"
 #include "stream.h"
 
 /* The kind of address of a pull: its tag is the epoch. */
 #define PULL 'p'
 
-typedef enum fate {
-    FATE_DONE,    /* the work is */
-    FATE_DROPPED, /* it should come again */
-    FATE_SPENT    /* it arrived with no try left */
-} fate;
+typedef enum disposition {
+    ACKNOWLEDGED, /* its work is done */
+    DROPPED,      /* it should come again */
+    EXHAUSTED     /* it arrived with no try left */
+} disposition;
 
 typedef struct inbox inbox;
 typedef struct weir_nats_receipt receipt;
@@ -26,12 +26,12 @@ typedef struct weir_nats_receipt receipt;
 struct weir_nats_receipt {
     inbox *inbox;
     receipt *next;     /* in its list */
-    receipt *next_old; /* in the keeper's list of those to extend */
+    receipt *next_old; /* in the puller's list of those to extend */
     natsMsg *message;  /* NULL if it is spare */
     weir_bytes bytes;  /* keeps `message` alive */
     unsigned tries;
-    bool old; /* it was in use at the keeper's last tick */
-    fate fate;
+    bool old; /* it was in use at the puller's last tick */
+    disposition disposition;
     weir_status status; /* for a worker: what to tell the job */
     weir_bytes answer;
 };
@@ -44,13 +44,13 @@ typedef struct receipts {
 typedef struct inbox_role {
     /* Called before the consumer is looked up. May be NULL. */
     weir_status (*prepare)(inbox *in);
-    /* Tells the server about a message that is done or spent. */
+    /* Tells the server about a message that is acknowledged or exhausted. */
     weir_status (*conclude)(inbox *in, receipt *r);
     /* Looks at a reply to something that `conclude` sent. May be NULL. */
-    void (*hear)(inbox *in, address to);
+    void (*on_reply)(inbox *in, address to);
     /* Called once, when it stops taking messages. May be NULL. */
     void (*leave)(inbox *in);
-    bool careful; /* see `limit` */
+    bool isolates; /* see `limit` */
 } inbox_role;
 
 struct inbox {
@@ -66,7 +66,7 @@ struct inbox {
     unsigned tries;
     weir_time backoff;
 
-    /* The keeper's. */
+    /* The puller's. */
     weir_time ack_wait;
     size_t max_batch, max_bytes; /* of a pull; they stay while one of this epoch is under way */
     weir_time expiry;            /* of a pull */
@@ -76,7 +76,7 @@ struct inbox {
     bool attached, drained;
     bool moved; /* something was settled since the last tick */
     unsigned reconnects;
-    litter litter;               /* of weir_bytes_owner */
+    garbage garbage;             /* of weir_bytes_owner */
     char last_ack[SUBJECT_SIZE]; /* the subject of the latest, or "" */
 
     /* Under the client's lock. */
@@ -96,12 +96,12 @@ struct inbox {
      * were tried twice. One of them may have ended that process, and should use up its tries
      * alone. */
     size_t limit;
-    weir_time careful_until;
+    weir_time isolate_until;
     bool heard;        /* the consumer has answered a pull */
     char refusal[96];  /* why it has refused one, or "" */
     weir_error error;  /* for the source to fail with, if its status is one */
     bool source_ended; /* nothing more goes out */
-    bool keeper_ended; /* nothing more goes back */
+    bool puller_ended; /* nothing more goes back */
     bool graph_gone;   /* the last receipt frees the inbox */
 
     receipt all[];
@@ -116,18 +116,18 @@ weir_out *weir__inbox_new(weir_graph *graph, const weir_nats_server *server, con
 /* Takes a list of receipts back. */
 void weir__inbox_recycle(inbox *in, receipt *list);
 
-/* How many messages the keeper should ask for now. With the lock held. */
+/* How many messages the puller should ask for now. With the lock held. */
 size_t weir__inbox_wanted(const inbox *in);
 
-/* The keeper's turn and finish. */
-weir_status weir__keeper_turn(weir_actor *self, void *state);
-weir_status weir__keeper_finish(weir_actor *self, void *state, weir_status outcome);
+/* The puller's turn and finish. */
+weir_status weir__puller_turn(weir_actor *self, void *state);
+weir_status weir__puller_finish(weir_actor *self, void *state, weir_status outcome);
 
 /* Sends `text` about the message that the subject `ack` stands for: "" acknowledges it. If that is
  * lost, the message merely comes again. */
-void weir__keeper_tell(inbox *in, const char *ack, const char *text);
+void weir__puller_reply(inbox *in, const char *ack, const char *text);
 
-/* Acknowledges a message, in such a way that the keeper succeeds only when the server has heard. */
-void weir__keeper_ack(inbox *in, const receipt *r);
+/* Acknowledges a message, in such a way that the puller succeeds only when the server has heard. */
+void weir__puller_ack(inbox *in, const receipt *r);
 
 #endif

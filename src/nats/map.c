@@ -5,8 +5,8 @@
 
 #include <weir/group.h>
 
-/* The kind of address that the server answers a roll call at, if no worker listens. */
-#define NOBODY 'n'
+/* The kind of address where the server says that no worker listens to the `presence` subject. */
+#define NO_WORKER 'n'
 /* A job that has had no result for so long looks for the reason. */
 #define STALL_TIME WEIR_SECOND
 
@@ -32,7 +32,7 @@ typedef struct job {
     result *results; /* a ring of `window` */
     uint64_t next;   /* the number of the next to go out */
     uint64_t answers;
-    bool nobody;
+    bool no_worker;
 } job;
 
 static void receive_result(job *j, natsMsg *message, address to) {
@@ -62,10 +62,10 @@ static void receive(void *owner, natsMsg *message, address to) {
     job *j = owner;
     if (to.kind == RESULT) {
         receive_result(j, message, to);
-    } else if (to.kind == NOBODY) {
+    } else if (to.kind == NO_WORKER) {
         natsMsg_Destroy(message);
         pthread_mutex_lock(&j->outbox.client.lock);
-        j->nobody = true;
+        j->no_worker = true;
         weir__client_notify(&j->outbox.client);
         pthread_mutex_unlock(&j->outbox.client.lock);
     } else {
@@ -169,15 +169,15 @@ static weir_status watch(job *j) {
     client *c = &o->client;
     pthread_mutex_lock(&c->lock);
     uint64_t answers = j->answers;
-    bool nobody = j->nobody;
-    j->nobody = false;
+    bool no_worker = j->no_worker;
+    j->no_worker = false;
     pthread_mutex_unlock(&c->lock);
 
     if (answers != j->seen || answers == o->end) {
         j->seen = answers;
         j->stalled = WEIR_NEVER;
         j->told = false;
-    } else if (nobody && !j->told) {
+    } else if (no_worker && !j->told) {
         j->told = true;
         j->waiting(j->context);
     }
@@ -186,8 +186,8 @@ static weir_status watch(job *j) {
     j->stalled = WEIR_NEVER;
     if (j->waiting && !j->told) {
         char reply[ADDRESS_SIZE];
-        weir__client_address(reply, c->token, (address){.kind = NOBODY});
-        natsConnection_PublishRequest(c->connection, j->service.roll_call, reply, NULL, 0);
+        weir__client_address(reply, c->token, (address){.kind = NO_WORKER});
+        natsConnection_PublishRequest(c->connection, j->service.presence, reply, NULL, 0);
     }
     return o->stored == o->end ? replace_lost(j) : WEIR_OK;
 }
@@ -200,7 +200,7 @@ static weir_status turn(weir_actor *self, void *state) {
     if (update == WEIR_OK || update == WEIR_EAGAIN) TRY(put_results(j));
     uint64_t sent = o->sent;
     TRY(weir__outbox_advance(o, update));
-    if (o->sent > sent) weir__client_push(&o->client);
+    if (o->sent > sent) weir__client_flush(&o->client);
     if (update == WEIR_OK && j->seen < o->end) {
         if (j->stalled == WEIR_NEVER) j->stalled = weir_after(STALL_TIME);
         weir__bell_alarm(&o->client.bell, j->stalled);

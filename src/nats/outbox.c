@@ -38,8 +38,8 @@ void *weir__outbox_item(const outbox *o, uint64_t number) {
     return o->items + number % o->window * o->type->size;
 }
 
-static void discard(litter *l, natsMsg *message) {
-    litter_add(l, weir__message_destroy, message, (size_t)natsMsg_GetDataLength(message));
+static void discard(garbage *l, natsMsg *message) {
+    garbage_add(l, weir__message_destroy, message, (size_t)natsMsg_GetDataLength(message));
 }
 
 /* Hearing from the server. */
@@ -161,8 +161,8 @@ weir_status weir__outbox_update(outbox *o) {
     if (status != WEIR_OK || o->attached) return status;
     status = o->attach(o);
     /* A stream that was there may work again before the cluster can answer questions about it. */
-    if (status != WEIR_OK && (status != WEIR_EAGAIN || !c->proven)) return status;
-    o->attached = c->proven = true;
+    if (status != WEIR_OK && (status != WEIR_EAGAIN || !c->reached)) return status;
+    o->attached = c->reached = true;
     if (o->stored == o->end) c->trouble_until = 0;
     return WEIR_OK;
 }
@@ -288,7 +288,7 @@ void weir__outbox_retire(outbox *o) {
 
 void weir__outbox_close(outbox *o) {
     weir__client_close(&o->client);
-    litter_sweep(&o->used, weir__message_destroy);
-    litter_sweep(&o->verdicts, weir__message_destroy);
+    garbage_free(&o->used, weir__message_destroy);
+    garbage_free(&o->verdicts, weir__message_destroy);
     while (o->first < o->end) weir__outbox_retire(o);
 }

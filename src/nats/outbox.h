@@ -9,7 +9,7 @@
 #define WEIR_NATS_OUTBOX_H
 
 #include "client.h"
-#include "litter.h"
+#include "garbage.h"
 
 /* The kind of address that the server's verdict on a message goes to. */
 #define VERDICT 'v'
@@ -50,10 +50,10 @@ typedef struct outbox {
     weir_time pause;     /* how long it waited then */
     weir_time resume;    /* it sends nothing before this */
     weir_time silent;    /* it goes back if it has heard nothing by this */
-    litter used;
+    garbage used;
 
     /* The subscription's. */
-    litter verdicts;
+    garbage verdicts;
 
     /* Under the client's lock, though the actor may read what only it writes. */
     uint64_t stored, end;

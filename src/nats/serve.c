@@ -1,5 +1,5 @@
 /* The worker's end of a remote map: an inbox, and lanes that leave an answer with each receipt for
- * the keeper to send. service.h has the whole picture. */
+ * the puller to send. service.h has the whole picture. */
 #include "inbox.h"
 #include "service.h"
 
@@ -10,7 +10,7 @@ typedef struct worker {
     weir_type item_type, result_type;
     weir_map_fn *map;
     unsigned char *items, *results; /* one of each for every receipt */
-    natsSubscription *presence;     /* the keeper's */
+    natsSubscription *subscription; /* to the service's `presence` */
 } worker;
 
 /* Makes the last error the answer. If there is no memory for its text, the status still goes. */
@@ -48,7 +48,7 @@ static weir_status run(void *context, void *item, void *unused) {
 
 static weir_status discard(void *context, void *item) { return WEIR_OK; }
 
-/* The keeper's part. */
+/* The puller's part. */
 
 static void ignore(natsConnection *connection, natsSubscription *subscription, natsMsg *message,
                    void *state) {
@@ -58,18 +58,19 @@ static void ignore(natsConnection *connection, natsSubscription *subscription, n
 static weir_status prepare(inbox *in) {
     worker *w = in->context;
     client *c = &in->client;
-    const char *subject = w->service.roll_call;
-    natsStatus s = w->presence ? NATS_OK
-                               : natsConnection_QueueSubscribe(&w->presence, c->connection, subject,
-                                                               SERVICE_CONSUMER, ignore, NULL);
+    const char *subject = w->service.presence;
+    natsStatus s = w->subscription
+                       ? NATS_OK
+                       : natsConnection_QueueSubscribe(&w->subscription, c->connection, subject,
+                                                       SERVICE_CONSUMER, ignore, NULL);
     TRY(weir__client_status(c, s, 0, "subscribe to", subject));
     return weir__service_open(&w->service, c);
 }
 
-static void leave(inbox *in) { natsSubscription_Destroy(((worker *)in->context)->presence); }
+static void leave(inbox *in) { natsSubscription_Destroy(((worker *)in->context)->subscription); }
 
-static void hear(inbox *in, address to) {
-    if (to.kind == UNHEARD && *to.rest) weir__keeper_tell(in, to.rest, "");
+static void on_reply(inbox *in, address to) {
+    if (to.kind == NO_JOB && *to.rest) weir__puller_reply(in, to.rest, "");
 }
 
 static weir_status conclude(inbox *in, receipt *r) {
@@ -78,11 +79,11 @@ static weir_status conclude(inbox *in, receipt *r) {
     natsMsgHeader_Get(r->message, ID_HEADER, &id);
     const char *number = id ? strrchr(id, '.') : NULL; /* of "TOKEN.ROUND.NUMBER" */
     if (!number || strcspn(id, ". \t*>") != TOKEN_LENGTH) {
-        weir__keeper_tell(in, ack, ""); /* no job sent this, so there is nobody to answer */
+        weir__puller_reply(in, ack, ""); /* no job sent this, so there is nobody to answer */
         return WEIR_OK;
     }
 
-    if (r->fate == FATE_SPENT)
+    if (r->disposition == EXHAUSTED)
         answer_with_failure(r, weir_fail(WEIR_EFAIL,
                                          "an item was tried %u times, and no worker finished it",
                                          in->tries));
@@ -96,7 +97,7 @@ static weir_status conclude(inbox *in, receipt *r) {
                          (address){.kind = RESULT,
                                    .tag = (uint32_t)r->status,
                                    .number = strtoull(number + 1, NULL, 10)});
-    weir__client_address(own, c->token, (address){.kind = UNHEARD});
+    weir__client_address(own, c->token, (address){.kind = NO_JOB});
     (void)snprintf(reply, sizeof reply, "%s.%s", own, ack);
     natsStatus s = natsConnection_PublishRequest(c->connection, subject, reply, r->answer.data,
                                                  (int)r->answer.size);
@@ -104,7 +105,7 @@ static weir_status conclude(inbox *in, receipt *r) {
 }
 
 static const inbox_role worker_role = {
-    .prepare = prepare, .conclude = conclude, .hear = hear, .leave = leave};
+    .prepare = prepare, .conclude = conclude, .on_reply = on_reply, .leave = leave};
 
 /* Setting up. */
 

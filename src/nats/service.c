@@ -8,7 +8,7 @@ weir_status weir__service_init(service *s, const char *name, unsigned replicas) 
     TRY(weir__check_name("service name", name));
     (void)snprintf(s->name, sizeof s->name, "%s", name);
     (void)snprintf(s->stream, sizeof s->stream, "weir-map-%s", name);
-    (void)snprintf(s->roll_call, sizeof s->roll_call, "weir.workers.%s", name);
+    (void)snprintf(s->presence, sizeof s->presence, "weir.workers.%s", name);
     s->replicas = replicas;
     return weir__check_replicas(replicas);
 }

@@ -16,12 +16,12 @@
  * item's. Its data are the result, or the message of a failure. */
 #define RESULT 'r'
 /* The kind of a result's reply address, whose rest is the subject that acknowledges the item. */
-#define UNHEARD 'u'
+#define NO_JOB 'u'
 
 typedef struct service {
     char name[NAME_SIZE];
     char stream[STREAM_SIZE];
-    char roll_call[STREAM_SIZE]; /* the subject that every worker listens to */
+    char presence[STREAM_SIZE]; /* the subject that every worker listens to */
     unsigned replicas;
 } service;
 

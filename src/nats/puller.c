@@ -29,13 +29,13 @@ static weir_status adopt(inbox *in, const jsConsumerInfo *info) {
                     in->client.max_payload + 4 * SUBJECT_SIZE;
     if (config->MaxRequestMaxBytes > 0 && (size_t)config->MaxRequestMaxBytes < in->max_bytes)
         in->max_bytes = (size_t)config->MaxRequestMaxBytes;
-    if (!in->client.proven && in->role->careful && info->NumRedelivered > 0) {
+    if (!in->client.reached && in->role->isolates && info->NumRedelivered > 0) {
         pthread_mutex_lock(&in->client.lock);
         in->limit = 1;
-        in->careful_until = weir_after(in->ack_wait + in->ack_wait / 4);
+        in->isolate_until = weir_after(in->ack_wait + in->ack_wait / 4);
         pthread_mutex_unlock(&in->client.lock);
     }
-    in->client.proven = in->attached = true;
+    in->client.reached = in->attached = true;
     return WEIR_OK;
 }
 
@@ -106,7 +106,7 @@ static weir_status request(inbox *in, size_t batch) {
     in->overdue = weir_after(in->expiry + ANSWER_TIME);
     natsStatus s = natsConnection_PublishRequestString(in->client.connection, subject, reply, body);
     weir_status status = weir__client_status(&in->client, s, 0, "pull from", in->consumer);
-    if (status == WEIR_OK) weir__client_push(&in->client);
+    if (status == WEIR_OK) weir__client_flush(&in->client);
     return status;
 }
 
@@ -138,24 +138,24 @@ static weir_status pull(inbox *in) {
 
 /* Settling. */
 
-void weir__keeper_tell(inbox *in, const char *ack, const char *text) {
+void weir__puller_reply(inbox *in, const char *ack, const char *text) {
     natsConnection_PublishString(in->client.connection, ack, text);
 }
 
-void weir__keeper_ack(inbox *in, const receipt *r) {
+void weir__puller_ack(inbox *in, const receipt *r) {
     const char *ack = natsMsg_GetReply(r->message);
-    weir__keeper_tell(in, ack, "");
+    weir__puller_reply(in, ack, "");
     size_t size = strlen(ack) + 1;
     if (size <= sizeof in->last_ack) memcpy(in->last_ack, ack, size);
 }
 
-static void hand_back(inbox *in, const receipt *r) {
+static void send_nak(inbox *in, const receipt *r) {
     char text[48] = "-NAK";
     unsigned doublings = r->tries < in->tries ? r->tries - 1 : 0; /* no try is left to wait for */
     if (!in->drained)
         (void)snprintf(text, sizeof text, "-NAK {\"delay\":%" PRId64 "}",
                        in->backoff << (doublings < 6 ? doublings : 6));
-    weir__keeper_tell(in, natsMsg_GetReply(r->message), text);
+    weir__puller_reply(in, natsMsg_GetReply(r->message), text);
 }
 
 static void release_block(void *owner) { weir_bytes_release(&(weir_bytes){.owner = owner}); }
@@ -170,15 +170,15 @@ static weir_status send_settled(inbox *in) {
     weir_status status = WEIR_OK;
     for (receipt *r = list; r; r = r->next) {
         in->moved = true;
-        if (r->fate == FATE_DROPPED) {
-            hand_back(in, r);
-        } else if (r->fate == FATE_DONE || status == WEIR_OK) {
+        if (r->disposition == DROPPED) {
+            send_nak(in, r);
+        } else if (r->disposition == ACKNOWLEDGED || status == WEIR_OK) {
             weir_status concluded = in->role->conclude(in, r);
             if (status == WEIR_OK) status = concluded;
         }
     }
     for (receipt *r = list; r; r = r->next) {
-        litter_add(&in->litter, release_block, r->bytes.owner, r->bytes.size);
+        garbage_add(&in->garbage, release_block, r->bytes.owner, r->bytes.size);
         r->bytes.owner = NULL;
     }
     weir__inbox_recycle(in, list);
@@ -208,7 +208,7 @@ static void tick(inbox *in) {
         in->tick = weir_after(in->ack_wait / 4);
     }
     pthread_mutex_unlock(&in->client.lock);
-    for (; old; old = old->next_old) weir__keeper_tell(in, natsMsg_GetReply(old->message), "+WPI");
+    for (; old; old = old->next_old) weir__puller_reply(in, natsMsg_GetReply(old->message), "+WPI");
     if (holding) weir__bell_alarm(&in->client.bell, in->tick);
 }
 
@@ -247,7 +247,7 @@ static bool all_settled(void *state) {
     return in->source_ended && in->lent == 0;
 }
 
-static weir_status keep(inbox *in) {
+static weir_status advance(inbox *in) {
     client *c = &in->client;
     pthread_mutex_lock(&c->lock);
     bool ended = in->source_ended, last = all_settled(in), owes = in->held > 0 || *in->last_ack;
@@ -262,10 +262,10 @@ static weir_status keep(inbox *in) {
     return ended ? WEIR_OK : pull(in);
 }
 
-weir_status weir__keeper_turn(weir_actor *self, void *state) {
+weir_status weir__puller_turn(weir_actor *self, void *state) {
     inbox *in = state;
     weir__bell_clear(&in->client.bell);
-    weir_status status = keep(in);
+    weir_status status = advance(in);
     if (status >= 0 || status == WEIR_EAGAIN) return status == WEIR_DONE ? WEIR_DONE : WEIR_OK;
 
     /* The failure belongs in the stream, if there still is one. */
@@ -280,20 +280,20 @@ weir_status weir__keeper_turn(weir_actor *self, void *state) {
 }
 
 /* When the graph fails, the actors behind the failure still finish their items. */
-weir_status weir__keeper_finish(weir_actor *self, void *state, weir_status outcome) {
+weir_status weir__puller_finish(weir_actor *self, void *state, weir_status outcome) {
     inbox *in = state;
     client *c = &in->client;
-    if (c->proven && weir__client_check(c) == WEIR_OK) {
+    if (c->reached && weir__client_check(c) == WEIR_OK) {
         weir__client_await(c, all_settled, in);
         drain(in);
         send_settled(in);
     }
     if (!in->drained && in->role->leave) in->role->leave(in);
     weir__client_close(c);
-    litter_sweep(&in->litter, release_block);
+    garbage_free(&in->garbage, release_block);
 
     pthread_mutex_lock(&c->lock);
-    in->keeper_ended = true;
+    in->puller_ended = true;
     receipt *unsent = in->settled.head;
     in->settled.head = NULL;
     pthread_mutex_unlock(&c->lock);
