@@ -11,7 +11,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(BUILD) $(CMAKE_FLAGS) && cmake --build $(BUILD) --target $(1)
 
 .PHONY: all demo demo-cluster test tck bench lint exports reference install package test-package clean
-.PHONY: verify mutants test-targets soak
+.PHONY: verify mutants test-targets soak test-nats
 .NOTPARALLEL:
 
 all:
@@ -27,6 +27,11 @@ demo-cluster: need-build need-demo need-nats
 
 test: need-build need-demo need-nats need-test all
 	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+# These mostly wait for elections, so one more runs than there are cores.
+test-nats: need-build need-nats need-test all
+	ctest --test-dir $(BUILD) -j $$(($(JOBS) + 1)) --output-on-failure --no-tests=error \
+		-C servers -L servers $(CTEST_FLAGS)
 
 tck: need-build need-test need-tck
 	$(call build,weir-tck)

@@ -3,7 +3,8 @@
  * Calls that take a graph or a stream belong before the start. They copy their strings, record a
  * failure as a construction error, and accept the NULL that follows one. `options` may be NULL.
  * Each has a connection and a blocking actor of its own, connects when the graph starts, and
- * reconnects by itself. They keep real time, so they are not for a simulation.
+ * reconnects by itself. They keep real time, so they are not for a simulation. In a process that
+ * was forked after its parent had made any call here, they fail with WEIR_EMISUSE.
  *
  * What is sent is a weir_bytes, or the bytes of an item of a type that owns nothing. */
 #ifndef WEIR_NATS_H
@@ -58,9 +59,12 @@ typedef struct weir_nats_publish_options {
     size_t capacity;     /* of the link into it. 0: weir_type_capacity() */
     size_t window;       /* the most items that the server has not acknowledged. 0: 4,096 */
     size_t window_bytes; /* it takes no more items while those hold this much. 0: 8 MiB */
-    /* Lets a retry change the order, which is faster when others publish to the same stream. */
+    /* Lets a retry change the order. To keep it, the sink waits for each message in turn if the
+     * stream is in a cluster or has little room, which is many times slower. */
     bool unordered;
-    /* Accepts a stream that discards old messages when it is full, which is otherwise an error. */
+    /* Accepts a stream that can lose what it has acknowledged, which is otherwise an error: one
+     * that discards old messages when it is full, for example, or all for which it has no consumer.
+     */
     bool lossy;
     WEIR_RESERVED;
 } weir_nats_publish_options;
@@ -117,7 +121,8 @@ typedef struct weir_nats_consume_options {
 } weir_nats_consume_options;
 
 /* The messages of the server's `stream`, as weir_nats_message, at least once each. The durable
- * `consumer`, which is made if need be, keeps the place; all who name it share the messages.
+ * `consumer`, which is made if need be, keeps the place; all who name it share the messages. If
+ * it is deleted, the stream fails with WEIR_ECLOSED.
  *
  * It asks for no more than its link has room for, where a capacity of 0 means 1,024. Give slow work
  * a small one, so that one process does not hold what others could do. It goes on until it is

@@ -6,8 +6,6 @@
 #include <sys/random.h>
 #include <time.h>
 
-#define INBOX "_INBOX."
-
 /* What the NATS client's threads call. */
 
 void weir__client_notify(client *c) {
@@ -17,8 +15,9 @@ void weir__client_notify(client *c) {
 
 static address parse_address(const client *c, const char *subject) {
     address to = {.rest = ""};
-    if (strncmp(subject, INBOX, sizeof INBOX - 1) != 0) return to;
-    subject += sizeof INBOX - 1;
+    size_t length = strlen(c->prefix);
+    if (strncmp(subject, c->prefix, length) != 0 || subject[length] != '.') return to;
+    subject += length + 1;
     if (strncmp(subject, c->token, TOKEN_LENGTH) != 0) return to;
     subject += TOKEN_LENGTH;
     if (subject[0] != '.' || !subject[1] || subject[2] != '.') return to;
@@ -104,6 +103,7 @@ weir_status weir__client_init(client *c, const weir_nats_server *server, client_
     c->owner = owner;
 
     TRY(weir__server_options(server, &c->options));
+    natsOptions_UseOldRequestStyle(c->options, false); /* see learn_prefix() */
     natsOptions_SetDisconnectedCB(c->options, on_disconnected, c);
     natsOptions_SetReconnectedCB(c->options, on_reconnected, c);
     natsOptions_SetErrorHandler(c->options, on_error, c);
@@ -119,9 +119,28 @@ void weir__client_destroy(client *c) {
     pthread_mutex_destroy(&c->lock);
 }
 
+/* The NATS client does not show its inbox prefix, except in the subject of the reply to a request,
+ * which is "PREFIX.CONNECTION.REQUEST". */
+static weir_status learn_prefix(client *c) {
+    static const char question[] = "$JS.API.INFO";
+    natsMsg *reply = NULL;
+    natsStatus s =
+        natsConnection_RequestString(&reply, c->connection, question, "", ANSWER_TIME / WEIR_MS);
+    TRY(weir__client_status(c, s, 0, "ask", question));
+    const char *subject = natsMsg_GetSubject(reply);
+    size_t length = strlen(subject);
+    for (int dots = 0; length > 0 && dots < 2;) dots += subject[--length] == '.';
+    (void)snprintf(c->prefix, sizeof c->prefix, "%.*s", (int)length, subject);
+    natsMsg_Destroy(reply);
+    if (length < sizeof c->prefix) return WEIR_OK;
+    return weir_fail(WEIR_ELIMIT, "the inbox prefix is longer than %zu bytes",
+                     sizeof c->prefix - 1);
+}
+
 static weir_status subscribe(client *c) {
+    TRY(learn_prefix(c));
     char subject[ADDRESS_SIZE];
-    (void)snprintf(subject, sizeof subject, INBOX "%s.>", c->token);
+    (void)snprintf(subject, sizeof subject, "%s.%s.>", c->prefix, c->token);
     natsStatus s =
         natsConnection_Subscribe(&c->subscription, c->connection, subject, on_message, c);
     if (s == NATS_OK) {
@@ -137,6 +156,7 @@ static weir_status subscribe(client *c) {
 }
 
 static weir_status open_connection(client *c) {
+    TRY(weir__check_process());
     weir__block_signals(); /* for this thread's calls, and for the threads that they start */
     count_callbacks(c, true);
     natsStatus s = natsConnection_Connect(&c->connection, c->options);
@@ -149,7 +169,7 @@ static weir_status open_connection(client *c) {
                          weir__nats_text(s));
     }
     c->max_payload = (size_t)natsConnection_GetMaxPayload(c->connection);
-    return subscribe(c);
+    return WEIR_OK;
 }
 
 void weir__client_close(client *c) {
@@ -183,7 +203,7 @@ weir_status weir__client_check(client *c) {
     if (broken) return weir_fail(WEIR_ECLOSED, "%s: %s", c->label, c->fault);
     if (down) return retry_later(c, &c->down_until, "the server is unreachable");
     c->down_until = 0;
-    return WEIR_OK;
+    return c->subscription ? WEIR_OK : subscribe(c);
 }
 
 weir_status weir__client_trouble(client *c, const char *format, ...) {
@@ -254,8 +274,11 @@ char *weir__append_number(char *end, uint64_t number) {
     return end;
 }
 
-void weir__client_address(char subject[ADDRESS_SIZE], const char *token, address to) {
-    char *end = mempcpy(stpcpy(subject, INBOX), token, TOKEN_LENGTH);
+void weir__client_address(char subject[ADDRESS_SIZE], const char *prefix, const char *token,
+                          address to) {
+    char *end = stpcpy(subject, prefix);
+    *end++ = '.';
+    end = mempcpy(end, token, TOKEN_LENGTH);
     *end++ = '.';
     *end++ = to.kind;
     weir__append_number(weir__append_number(end, to.tag), to.number);

@@ -12,17 +12,21 @@
 #include "check.h"
 #include "server.h"
 
-/* The header by which JetStream knows a message again. Ours are "TOKEN.ROUND.NUMBER". */
+/* The header by which JetStream knows a message again. Ours are "TOKEN.COPY.NUMBER". */
 #define ID_HEADER "Nats-Msg-Id"
+/* What the subjects of replies start with, unless the program has given the NATS client another. */
+#define DEFAULT_PREFIX "_INBOX"
+/* The header in which an item of a remote map names another. */
+#define PREFIX_HEADER "Weir-Inbox-Prefix"
 
 enum {
     TOKEN_LENGTH = 16,
-    ADDRESS_SIZE = 80, /* holds a subject from weir__client_address() */
+    ADDRESS_SIZE = NAME_SIZE + 64, /* holds a subject from weir__client_address() */
     /* The server counts headers towards its limit, and cuts off whoever goes past it. */
     HEADER_ROOM = 160
 };
 
-/* What a reply is about, which is spelled in its subject: "_INBOX.TOKEN.KIND.TAG.NUMBER". */
+/* What a reply is about, which is spelled in its subject: "PREFIX.TOKEN.KIND.TAG.NUMBER". */
 typedef struct address {
     char kind; /* 0: the message was not sent to such a subject */
     uint64_t tag;
@@ -41,6 +45,9 @@ typedef struct client {
     weir_time patience;
     client_receive *receive;
     void *owner;
+
+    /* Constant once there is a subscription. */
+    char prefix[NAME_SIZE];
 
     /* The actor's. */
     natsConnection *connection;
@@ -89,8 +96,9 @@ weir_status weir__client_status(client *c, natsStatus status, jsErrCode code, co
 /* Writes a dot and `number` at `end`, and returns the new end. snprintf() is too slow here. */
 char *weir__append_number(char *end, uint64_t number);
 
-/* Spells the subject for a reply to the client that has `token`. */
-void weir__client_address(char subject[ADDRESS_SIZE], const char *token, address to);
+/* Spells the subject for a reply to the client that has `prefix` and `token`. */
+void weir__client_address(char subject[ADDRESS_SIZE], const char *prefix, const char *token,
+                          address to);
 
 /* natsMsg_Destroy() as a callback. */
 void weir__message_destroy(void *message);

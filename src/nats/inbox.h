@@ -50,6 +50,7 @@ typedef struct inbox_role {
     void (*on_reply)(inbox *in, address to);
     /* Called once, when it stops taking messages. May be NULL. */
     void (*leave)(inbox *in);
+    bool remakes;  /* makes the consumer again if it is deleted */
     bool isolates; /* see `limit` */
 } inbox_role;
 

@@ -47,7 +47,7 @@ static void receive_result(job *j, natsMsg *message, address to) {
     if (to.number >= j->next && to.number < o->end && !r->message) {
         *r = (result){message, (weir_status)(int32_t)to.tag};
         message = NULL;
-        o->safe[to.number % o->window] = true;
+        weir__outbox_set_stored(o, to.number);
         j->answers++;
         weir__client_notify(&o->client);
     }
@@ -73,11 +73,18 @@ static void receive(void *owner, natsMsg *message, address to) {
     }
 }
 
-static weir_status attach(outbox *o) {
-    TRY(weir__service_open(&((job *)o)->service, &o->client));
-    if (o->client.max_payload <= HEADER_ROOM)
-        return weir_fail(WEIR_ELIMIT, "%s has no room for a message with headers", o->client.label);
-    o->limit = o->client.max_payload - HEADER_ROOM;
+static weir_status inspect(outbox *o) {
+    client *c = &o->client;
+    weir_status status = weir__service_open(&((job *)o)->service, c);
+    /* A stream that was there may work again before the cluster can answer questions about it. */
+    if (status != WEIR_OK && (status != WEIR_EAGAIN || !c->reached)) return status;
+
+    o->room = ENDLESS_ROOM;
+    o->names_prefix = strcmp(c->prefix, DEFAULT_PREFIX) != 0;
+    size_t headers = HEADER_ROOM + (o->names_prefix ? strlen(c->prefix) : 0);
+    if (c->max_payload <= headers)
+        return weir_fail(WEIR_ELIMIT, "%s has no room for a message with headers", c->label);
+    o->limit = c->max_payload - headers;
     return WEIR_OK;
 }
 
@@ -155,11 +162,8 @@ static weir_status replace_lost(job *j) {
     TRY(count_alive(j, &alive));
     o->client.trouble_until = 0;
     pthread_mutex_lock(&o->client.lock);
-    if (alive < o->end - j->answers) {
-        for (uint64_t n = o->first; n < o->end; n++)
-            o->safe[n % o->window] = j->results[n % o->window].message;
-        weir__outbox_start_over(o);
-    }
+    for (uint64_t n = o->first; alive < o->end - j->answers && n < o->end; n++)
+        if (!j->results[n % o->window].message) weir__outbox_set_lost(o, n);
     pthread_mutex_unlock(&o->client.lock);
     return WEIR_OK;
 }
@@ -186,7 +190,7 @@ static weir_status watch(job *j) {
     j->stalled = WEIR_NEVER;
     if (j->waiting && !j->told) {
         char reply[ADDRESS_SIZE];
-        weir__client_address(reply, c->token, (address){.kind = NO_WORKER});
+        weir__client_address(reply, c->prefix, c->token, (address){.kind = NO_WORKER});
         natsConnection_PublishRequest(c->connection, j->service.presence, reply, NULL, 0);
     }
     return o->stored == o->end ? replace_lost(j) : WEIR_OK;
@@ -198,9 +202,7 @@ static weir_status turn(weir_actor *self, void *state) {
     weir_status update = weir__outbox_update(o);
     if (update == WEIR_OK) update = watch(j);
     if (update == WEIR_OK || update == WEIR_EAGAIN) TRY(put_results(j));
-    uint64_t sent = o->sent;
     TRY(weir__outbox_advance(o, update));
-    if (o->sent > sent) weir__client_flush(&o->client);
     if (update == WEIR_OK && j->seen < o->end) {
         if (j->stalled == WEIR_NEVER) j->stalled = weir_after(STALL_TIME);
         weir__bell_alarm(&o->client.bell, j->stalled);
@@ -221,7 +223,8 @@ static void withdraw_items(job *j) {
     if (weir__client_check(c) != WEIR_OK) return;
     for (uint64_t n = j->next; n < o->end; n++) {
         pthread_mutex_lock(&c->lock);
-        uint64_t place = j->results[n % o->window].message ? 0 : o->places[n % o->window];
+        bool answered = j->results[n % o->window].message;
+        uint64_t place = answered ? 0 : weir__outbox_attempts(o, n)->sequence;
         pthread_mutex_unlock(&c->lock);
         /* A stream that has been made anew may have another job's item in that place, which that
          * job then sends again. */
@@ -250,7 +253,8 @@ static weir_status configure(job *j, const weir_type *item_type, const weir_type
     TRY(weir__check_window(options->window));
     j->outbox.window = options->window ? options->window : 64;
     j->outbox.window_bytes = SIZE_MAX;
-    j->outbox.attach = attach;
+    j->outbox.urgent = true;
+    j->outbox.inspect = inspect;
     j->waiting = options->waiting;
     j->context = options->context;
     return weir__service_init(&j->service, name, options->replicas);

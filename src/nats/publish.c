@@ -1,60 +1,104 @@
 /* The sink: an outbox that lets go of each item once the server has stored it. */
 #include "outbox.h"
+#include "target.h"
 
-/* What JetStream adds to a message when it counts bytes, apart from its subject and headers. */
-enum { STORAGE_OVERHEAD = 34 };
+enum {
+    STORAGE_OVERHEAD = 34, /* what JetStream adds to a message's subject, headers and payload */
+    MAX_STREAM_NAME = 255,
+    /* A server drops what arrives while 10,000 messages, in some versions, wait for one stream. */
+    ORDERED_FLIGHT = 1024
+};
 
 typedef struct publisher {
     outbox outbox;
     bool lossy;
     bool acknowledges; /* the items are weir_nats_message */
+
+    char stream[MAX_STREAM_NAME + 1];
+    bool old_server;   /* before 2.10 */
+    int64_t consumers; /* how many the stream had when one was seen to want the subject, or -1 */
 } publisher;
 
-static bool discards(const jsStreamConfig *config) {
-    if (config->MaxMsgsPerSubject > 0 && !config->DiscardNewPerSubject) return true;
-    return config->Discard == js_DiscardOld && (config->MaxMsgs > 0 || config->MaxBytes > 0);
+static bool is_clustered(const jsStreamInfo *info) {
+    return info->Cluster && info->Cluster->Name && *info->Cluster->Name;
 }
 
-static weir_status adopt(publisher *p, const jsStreamConfig *config) {
-    outbox *o = &p->outbox;
-    if (config->NoAck)
-        return weir_fail(WEIR_EINVAL, "the stream \"%s\" acknowledges nothing", config->Name);
-    if (discards(config) && !p->lossy)
-        return weir_fail(WEIR_EINVAL,
-                         "the stream \"%s\" discards old messages when it is full; have it discard "
-                         "new ones, or set `lossy`",
-                         config->Name);
+static weir_status check_stream(publisher *p, const jsStreamInfo *info) {
+    client *c = &p->outbox.client;
+    if (is_clustered(info) && !(info->Cluster->Leader && *info->Cluster->Leader))
+        return weir__client_trouble(c, "the stream \"%s\" has no leader", p->stream);
+    if (info->Config->NoAck)
+        return weir_fail(WEIR_EINVAL, "the stream \"%s\" acknowledges nothing", p->stream);
+    if (p->lossy) return WEIR_OK;
+    TRY(weir__target_check(info->Config, p->old_server));
+    if (info->Config->Retention != js_InterestPolicy || info->State.Consumers == p->consumers)
+        return WEIR_OK;
+    TRY(weir__target_check_interest(c, p->stream, p->outbox.subject));
+    p->consumers = info->State.Consumers;
+    return WEIR_OK;
+}
 
+static weir_status set_limit(publisher *p, const jsStreamConfig *config) {
+    outbox *o = &p->outbox;
     int64_t limit = (int64_t)o->client.max_payload;
     int64_t whole = config->MaxBytes - (int64_t)strlen(o->subject) - STORAGE_OVERHEAD;
     if (config->MaxMsgSize > 0 && config->MaxMsgSize < limit) limit = config->MaxMsgSize;
     if (config->MaxBytes > 0 && whole < limit) limit = whole;
     if (limit <= HEADER_ROOM)
         return weir_fail(WEIR_ELIMIT, "the stream \"%s\" has no room for a message with headers",
-                         config->Name);
+                         p->stream);
     o->limit = (size_t)limit - HEADER_ROOM;
-    return WEIR_OK;
+
+    /* An item that it took under a higher limit would wait for room for ever. */
+    size_t next = o->stored < o->end ? weir__outbox_payload(o, o->stored).size : 0;
+    return next > o->limit ? weir__outbox_too_big(o, next) : WEIR_OK;
 }
 
-static weir_status attach(outbox *o) {
+/* Decides how many messages may be under way. In a cluster one can go missing at any moment, as a
+ * leader steps down or a route breaks, and the next arrive, so in order they travel alone. */
+static void measure(publisher *p, const jsStreamInfo *info) {
+    outbox *o = &p->outbox;
+    if (o->ordered) o->max_flight = is_clustered(info) ? 1 : ORDERED_FLIGHT;
+    size_t overhead = strlen(o->subject) + STORAGE_OVERHEAD + HEADER_ROOM;
+    o->room = weir__room_of(info, overhead, p->old_server);
+    o->room.cautious |= o->ordered;
+    /* Its last consumer may go. */
+    if (info->Config->Retention == js_InterestPolicy) o->room.expires = weir_after(ROOM_LIFETIME);
+}
+
+static weir_status lookup_status(outbox *o, natsStatus s, jsErrCode code) {
+    if (s != NATS_NOT_FOUND)
+        return weir__client_status(&o->client, s, code, "find the stream for", o->subject);
+    return weir_fail(WEIR_EINVAL, "no stream at %s stores the subject \"%s\"", o->client.label,
+                     o->subject);
+}
+
+static weir_status find_stream(publisher *p) {
+    outbox *o = &p->outbox;
     jsErrCode code = 0;
     jsStreamNamesList *names = NULL;
-    jsStreamInfo *info = NULL;
     jsOptions filter = {.Stream.Info.SubjectsFilter = o->subject};
     natsStatus s = js_StreamNames(&names, o->client.js, &filter, &code);
     if (s == NATS_OK && names->Count == 0) s = NATS_NOT_FOUND;
-    if (s == NATS_OK) s = js_GetStreamInfo(&info, o->client.js, names->List[0], NULL, &code);
-
-    weir_status status;
-    if (s == NATS_OK)
-        status = adopt((publisher *)o, info->Config);
-    else if (s == NATS_NOT_FOUND)
-        status = weir_fail(WEIR_EINVAL, "no stream at %s stores the subject \"%s\"",
-                           o->client.label, o->subject);
-    else
-        status = weir__client_status(&o->client, s, code, "find the stream for", o->subject);
-    jsStreamInfo_Destroy(info);
+    if (s == NATS_OK) (void)snprintf(p->stream, sizeof p->stream, "%s", names->List[0]);
     jsStreamNamesList_Destroy(names);
+    TRY(lookup_status(o, s, code));
+    p->consumers = -1;
+    return weir__target_is_old(&o->client, p->stream, &p->old_server);
+}
+
+static weir_status inspect(outbox *o) {
+    publisher *p = (publisher *)o;
+    if (!o->attached) TRY(find_stream(p));
+    jsErrCode code = 0;
+    jsStreamInfo *info = NULL;
+    jsOptions filter = {.Stream.Info.SubjectsFilter = o->subject};
+    natsStatus s = js_GetStreamInfo(&info, o->client.js, p->stream, &filter, &code);
+    TRY(lookup_status(o, s, code));
+    weir_status status = check_stream(p, info);
+    if (status == WEIR_OK) status = set_limit(p, info->Config);
+    if (status == WEIR_OK) measure(p, info);
+    jsStreamInfo_Destroy(info);
     return status;
 }
 
@@ -91,7 +135,7 @@ static weir_status configure(publisher *p, const weir_type *type, const char *su
     /* The ring itself holds large plain items, so it must not be larger than the bound. */
     if (o->window > o->window_bytes / type->size) o->window = o->window_bytes / type->size + 1;
     o->ordered = !options->unordered;
-    o->attach = attach;
+    o->inspect = inspect;
     p->lossy = options->lossy;
     return WEIR_OK;
 }

@@ -10,6 +10,7 @@ static weir_status check_consumer(const inbox *in, const jsConsumerConfig *confi
     const char *fault = NULL;
     if (config->DeliverSubject && *config->DeliverSubject) fault = "is not a pull consumer";
     if (config->AckPolicy != js_AckExplicit) fault = "does not take explicit acknowledgements";
+    if (config->HeadersOnly) fault = "delivers only the headers of messages";
     if (config->MaxDeliver > 0 && config->MaxDeliver <= in->tries)
         fault = "gives up on a message before it can be set aside; raise its max_deliver";
     if (*in->filter && (!config->FilterSubject || strcmp(config->FilterSubject, in->filter) != 0))
@@ -45,6 +46,10 @@ static weir_status attach(inbox *in) {
     jsErrCode code = 0;
     jsConsumerInfo *info = NULL;
     natsStatus s = js_GetConsumerInfo(&info, c->js, in->stream, in->consumer, NULL, &code);
+    /* A new one would have neither its place nor the rest of its configuration. */
+    if (code == JSConsumerNotFoundErr && c->reached && !in->role->remakes)
+        return weir_fail(WEIR_ECLOSED, "the consumer \"%s\" of \"%s\" was deleted", in->consumer,
+                         in->stream);
     if (code == JSConsumerNotFoundErr) {
         jsConsumerConfig config;
         jsConsumerConfig_Init(&config);
@@ -100,7 +105,8 @@ static weir_status request(inbox *in, size_t batch) {
     char subject[SUBJECT_SIZE], reply[ADDRESS_SIZE], body[128];
     (void)snprintf(subject, sizeof subject, "$JS.API.CONSUMER.MSG.NEXT.%s.%s", in->stream,
                    in->consumer);
-    weir__client_address(reply, in->client.token, (address){.kind = PULL, .tag = in->epoch});
+    weir__client_address(reply, in->client.prefix, in->client.token,
+                         (address){.kind = PULL, .tag = in->epoch});
     (void)snprintf(body, sizeof body, "{\"batch\":%zu,\"max_bytes\":%zu,\"expires\":%" PRId64 "}",
                    batch, in->max_bytes, in->expiry);
     in->overdue = weir_after(in->expiry + ANSWER_TIME);

@@ -73,12 +73,18 @@ static void on_reply(inbox *in, address to) {
     if (to.kind == NO_JOB && *to.rest) weir__puller_reply(in, to.rest, "");
 }
 
+static bool is_prefix(const char *text) {
+    return strlen(text) < NAME_SIZE && !strpbrk(text, " \t\r\n");
+}
+
 static weir_status conclude(inbox *in, receipt *r) {
     client *c = &in->client;
-    const char *ack = natsMsg_GetReply(r->message), *id = "";
+    const char *ack = natsMsg_GetReply(r->message), *id = NULL, *prefix = NULL;
     natsMsgHeader_Get(r->message, ID_HEADER, &id);
-    const char *number = id ? strrchr(id, '.') : NULL; /* of "TOKEN.ROUND.NUMBER" */
-    if (!number || strcspn(id, ". \t*>") != TOKEN_LENGTH) {
+    natsMsgHeader_Get(r->message, PREFIX_HEADER, &prefix);
+    if (!prefix) prefix = DEFAULT_PREFIX;
+    const char *number = id ? strrchr(id, '.') : NULL; /* of "TOKEN.COPY.NUMBER" */
+    if (!number || strcspn(id, ". \t*>") != TOKEN_LENGTH || !is_prefix(prefix)) {
         weir__puller_reply(in, ack, ""); /* no job sent this, so there is nobody to answer */
         return WEIR_OK;
     }
@@ -93,19 +99,22 @@ static weir_status conclude(inbox *in, receipt *r) {
                                          r->answer.size, c->max_payload, c->label));
 
     char subject[ADDRESS_SIZE], own[ADDRESS_SIZE], reply[ADDRESS_SIZE + SUBJECT_SIZE];
-    weir__client_address(subject, id,
+    weir__client_address(subject, prefix, id,
                          (address){.kind = RESULT,
                                    .tag = (uint32_t)r->status,
                                    .number = strtoull(number + 1, NULL, 10)});
-    weir__client_address(own, c->token, (address){.kind = NO_JOB});
+    weir__client_address(own, c->prefix, c->token, (address){.kind = NO_JOB});
     (void)snprintf(reply, sizeof reply, "%s.%s", own, ack);
     natsStatus s = natsConnection_PublishRequest(c->connection, subject, reply, r->answer.data,
                                                  (int)r->answer.size);
     return weir__client_status(c, s, 0, "answer", subject);
 }
 
-static const inbox_role worker_role = {
-    .prepare = prepare, .conclude = conclude, .on_reply = on_reply, .leave = leave};
+static const inbox_role worker_role = {.prepare = prepare,
+                                       .remakes = true,
+                                       .conclude = conclude,
+                                       .on_reply = on_reply,
+                                       .leave = leave};
 
 /* Setting up. */
 

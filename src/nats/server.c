@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_URLS = 64, URLS_SIZE = 8192, LOGIN_SIZE = 4096 };
 
@@ -23,6 +24,8 @@ void weir__unblock_signals(const sigset_t *before) {
     pthread_sigmask(SIG_SETMASK, before, NULL);
 }
 
+static pid_t client_process; /* the one that has the client's shared threads */
+
 /* The client starts its shared threads on first use, and has the process ignore SIGPIPE. */
 static void open_client_library(void) {
     sigset_t mask = weir__block_signals();
@@ -31,6 +34,13 @@ static void open_client_library(void) {
     nats_Open(-1); /* if this fails, so does the next call */
     sigaction(SIGPIPE, &action, NULL);
     weir__unblock_signals(&mask);
+    client_process = getpid();
+}
+
+weir_status weir__check_process(void) {
+    if (getpid() == client_process) return WEIR_OK;
+    return weir_fail(WEIR_EMISUSE, "the NATS client cannot work in a process that was forked after "
+                                   "its parent had used it; fork first, or exec");
 }
 
 const char *weir__nats_text(natsStatus status) {
@@ -154,6 +164,7 @@ weir_status weir__server_options(const weir_nats_server *server, natsOptions **o
 
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, open_client_library);
+    TRY(weir__check_process());
     TRY(check(natsOptions_Create(options), "up the NATS client"));
     TRY(set_urls(*options, server->url));
     TRY(set_credentials(*options, server));

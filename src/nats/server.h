@@ -14,6 +14,10 @@
 /* Makes `*options`, which the caller destroys even after a failure. */
 weir_status weir__server_options(const weir_nats_server *server, natsOptions **options);
 
+/* Fails in the child of a fork that came after weir__server_options(). The client starts its shared
+ * threads once, and a child that lacks them would wait for them for ever. */
+weir_status weir__check_process(void);
+
 /* The end of a valid `url`, with no credentials in it. */
 const char *weir__server_label(const char *url);
 

@@ -89,17 +89,25 @@ void server_configure(test_server *server, const char *format, ...) {
     assert_int_equal(fclose(file), 0);
 }
 
-void server_start(test_server *server) {
+static const char *server_program(void) {
     static char program[512];
     if (!*program) {
-        test_output unpacked = test_run("'" WEIR_SOURCE_DIR "/tools/unpack-deb' nats-server");
+        test_output unpacked = test_run("'" WEIR_SOURCE_DIR "/tools/unpack-deb' "
+                                        "${WEIR_TEST_RELEASE:+--release \"$WEIR_TEST_RELEASE\"} "
+                                        "nats-server");
         assert_int_equal(unpacked.status, 0);
         snprintf(program, sizeof program, "%.*s/usr/sbin/nats-server",
                  (int)strcspn(unpacked.text, "\n"), unpacked.text);
     }
+    return program;
+}
+
+bool server_is_2_9(void) { return strstr(test_run("'%s' -v", server_program()).text, "v2.9."); }
+
+void server_start(test_server *server) {
     char path[300];
     snprintf(path, sizeof path, "%s/conf", server->folder);
-    server->pid = child_start((const char *[]){program, "-c", path, NULL});
+    server->pid = child_start((const char *[]){server_program(), "-c", path, NULL});
     await(listens(server->port.number));
 }
 

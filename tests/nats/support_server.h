@@ -1,4 +1,6 @@
-/* Real servers on loopback, and other child processes. None outlives the test program. */
+/* Real servers on loopback, and other child processes. None outlives the test program.
+ *
+ * The server is this system's, or that of the Debian release that WEIR_TEST_RELEASE names. */
 #ifndef WEIR_TESTS_SUPPORT_SERVER_H
 #define WEIR_TESTS_SUPPORT_SERVER_H
 
@@ -52,6 +54,9 @@ void server_init(test_server *server);
 
 /* Writes its configuration: JetStream, the port, and these lines. */
 void server_configure(test_server *server, const char *format, ...) WEIR_PRINTF(2);
+
+/* Whether the servers are of that version. */
+bool server_is_2_9(void);
 
 /* Starts it, the first time or again, and waits until it listens. */
 void server_start(test_server *server);

@@ -309,6 +309,32 @@ static void a_consumer_that_could_lose_messages_is_refused(void **state) {
     assert_contains(weir_graph_message(*state), "raise its max_deliver");
 }
 
+static void a_consumer_of_headers_only_is_refused(void **state) {
+    stream_fill(&shared, "bare", 1);
+    add_consumer("bare", &(jsConsumerConfig){.HeadersOnly = true});
+    tally t = {.poison = -1};
+    weir_for_each(weir_nats_consume(*state, &shared.at, "bare", "c", NULL), work, &t, NULL);
+    assert_run(*state, WEIR_EINVAL);
+    assert_contains(weir_graph_message(*state), "delivers only the headers");
+    assert_int_equal(stream_size(&shared, "bare"), 1);
+}
+
+static void a_consumer_that_is_deleted_is_not_made_again(void **state) {
+    tally t = {.poison = -1};
+    assert_ok(weir_nats_stream_add(&shared.at, "pair", "pair.*", NULL));
+    assert_int_equal(js_Publish(NULL, server_js(&shared), "pair.b", &(int){0}, 4, NULL, NULL),
+                     NATS_OK);
+    add_consumer("pair", &(jsConsumerConfig){.FilterSubject = "pair.a"});
+    weir_for_each(weir_nats_consume(*state, &shared.at, "pair", "c", NULL), work, &t, NULL);
+    assert_ok(weir_graph_start(*state));
+    await(consumer_state(&shared, "pair", "c").pulls > 0);
+    assert_int_equal(js_DeleteConsumer(server_js(&shared), "pair", "c", NULL, NULL), NATS_OK);
+    assert_ends(*state, WEIR_ECLOSED);
+    assert_contains(weir_graph_message(*state), "the consumer \"c\" of \"pair\" was deleted");
+    assert_int_equal(t.acknowledged, 0);
+    assert_int_equal(consumer_state(&shared, "pair", "c").delivered, -1);
+}
+
 static void a_stream_that_goes_away_is_named(void **state) {
     tally t = {.poison = -1};
     stream_fill(&shared, "gone", 0);
@@ -370,6 +396,8 @@ int main(void) {
         POOL_TEST(a_filter_selects_subjects_and_must_be_the_consumers),
         POOL_TEST(a_consumers_limits_are_kept_and_a_message_past_them_is_named),
         POOL_TEST(a_consumer_that_could_lose_messages_is_refused),
+        POOL_TEST(a_consumer_of_headers_only_is_refused),
+        POOL_TEST(a_consumer_that_is_deleted_is_not_made_again),
         POOL_TEST(a_stream_that_goes_away_is_named),
         POOL_TEST(the_manuals_pipelines_work),
     };

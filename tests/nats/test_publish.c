@@ -88,7 +88,7 @@ static void it_holds_a_bounded_number_of_bytes_and_drops_them_on_a_cancel(void *
 static weir_status check_order(void *context, void *item) {
     int *next = context;
     weir_nats_message *message = item;
-    int publisher = message->subject[strlen("rivals.")] - '0';
+    int publisher = strchr(message->subject, '.')[1] - '0';
     if (message_number(message) != next[publisher]++) return weir_fail(WEIR_EFAIL, "out of order");
     weir_nats_ack(message);
     return WEIR_OK;
@@ -149,12 +149,12 @@ static void a_subject_with_no_stream_is_named(void **state) {
     assert_contains(weir_graph_message(*state), "stores the subject \"no.where\"");
 }
 
-static void a_stream_that_discards_is_used_only_on_request(void **state) {
-    jsStreamConfig config;
-    jsStreamConfig_Init(&config);
-    config.Name = "ring";
-    config.MaxMsgs = 3;
+static void add_stream(jsStreamConfig config) {
     assert_int_equal(js_AddStream(NULL, server_js(&shared), &config, NULL, NULL), NATS_OK);
+}
+
+static void a_stream_that_discards_is_used_only_on_request(void **state) {
+    add_stream((jsStreamConfig){.Name = "ring", .MaxMsgs = 3});
     weir_nats_publish(ints(*state, 10), &shared.at, "ring", NULL);
     assert_run(*state, WEIR_EINVAL);
     assert_contains(weir_graph_message(*state), "\"ring\" discards old messages");
@@ -165,6 +165,144 @@ static void a_stream_that_discards_is_used_only_on_request(void **state) {
     assert_run(g, WEIR_OK);
     assert_int_equal(stream_size(&shared, "ring"), 3);
     weir_graph_free(g);
+}
+
+static void assert_publishes(weir_graph *beside, const char *subject, weir_status expected) {
+    weir_graph *g = graph_beside(beside);
+    weir_nats_publish(ints(g, 1000), &shared.at, subject, NULL);
+    assert_run(g, expected);
+    if (expected != WEIR_OK) assert_contains(weir_graph_message(g), "no consumer for");
+    weir_graph_free(g);
+}
+
+static void add_interest(const char *stream, const char *consumer, const char *filter) {
+    jsConsumerConfig config = {.Durable = consumer, .FilterSubject = filter};
+    assert_int_equal(js_AddConsumer(NULL, server_js(&shared), stream, &config, NULL, NULL),
+                     NATS_OK);
+}
+
+static void interest_retention_needs_a_consumer_of_the_subject(void **state) {
+    add_stream((jsStreamConfig){.Name = "news",
+                                .Subjects = (const char *[]){"news.>"},
+                                .SubjectsLen = 1,
+                                .Retention = js_InterestPolicy});
+    assert_publishes(*state, "news.a.b", WEIR_EINVAL);
+    add_interest("news", "short", "news.a");
+    add_interest("news", "other", "news.b.>");
+    assert_publishes(*state, "news.a.b", WEIR_EINVAL);
+    add_interest("news", "right", "news.*.b");
+    assert_publishes(*state, "news.a.b", WEIR_OK);
+    assert_int_equal(stream_size(&shared, "news"), 1000);
+    if (server_is_2_9()) return; /* whose consumers have one filter at most */
+
+    natsMsg *answer = NULL;
+    assert_int_equal(
+        natsConnection_RequestString(
+            &answer, shared.connection, "$JS.API.CONSUMER.CREATE.news.two",
+            "{\"stream_name\":\"news\",\"config\":{\"durable_name\":\"two\",\"ack_policy\":"
+            "\"explicit\",\"filter_subjects\":[\"news.x\",\"news.y.>\"]}}",
+            60000),
+        NATS_OK);
+    natsMsg_Destroy(answer);
+    assert_publishes(*state, "news.z", WEIR_EINVAL);
+    assert_publishes(*state, "news.y.z", WEIR_OK);
+    assert_int_equal(stream_size(&shared, "news"), 2000);
+}
+
+static void it_fails_when_the_last_interested_consumer_goes(void **state) {
+    add_stream((jsStreamConfig){.Name = "fad", .Retention = js_InterestPolicy});
+    add_interest("fad", "c", NULL);
+    weir_nats_publish(ints(*state, -1), &shared.at, "fad", NULL);
+    assert_ok(weir_graph_start(*state));
+    await(stream_size(&shared, "fad") > 0);
+    assert_int_equal(js_DeleteConsumer(server_js(&shared), "fad", "c", NULL, NULL), NATS_OK);
+    assert_ends(*state, WEIR_EINVAL);
+    assert_contains(weir_graph_message(*state), "no consumer for \"fad\"");
+}
+
+/* Both would apply any condition that was stored with a message. */
+static void mirrors_and_republished_copies_get_every_message(void **state) {
+    add_stream((jsStreamConfig){
+        .Name = "origin", .RePublish = &(jsRePublish){.Source = ">", .Destination = "copy.>"}});
+    add_stream((jsStreamConfig){.Name = "mirror", .Mirror = &(jsStreamSource){.Name = "origin"}});
+    assert_ok(weir_nats_stream_add(&shared.at, "copy", "copy.>", &kept));
+    for (int i = 0; i < 2; i++) weir_nats_publish(ints(*state, 1000), &shared.at, "origin", NULL);
+    assert_run(*state, WEIR_OK);
+    await(stream_size(&shared, "mirror") == 2000 && stream_size(&shared, "copy") == 2000);
+
+    natsMsg *message = NULL;
+    const char **names = NULL;
+    int count = 0;
+    assert_int_equal(js_GetMsg(&message, server_js(&shared), "origin", 2000, NULL, NULL), NATS_OK);
+    assert_int_equal(natsMsgHeader_Keys(message, &names, &count), NATS_OK);
+    assert_int_equal(count, 1);
+    assert_string_equal(names[0], "Nats-Msg-Id");
+    free((void *)names);
+    natsMsg_Destroy(message);
+}
+
+/* A plain subscriber sees every copy that is sent. */
+static void a_lone_sink_sends_nothing_that_is_refused(void **state) {
+    static const jsStreamConfig limits[] = {
+        {.Name = "few", .MaxMsgs = 7},
+        {.Name = "small", .MaxBytes = 1000},
+        {.Name = "each", .MaxMsgsPerSubject = 7, .DiscardNewPerSubject = true}};
+    for (size_t i = 0; i < 2 * COUNT_OF(limits); i++) {
+        jsStreamConfig config = limits[i / 2];
+        config.Discard = js_DiscardNew;
+        config.Retention = js_WorkQueuePolicy;
+        add_stream(config);
+        natsSubscription *copies = NULL;
+        assert_int_equal(natsConnection_SubscribeSync(&copies, shared.connection, config.Name),
+                         NATS_OK);
+        assert_int_equal(natsConnection_Flush(shared.connection), NATS_OK);
+
+        weir_graph *g = graph_beside(*state);
+        weir_nats_publish(ints(g, 300), &shared.at, config.Name,
+                          &(weir_nats_publish_options){.unordered = i % 2});
+        weir_out *messages = weir_nats_consume(g, &shared.at, config.Name, "c", NULL);
+        weir_out *numbers = weir_map(messages, WEIR_TYPE(int), ack_to_int, NULL, NULL);
+        test_sink *sink = test_collect(weir_take_first(numbers, 300, NULL));
+        assert_run(g, WEIR_OK);
+        assert_true(sink->ordered);
+        weir_graph_free(g);
+
+        uint64_t sent = 0;
+        assert_int_equal(natsConnection_Flush(shared.connection), NATS_OK);
+        assert_int_equal(natsSubscription_QueuedMsgs(copies, &sent), NATS_OK);
+        assert_int_equal(sent, 300);
+        natsSubscription_Destroy(copies);
+        assert_int_equal(js_DeleteStream(shared.js, config.Name, NULL, NULL), NATS_OK);
+    }
+}
+
+static void rivals_for_a_stream_that_is_full_lose_nothing(void **state) {
+    static const char *const subjects[] = {"crowds.0", "crowds.1", "crowds.2"};
+    int next[3] = {0};
+    assert_ok(weir_nats_stream_add(&shared.at, "crowds", "crowds.*",
+                                   &(weir_nats_stream_options){.max_bytes = 4000}));
+    for (size_t i = 0; i < 3; i++)
+        weir_nats_publish(ints(*state, 1000), &shared.at, subjects[i], NULL);
+    weir_out *messages = weir_nats_consume(*state, &shared.at, "crowds", "c", NULL);
+    weir_out *paced = weir_throttle(weir_take_first(messages, 3000, NULL), 4000, WEIR_SECOND, NULL);
+    weir_for_each(paced, check_order, next, NULL);
+    assert_run(*state, WEIR_OK);
+    for (size_t i = 0; i < 3; i++) assert_int_equal(next[i], 1000);
+}
+
+/* The server loses one in a hundred of the messages to "leaky". */
+static void a_message_that_overtakes_a_lost_one_is_an_error(void **state) {
+    assert_ok(weir_nats_stream_add(&shared.at, "leaky", "leaky", &kept));
+    weir_nats_publish(ints(*state, -1), &shared.at, "leaky", NULL);
+    assert_run(*state, WEIR_EFAIL);
+    assert_contains(weir_graph_message(*state), "which had to be sent again");
+}
+
+static int setup(void **state) {
+    server_init(&shared);
+    server_configure(&shared, "mappings { leaky: [{destination: leaky, weight: 99}] }\n");
+    server_start(&shared);
+    return 0;
 }
 
 int main(void) {
@@ -180,6 +318,12 @@ int main(void) {
         POOL_TEST(an_item_larger_than_the_whole_stream_fails_at_once),
         POOL_TEST(a_subject_with_no_stream_is_named),
         POOL_TEST(a_stream_that_discards_is_used_only_on_request),
+        POOL_TEST(interest_retention_needs_a_consumer_of_the_subject),
+        POOL_TEST(it_fails_when_the_last_interested_consumer_goes),
+        POOL_TEST(mirrors_and_republished_copies_get_every_message),
+        POOL_TEST(a_lone_sink_sends_nothing_that_is_refused),
+        POOL_TEST(rivals_for_a_stream_that_is_full_lose_nothing),
+        POOL_TEST(a_message_that_overtakes_a_lost_one_is_an_error),
     };
-    return cmocka_run_group_tests(tests, shared_setup, shared_teardown);
+    return cmocka_run_group_tests(tests, setup, shared_teardown);
 }

@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define SECRET "hunter2"
@@ -193,6 +194,60 @@ static void a_missing_permission_is_named(void **state) {
     assert_role_fails(PUBLISH, &at, "s", "Permissions Violation for Publish to \"s\"");
 }
 
+static weir_status set_prefix(void *prefix, void *options) {
+    return natsOptions_SetCustomInboxPrefix(options, prefix) == NATS_OK ? WEIR_OK : WEIR_EFAIL;
+}
+
+static void replies_come_under_a_custom_inbox_prefix(void **state) {
+    static char anns[] = "mail.ann", bobs[] = "_BOB";
+    server_configure(
+        &own, "authorization { users: [\n"
+              "{user: ann, password: x, permissions: {subscribe: 'mail.ann.>'}},\n"
+              "{user: bob, password: x, permissions: {subscribe: ['_BOB.>', 'weir.>']}}] }\n");
+    server_start(&own);
+    weir_nats_server ann = {own.url, "ann", "x", .configure = set_prefix, .context = anns};
+    weir_nats_server bob = {own.url, "bob", "x", .configure = set_prefix, .context = bobs};
+    assert_works(&ann);
+
+    weir_graph *worker = weir_graph_new(NULL), *g = weir_graph_new(NULL);
+    add_role(worker, SERVE, &bob, "s");
+    assert_ok(weir_graph_start(worker));
+    add_role(g, MAP, &ann, "s");
+    weir_for_each(weir_take_first(weir_nats_consume(g, &ann, "s", "c", NULL), 1, NULL),
+                  drop_message, NULL, NULL);
+    assert_run(g, WEIR_OK);
+    weir_graph_free(g);
+    weir_graph_free(worker);
+
+    char large[200];
+    snprintf(large, sizeof large, "%s.%0150d", anns, 0);
+    ann.context = large;
+    assert_all_fail(&ann, "s", "the inbox prefix is longer than 128 bytes");
+}
+
+/* Its runtime has no threads, which a sanitizer would not let the child of a fork start. */
+static bool is_refused_after_a_fork(role which) {
+    weir_graph *g = weir_graph_new(&(weir_graph_options){.runtime = test_simulation(1, NULL)});
+    add_role(g, which, &own.at, "s");
+    return weir_graph_run(g) == WEIR_EMISUSE && strstr(weir_graph_message(g), "forked");
+}
+
+static void a_child_that_was_forked_too_late_gets_an_error(void **state) {
+    server_configure(&own, "\n");
+    server_start(&own);
+    assert_works(&own.at);
+    pid_t child = fork();
+    if (child == 0) {
+        bool refused = weir_nats_stream_add(&own.at, "s", "s", NULL) == WEIR_EMISUSE;
+        for (role which = 0; which < ROLES; which++) refused &= is_refused_after_a_fork(which);
+        _exit(!refused);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    assert_works(&own.at);
+}
+
 static void tls_is_passed_on(void **state) {
     char url[64], certificate[300], key[300];
     snprintf(certificate, sizeof certificate, "%s/certificate", own.folder);
@@ -300,6 +355,8 @@ int main(void) {
         SERVER_TEST(a_login_that_a_url_cannot_carry_is_refused),
         SERVER_TEST(a_token_is_passed_on),
         SERVER_TEST(a_missing_permission_is_named),
+        SERVER_TEST(replies_come_under_a_custom_inbox_prefix),
+        SERVER_TEST(a_child_that_was_forked_too_late_gets_an_error),
         SERVER_TEST(tls_is_passed_on),
         SERVER_TEST(a_tls_url_is_never_served_in_the_clear),
         SERVER_TEST(a_server_without_jetstream_is_named),

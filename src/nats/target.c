@@ -1,0 +1,116 @@
+#include "target.h"
+
+#include <string.h>
+
+weir_status weir__target_check(const jsStreamConfig *config, bool old_server) {
+    bool limited = config->MaxMsgs > 0 || config->MaxBytes > 0;
+    if ((limited && config->Discard == js_DiscardOld) ||
+        (config->MaxMsgsPerSubject > 0 && !config->DiscardNewPerSubject))
+        return weir_fail(WEIR_EINVAL,
+                         "the stream \"%s\" discards old messages when it is full; have it discard "
+                         "new ones, or set `lossy`",
+                         config->Name);
+    /* There each replica decides for itself whether the stream is full, and removes what has been
+     * acknowledged in its own time, so one refuses a message that the leader says is stored. */
+    if (old_server && limited && config->Replicas > 1 && config->Retention != js_LimitsPolicy)
+        return weir_fail(
+            WEIR_EINVAL,
+            "nats-server 2.9 loses messages when the replicas of \"%s\" are full; use "
+            "2.10.11 or later, one replica, no limits, or a stream that keeps messages",
+            config->Name);
+    return WEIR_OK;
+}
+
+/* Asks the JetStream API directly, for what the NATS client leaves out of its structs. */
+static weir_status ask(client *c, const char *subject, natsMsg **json) {
+    natsStatus s =
+        natsConnection_RequestString(json, c->connection, subject, "", ANSWER_TIME / WEIR_MS);
+    TRY(weir__client_status(c, s, 0, "ask", subject));
+    if (natsMsg_GetDataLength(*json) && !strstr(natsMsg_GetData(*json), "\"error\":{"))
+        return WEIR_OK;
+    natsMsg_Destroy(*json);
+    return weir__client_trouble(c, "ask \"%s\": the server cannot say", subject);
+}
+
+/* The NATS client does not show the server's version. From 2.10 this answer has a time stamp. */
+weir_status weir__target_is_old(client *c, const char *stream, bool *old_server) {
+    char subject[SUBJECT_SIZE];
+    natsMsg *json;
+    (void)snprintf(subject, sizeof subject, "$JS.API.STREAM.INFO.%s", stream);
+    TRY(ask(c, subject, &json));
+    *old_server = !strstr(natsMsg_GetData(json), "\"ts\":");
+    natsMsg_Destroy(json);
+    return WEIR_OK;
+}
+
+static bool matches(const char *filter, const char *subject) {
+    for (;;) {
+        size_t wanted = strcspn(filter, "."), given = strcspn(subject, ".");
+        if (strcmp(filter, ">") == 0) return true;
+        bool any = wanted == 1 && *filter == '*';
+        if (!any && (wanted != given || strncmp(filter, subject, given) != 0)) return false;
+        if (!filter[wanted] || !subject[given]) return filter[wanted] == subject[given];
+        filter += wanted + 1;
+        subject += given + 1;
+    }
+}
+
+/* Reads the JSON string whose text starts at `json`, and returns what follows it. The server writes
+ * a few characters of ASCII, such as '>', as numbers. */
+static const char *read_string(const char *json, char text[SUBJECT_SIZE]) {
+    size_t size = 0;
+    while (*json && *json != '"') {
+        char c = *json++;
+        if (c == '\\' && strncmp(json, "u00", 3) == 0 && json[3] && json[4]) {
+            c = (char)strtol((char[]){json[3], json[4], '\0'}, NULL, 16);
+            json += 5;
+        } else if (c == '\\' && *json) {
+            c = *json++;
+        }
+        if (size < SUBJECT_SIZE - 1) text[size++] = c;
+    }
+    text[size] = '\0';
+    return json + (*json == '"');
+}
+
+static weir_status wants(client *c, const jsConsumerInfo *consumer, const char *subject,
+                         bool *wanted) {
+    static const char list[] = "\"filter_subjects\":[";
+    const char *filter = consumer->Config->FilterSubject;
+    if (filter && *filter) {
+        *wanted = matches(filter, subject);
+        return WEIR_OK;
+    }
+
+    char text[SUBJECT_SIZE];
+    natsMsg *json;
+    (void)snprintf(text, sizeof text, "$JS.API.CONSUMER.INFO.%s.%s", consumer->Stream,
+                   consumer->Name);
+    TRY(ask(c, text, &json));
+    const char *next = strstr(natsMsg_GetData(json), list);
+    *wanted = !next;
+    for (next = next ? next + sizeof list - 1 : ""; !*wanted && *next == '"';
+         next += *next == ',') {
+        next = read_string(next + 1, text);
+        *wanted = matches(text, subject);
+    }
+    natsMsg_Destroy(json);
+    return WEIR_OK;
+}
+
+weir_status weir__target_check_interest(client *c, const char *stream, const char *subject) {
+    jsErrCode code = 0;
+    jsConsumerInfoList *consumers = NULL;
+    natsStatus s = js_Consumers(&consumers, c->js, stream, NULL, &code);
+    weir_status status = weir__client_status(c, s == NATS_NOT_FOUND ? NATS_OK : s, code,
+                                             "list the consumers of", stream);
+    bool wanted = false;
+    for (int i = 0; status == WEIR_OK && !wanted && consumers && i < consumers->Count; i++)
+        status = wants(c, consumers->List[i], subject, &wanted);
+    jsConsumerInfoList_Destroy(consumers);
+    if (status != WEIR_OK || wanted) return status;
+    return weir_fail(WEIR_EINVAL,
+                     "the stream \"%s\" has interest retention and no consumer for \"%s\", so it "
+                     "would store nothing; make the consumer first, or set `lossy`",
+                     stream, subject);
+}
