@@ -157,7 +157,8 @@ static weir_status subscribe(client *c) {
 
 static weir_status open_connection(client *c) {
     TRY(weir__check_process());
-    weir__block_signals(); /* for this thread's calls, and for the threads that they start */
+    /* The NATS client's threads inherit this mask, and its TLS writes on this one raise SIGPIPE. */
+    weir_signals_block();
     count_callbacks(c, true);
     natsStatus s = natsConnection_Connect(&c->connection, c->options);
     if (s != NATS_OK) {

@@ -4,36 +4,22 @@
 
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { MAX_URLS = 64, URLS_SIZE = 8192, LOGIN_SIZE = 4096 };
 
-sigset_t weir__block_signals(void) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    return before;
-}
-
-void weir__unblock_signals(const sigset_t *before) {
-    sigset_t broken_pipe;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    if (!sigismember(before, SIGPIPE)) sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, before, NULL);
-}
-
 static pid_t client_process; /* the one that has the client's shared threads */
 
 /* The client starts its shared threads on first use, and has the process ignore SIGPIPE. */
 static void open_client_library(void) {
-    sigset_t mask = weir__block_signals();
+    sigset_t mask = weir_signals_block();
     struct sigaction action;
     sigaction(SIGPIPE, NULL, &action);
     nats_Open(-1); /* if this fails, so does the next call */
     sigaction(SIGPIPE, &action, NULL);
-    weir__unblock_signals(&mask);
+    weir_signals_restore(&mask);
     client_process = getpid();
 }
 

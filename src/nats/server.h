@@ -3,8 +3,8 @@
 #define WEIR_NATS_SERVER_H
 
 #include <nats/nats.h>
-#include <signal.h>
 #include <weir/nats.h>
+#include <weir/thread.h>
 
 /* The wait between two attempts at something that the server cannot do for now. */
 #define RETRY_DELAY (250 * WEIR_MS)
@@ -23,12 +23,5 @@ const char *weir__server_label(const char *url);
 
 /* The client's words for the failure that it has just returned on this thread. */
 const char *weir__nats_text(natsStatus status);
-
-/* Blocks every signal and returns the mask to restore. The client's threads inherit the mask of the
- * thread that calls it, and its TLS writes raise SIGPIPE. */
-sigset_t weir__block_signals(void);
-
-/* Restores that mask, without a SIGPIPE that was raised meanwhile. */
-void weir__unblock_signals(const sigset_t *before);
 
 #endif

@@ -49,7 +49,7 @@ weir_status weir_nats_stream_add(const weir_nats_server *server, const char *nam
     TRY(weir__check_replicas(o.replicas));
 
     client c = {0};
-    sigset_t mask = weir__block_signals();
+    sigset_t mask = weir_signals_block();
     weir_status status = weir__client_init(&c, server, ignore, NULL);
     for (bool again = status == WEIR_OK; again;) {
         status = weir__client_check(&c);
@@ -59,6 +59,6 @@ weir_status weir_nats_stream_add(const weir_nats_server *server, const char *nam
     }
     weir__client_close(&c);
     weir__client_destroy(&c);
-    weir__unblock_signals(&mask);
+    weir_signals_restore(&mask);
     return status;
 }
