@@ -10,7 +10,7 @@
 #define WEIR_FRAME_H
 
 #include <weir/bytes.h>
-#include <weir/link.h>
+#include <weir/callback.h>
 
 WEIR_BEGIN
 
@@ -30,14 +30,21 @@ typedef struct weir_frame_options {
     size_t capacity;    /* of the link from `stream`. 0: 4 */
     bool keep;          /* each frame includes its delimiter or prefix, ready to be written again */
     bool little_endian; /* of a prefix */
+    /* With either of these, the stream goes on after a frame that is over the limit. */
+    weir_counter *skip; /* counts such frames */
+    /* Is set to a second stream, of weir_bytes: those frames as they came, with their delimiters or
+     * prefixes, cut anywhere. */
+    weir_out **divert;
     WEIR_RESERVED;
 } weir_frame_options;
 
-/* Lines that end in LF or CRLF. The last line of a complete stream needs neither. */
+/* Lines of text that end in LF or CRLF. The last line of a complete stream needs neither, and a
+ * UTF-8 byte order mark is no part of the first. Text in UTF-16 or UTF-32, or whose lines end in CR
+ * alone, is WEIR_EINVAL. */
 WEIR_API weir_out *weir_frame_lines(weir_out *stream, const weir_frame_options *options);
 
-/* Frames that end in the `size` bytes of `delimiter`, which are copied. The last frame of a
- * complete stream needs none. */
+/* Frames of any bytes that end in the `size` bytes of `delimiter`, which are copied. The last frame
+ * of a complete stream needs none. */
 WEIR_API weir_out *weir_frame_delimited(weir_out *stream, const void *delimiter, size_t size,
                                         const weir_frame_options *options);
 

@@ -9,6 +9,11 @@
 /* Frames that span items are put together in recycled buffers, up to the larger size. */
 enum { SMALLEST_BUFFER = 1 << 10, LARGEST_RECYCLED = 256 << 10 };
 
+/* So many lines show how a text was saved. In little-endian UTF-16 the second starts with NUL. */
+enum { LINES_CHECKED = 2 };
+
+static const unsigned char utf8_mark[] = {0xef, 0xbb, 0xbf};
+
 typedef enum framing { LINES, DELIMITED, PREFIXED } framing;
 
 typedef struct framer {
@@ -22,6 +27,11 @@ typedef struct framer {
     weir_bytes held;                /* the start of a frame, from earlier items */
     size_t space;                   /* in the buffer of `held` */
     buffer_cache buffers;
+
+    weir_counter *skipped; /* either of these lets it go on after an overlong frame */
+    weir_out *diverted;
+    uint64_t excess; /* bytes that are known to be of that frame, and have not been passed over */
+    bool unbounded;  /* and more may follow them */
 } framer;
 
 /* Byte `index` of the frame that starts with what is held and goes on in `item`. */
@@ -37,36 +47,21 @@ static bool starts_delimiter(const framer *self, const weir_bytes *item, size_t 
     return same == size;
 }
 
-static weir_status too_long(const framer *self) {
-    return weir_fail(
-        WEIR_ELIMIT, "%s %" PRIu64 ", at byte %" PRIu64 ", is longer than the limit of %zu bytes",
-        self->framing == LINES ? "line" : "frame", self->count + 1, self->position, self->limit);
-}
-
 /* Where a frame ends: the size of its body, and of all of it. */
 typedef struct extent {
     size_t body, whole;
 } extent;
 
-/* With no delimiter in sight, the frame may go on only if one can still start within the limit. */
-static weir_status undelimited(const framer *self, const weir_bytes *item) {
-    size_t seen = self->held.size + item->size;
-    if (seen <= self->limit) return WEIR_EAGAIN;
-    for (size_t size = seen - self->limit; size < self->tail && size <= seen; size++)
-        if (starts_delimiter(self, item, seen - size, size)) return WEIR_EAGAIN;
-    return too_long(self);
-}
-
-/* This and the next two return WEIR_EAGAIN if the frame does not end in `item`. */
-static inline weir_status find_line(const framer *self, const weir_bytes *item, extent *found) {
+/* This and the next two return false if the frame does not end in `item`. */
+static inline bool find_line(const framer *self, const weir_bytes *item, extent *found) {
     const unsigned char *feed = memchr(item->data, '\n', item->size);
-    if (!feed) return undelimited(self, item);
+    if (!feed) return false;
     size_t end = self->held.size + (size_t)(feed - item->data);
     *found = (extent){end - (end && byte_at(self, item, end - 1) == '\r'), end + 1};
-    return WEIR_OK;
+    return true;
 }
 
-static weir_status find_delimited(const framer *self, const weir_bytes *item, extent *found) {
+static bool find_delimited(const framer *self, const weir_bytes *item, extent *found) {
     size_t held = self->held.size, tail = self->tail;
     size_t end = held < tail ? 0 : held - tail + 1;
     while (end < held &&
@@ -74,33 +69,88 @@ static weir_status find_delimited(const framer *self, const weir_bytes *item, ex
         end++;
     if (end == held) {
         const unsigned char *match = memmem(item->data, item->size, self->delimiter, tail);
-        if (!match) return undelimited(self, item);
+        if (!match) return false;
         end += (size_t)(match - item->data);
     }
     *found = (extent){end, end + tail};
-    return WEIR_OK;
+    return true;
 }
 
-static weir_status find_prefixed(const framer *self, const weir_bytes *item, extent *found) {
-    size_t seen = self->held.size + item->size;
-    if (seen < self->head) return WEIR_EAGAIN;
+/* The length in a prefix that is all there. */
+static uint64_t announced(const framer *self, const weir_bytes *item) {
     uint64_t length = 0;
     for (size_t i = 0; i < self->head; i++)
         length = length << 8 | byte_at(self, item, self->little_endian ? self->head - 1 - i : i);
-    if (length > self->limit)
+    return length;
+}
+
+static bool find_prefixed(const framer *self, const weir_bytes *item, extent *found) {
+    size_t seen = self->held.size + item->size;
+    if (seen < self->head) return false;
+    uint64_t length = announced(self, item);
+    *found = (extent){(size_t)length, self->head + (size_t)length};
+    return length <= seen - self->head;
+}
+
+static inline bool find_end(const framer *self, const weir_bytes *item, extent *found) {
+    return self->framing == LINES       ? find_line(self, item, found)
+           : self->framing == DELIMITED ? find_delimited(self, item, found)
+                                        : find_prefixed(self, item, found);
+}
+
+/* Whether a frame whose end is not in sight can still have one within the limit. */
+static bool may_fit(const framer *self, const weir_bytes *item) {
+    size_t seen = self->held.size + item->size;
+    if (self->framing == PREFIXED) return seen < self->head || announced(self, item) <= self->limit;
+    if (seen <= self->limit) return true;
+    for (size_t size = seen - self->limit; size < self->tail && size <= seen; size++)
+        if (starts_delimiter(self, item, seen - size, size)) return true;
+    return false;
+}
+
+/* The signs of UTF-16 and UTF-32 in the first `size` bytes of a line: a byte order mark, or a NUL
+ * that is half of its first character or of its LF. */
+static bool looks_wide(const framer *self, const weir_bytes *item, size_t size) {
+    unsigned char first = byte_at(self, item, 0), second = size > 1 ? byte_at(self, item, 1) : 1;
+    if ((first >= 0xfe && (first ^ second) == 1) || !first != !second) return true;
+    if (size > 2 && !first && byte_at(self, item, 2) == 0xfe) return true;
+    return size % 2 == 0 && !byte_at(self, item, size - 2) && byte_at(self, item, size - 1) == '\n';
+}
+
+static bool has_only_cr(const framer *self, const weir_bytes *item, size_t size) {
+    if (self->count || byte_at(self, item, size - 1) == '\n') return false;
+    while (size && byte_at(self, item, size - 1) != '\r') size--;
+    return size;
+}
+
+/* Refuses a text that would give wrong lines, by the first `size` bytes of one, at least 1. */
+static inline weir_status check_text(const framer *self, const weir_bytes *item, size_t size) {
+    if (self->count >= LINES_CHECKED || self->framing != LINES) return WEIR_OK;
+    if (looks_wide(self, item, size))
+        return weir_fail(WEIR_EINVAL, "the text is in UTF-16 or UTF-32; convert it to UTF-8");
+    if (has_only_cr(self, item, size))
+        return weir_fail(WEIR_EINVAL, "the text's lines end in CR alone; convert that to LF");
+    return WEIR_OK;
+}
+
+static weir_status too_long(const framer *self, const weir_bytes *item) {
+    weir_status status = check_text(self, item, self->limit);
+    if (status != WEIR_OK) return status;
+    if (self->framing == PREFIXED)
         return weir_fail(WEIR_ELIMIT,
                          "frame %" PRIu64 ", at byte %" PRIu64 ", announces %" PRIu64
                          " bytes, more than the limit of %zu bytes",
-                         self->count + 1, self->position, length, self->limit);
-    *found = (extent){(size_t)length, self->head + (size_t)length};
-    return seen < found->whole ? WEIR_EAGAIN : WEIR_OK;
+                         self->count + 1, self->position, announced(self, item), self->limit);
+    return weir_fail(
+        WEIR_ELIMIT, "%s %" PRIu64 ", at byte %" PRIu64 ", is longer than the limit of %zu bytes",
+        self->framing == LINES ? "line" : "frame", self->count + 1, self->position, self->limit);
 }
 
+/* Returns WEIR_OK, WEIR_EAGAIN if the frame does not end in `item`, or a failure. */
 static inline weir_status find(const framer *self, const weir_bytes *item, extent *found) {
-    weir_status status = self->framing == LINES       ? find_line(self, item, found)
-                         : self->framing == DELIMITED ? find_delimited(self, item, found)
-                                                      : find_prefixed(self, item, found);
-    return status == WEIR_OK && found->body > self->limit ? too_long(self) : status;
+    if (!find_end(self, item, found))
+        return may_fit(self, item) ? WEIR_EAGAIN : too_long(self, item);
+    return found->body > self->limit ? too_long(self, item) : check_text(self, item, found->whole);
 }
 
 /* Moves what is held to a buffer of at least `needed` bytes. */
@@ -180,17 +230,76 @@ static weir_status slice_frames(framer *self, weir_bytes *item) {
     return status;
 }
 
+static bool goes_on_after(const framer *self, weir_status status) {
+    return status == WEIR_ELIMIT && (self->skipped || self->diverted);
+}
+
+static weir_status begin_overlong(framer *self, const weir_bytes *item) {
+    if (self->skipped) __atomic_fetch_add(&self->skipped->value, 1, __ATOMIC_RELAXED);
+    self->count++;
+    self->unbounded = self->framing != PREFIXED;
+    if (!self->unbounded &&
+        __builtin_add_overflow(announced(self, item), self->head, &self->excess))
+        self->excess = UINT64_MAX;
+    return WEIR_OK;
+}
+
+/* Takes the first `size` bytes of an overlong frame from what is held, or else from an item. */
+static void pass_over(framer *self, weir_bytes *from, size_t size) {
+    if (self->diverted) {
+        weir_bytes piece = weir_bytes_slice(from, 0, size);
+        weir_put(self->diverted, &piece);
+    }
+    self->position += size;
+    skip(from, size);
+    if (from != &self->held) return;
+    self->space = from->size ? self->space - size : 0;
+    if (!from->size) weir_bytes_release(from);
+}
+
+/* Passes over one piece, and holds back only what may be the start of the delimiter. */
+static weir_status continue_overlong(framer *self, weir_bytes *item) {
+    if (!self->excess) {
+        extent found;
+        size_t seen = self->held.size + item->size;
+        self->unbounded = !find_end(self, item, &found);
+        if (self->unbounded && seen < self->tail) return WEIR_EAGAIN;
+        self->excess = self->unbounded ? seen - (self->tail - 1) : found.whole;
+    }
+    weir_bytes *from = self->held.size ? &self->held : item;
+    size_t size = from->size < self->excess ? from->size : (size_t)self->excess;
+    self->excess -= size;
+    pass_over(self, from, size);
+    return WEIR_OK;
+}
+
 static weir_status end_stream(framer *self) {
-    weir_status ending = weir_in_status(self->in);
+    weir_status status = weir_in_status(self->in);
     size_t size = self->held.size;
-    if (ending != WEIR_DONE || !size) return ending;
+    if (status != WEIR_DONE) return status;
+    if (self->excess)
+        return weir_fail(WEIR_EINVAL, "the stream ends inside frame %" PRIu64, self->count);
+    if (!size) return WEIR_DONE;
     if (self->framing == PREFIXED)
         return weir_fail(WEIR_EINVAL,
                          "the stream ends %zu bytes into frame %" PRIu64 ", at byte %" PRIu64, size,
                          self->count + 1, self->position);
-    if (size > self->limit) return too_long(self);
-    put_held(self, (extent){size, size});
+    const weir_bytes none = {0};
+    if (!self->unbounded)
+        status = size > self->limit ? too_long(self, &none) : check_text(self, &none, size);
+    if (goes_on_after(self, status)) status = begin_overlong(self, &none);
+    if (status < 0) return status;
+    if (self->unbounded)
+        pass_over(self, &self->held, size);
+    else
+        put_held(self, (extent){size, size});
     return WEIR_DONE;
+}
+
+static weir_status use_item(framer *self, weir_bytes *item) {
+    if (self->excess || self->unbounded) return continue_overlong(self, item);
+    weir_status status = self->held.size ? complete_held(self, item) : slice_frames(self, item);
+    return goes_on_after(self, status) ? begin_overlong(self, item) : status;
 }
 
 /* The item stays in its link, and shrinks, until all of it is used. */
@@ -199,14 +308,34 @@ static weir_status turn(weir_actor *actor, void *state) {
     size_t count;
     weir_bytes *item = weir_in_span(self->in, &count);
     if (!count) return end_stream(self);
-    weir_status status = WEIR_OK;
-    if (item->size) status = self->held.size ? complete_held(self, item) : slice_frames(self, item);
+    weir_status status = item->size ? use_item(self, item) : WEIR_OK;
     if (status == WEIR_EAGAIN) status = hold(self, item, item->size);
     if (!item->size) {
         weir_bytes_release(item);
         weir_in_advance(self->in, 1);
     }
     return status;
+}
+
+/* The first turns for lines, which last while the bytes so far could be a byte order mark. */
+static weir_status drop_mark(weir_actor *actor, void *state) {
+    framer *self = state;
+    size_t count, size = sizeof utf8_mark;
+    weir_bytes *item = weir_in_span(self->in, &count);
+    if (!count) return end_stream(self);
+    size_t same = self->held.size, seen = same + item->size;
+    while (same < seen && same < size && byte_at(self, item, same) == utf8_mark[same]) same++;
+    if (same == size) {
+        skip(item, size - self->held.size);
+        weir_bytes_release(&self->held);
+        self->space = 0;
+        self->position = size;
+    } else if (same == seen) {
+        weir_status status = item->size ? hold(self, item, item->size) : WEIR_OK;
+        return status == WEIR_OK ? turn(actor, self) : status;
+    }
+    weir_actor_become(actor, turn);
+    return turn(actor, self);
 }
 
 static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
@@ -223,6 +352,7 @@ static weir_out *add_framer(weir_out *stream, framing kind, size_t head, const v
     const char *name = options.name ? options.name : names[kind];
     weir_graph *graph = stream_graph(stream);
     const char *fault = NULL;
+    if (options.divert) *options.divert = NULL;
     if (options.limit > WEIR_MAX_RING) fault = "a frame's limit is at most 1 GiB";
     if (kind == PREFIXED && (head < 1 || head > 8)) fault = "a prefix has 1 to 8 bytes";
     if (kind == DELIMITED && (!delimiter || tail < 1 || tail > WEIR_MAX_DELIMITER))
@@ -243,10 +373,18 @@ static weir_out *add_framer(weir_out *stream, framing kind, size_t head, const v
     self->tail = tail;
     self->delimiter = tail ? memcpy(copy, delimiter, tail) : NULL;
     self->buffers.allocator = weir_graph_allocator(graph);
+    self->skipped = options.skip;
+    weir_turn_fn *first = kind == LINES ? drop_mark : turn;
     weir_actor *actor = weir_actor_new_with(
-        graph, &(weir_actor_options){.name = name, .turn = turn, .state = self, .finish = finish});
+        graph, &(weir_actor_options){.name = name, .turn = first, .state = self, .finish = finish});
     self->in = stream_consume(stream, actor, options.capacity ? options.capacity : 4);
-    return self->out = weir_out_new(actor, &weir_bytes_type);
+    self->out = weir_out_new(actor, &weir_bytes_type);
+    if (options.divert) {
+        *options.divert = self->diverted = weir_out_new(actor, &weir_bytes_type);
+        weir_port_set_name(self->diverted, "overlong");
+        weir_port_set_background(self->diverted);
+    }
+    return self->out;
 }
 
 weir_out *weir_frame_lines(weir_out *stream, const weir_frame_options *options) {

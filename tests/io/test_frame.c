@@ -8,12 +8,15 @@ typedef struct job {
     size_t size, width;
     weir_frame_options options;
     weir_status ending;
+    bool goes_on; /* after an overlong frame */
 } job;
 
 /* The frames, each in brackets, and how the run ended. */
 typedef struct result {
     char text[3 * LONGEST + 8], message[512];
-    size_t size;
+    char diverted[LONGEST + 1];
+    size_t size, diverted_size;
+    weir_counter skipped;
     weir_status status;
 } result;
 
@@ -28,6 +31,18 @@ static weir_status note_frame(void *context, void *item) {
     weir_bytes *frame = item;
     note(context, frame->data, frame->size);
     weir_bytes_release(frame);
+    return WEIR_OK;
+}
+
+static void note_overlong(result *self, const void *data, size_t size) {
+    memcpy(self->diverted + self->diverted_size, data, size);
+    self->diverted_size += size;
+}
+
+static weir_status note_piece(void *context, void *item) {
+    weir_bytes *piece = item;
+    note_overlong(context, piece->data, piece->size);
+    weir_bytes_release(piece);
     return WEIR_OK;
 }
 
@@ -61,12 +76,17 @@ static result run(const job *self, size_t most, uint64_t seed) {
     cutter source = {.job = self, .most = most, .seed = seed};
     weir_out *out = source.out =
         weir_out_new(weir_actor_new(graph, "cut", put_piece, &source), &weir_bytes_type);
+    weir_out *overlong = NULL;
+    weir_frame_options options = self->options;
+    if (self->goes_on) options.skip = &got.skipped, options.divert = &overlong;
     if (self->width)
-        out = weir_frame_prefixed(out, self->width, &self->options);
+        out = weir_frame_prefixed(out, self->width, &options);
     else if (!self->delimiter)
-        out = weir_frame_lines(out, &self->options);
+        out = weir_frame_lines(out, &options);
     else
-        out = weir_frame_delimited(out, self->delimiter, strlen(self->delimiter), &self->options);
+        out = weir_frame_delimited(out, self->delimiter, strlen(self->delimiter), &options);
+    if (overlong)
+        weir_for_each(overlong, note_piece, &got, &(weir_callback_options){.capacity = 1});
     weir_for_each(out, note_frame, &got, &(weir_callback_options){.capacity = 1 + seed % 5});
     got.status = weir_graph_run(graph);
     snprintf(got.message, sizeof got.message, "%s", weir_graph_message(graph));
@@ -102,6 +122,56 @@ static void half_a_line_is_no_line_after_a_stop_or_a_failure(void **state) {
 static void long_line_is_an_error_with_its_position(void **state) {
     expect((job){.data = "abc\r\nabcd\nz\n", .options.limit = 3}, "[abc]", WEIR_ELIMIT,
            "line 2, at byte 5, is longer than the limit of 3 bytes");
+}
+
+#define MARK "\xef\xbb\xbf"
+#define BYTES(literal) .data = (literal), .size = sizeof(literal) - 1
+
+static void byte_order_mark_is_no_part_of_the_first_line(void **state) {
+    expect((job){.data = MARK "a\r\n" MARK "b"}, "[a][" MARK "b]", WEIR_OK, "");
+    expect((job){.data = MARK "a\n", .options = {.keep = true, .limit = 1}}, "[a\n]", WEIR_OK, "");
+    expect((job){.data = MARK}, "", WEIR_OK, "");
+    expect((job){.data = "\xef\xbb\n\xef"}, "[\xef\xbb][\xef]", WEIR_OK, "");
+    expect((job){.data = "\xef\xbb"}, "[\xef\xbb]", WEIR_OK, "");
+    expect((job){.data = MARK "a\nlong", .options.limit = 3}, "[a]", WEIR_ELIMIT, "2, at byte 5");
+}
+
+static void wide_text_is_refused_by_name(void **state) {
+    const job jobs[] = {{BYTES("\0\0\xfe\xff\0\0\0a")},
+                        {BYTES("\xff\xfe"
+                               "a\0\r\0\n\0")},
+                        {BYTES("\xfe\xff\0a\0\n")},
+                        {BYTES("\xff\xfe\x16\x4e")},
+                        {BYTES("a\0b\0\n\0c\0")},
+                        {BYTES("\0a\0b")},
+                        {BYTES("\x4e\x16\0\n")},
+                        {BYTES("\0\0\0a\0\0\0\n")},
+                        {BYTES("a\0b\0c\0"), .options.limit = 3}};
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) expect(jobs[i], "", WEIR_EINVAL, "UTF-16");
+}
+
+static void lines_that_end_in_cr_alone_are_refused_by_name(void **state) {
+    expect((job){.data = "a\rb\r"}, "", WEIR_EINVAL, "CR alone");
+    expect((job){.data = MARK "a\rb"}, "", WEIR_EINVAL, "CR alone");
+    expect((job){.data = "a\rb\rc\r", .options.limit = 3, .goes_on = true}, "", WEIR_EINVAL,
+           "CR alone");
+}
+
+static void delimited_frames_are_exact(void **state) {
+    expect((job){.data = MARK "a\r\n\xff", .delimiter = "\n"}, "[" MARK "a\r][\xff]", WEIR_OK, "");
+    expect((job){.data = "\xff\xfe\ra", .delimiter = "\n"}, "[\xff\xfe\ra]", WEIR_OK, "");
+}
+
+static void huge_line_is_skipped_in_bounded_memory(void **state) {
+    assert_int_equal(test_run("(echo a; head -c 30M /dev/zero; echo; echo bc) >huge").status, 0);
+    weir_counter skipped = {0};
+    weir_frame_options options = {.limit = 1000, .skip = &skipped};
+    received *got = receive_all(weir_frame_lines(weir_read_file(*state, "huge", NULL), &options));
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(got->items, 2);
+    assert_int_equal(got->size, 3);
+    assert_int_equal(weir_counter_read(&skipped), 1);
+    assert_in_range(test_memory.peak, 0, 2 << 20);
 }
 
 static void delimiter_may_overlap_itself(void **state) {
@@ -175,12 +245,27 @@ static bool model_frame(const job *self, const char *data, size_t left, uint64_t
     return true;
 }
 
+/* Whether a first line of `size` bytes shows a CR and no end. */
+static bool has_only_cr(const job *self, size_t size, bool overlong) {
+    if (self->width || self->delimiter || (!overlong && size < self->size)) return false;
+    return memchr(self->data, '\r', overlong ? self->options.limit : size);
+}
+
 static result model(const job *self) {
     result want = {0};
     for (size_t at = 0; at < self->size && want.status == WEIR_OK;) {
         uint64_t sizes[2] = {0};
         bool complete = model_frame(self, self->data + at, self->size - at, sizes);
-        if (sizes[0] > self->options.limit)
+        bool overlong = sizes[0] > self->options.limit;
+        if (at == 0 && has_only_cr(self, sizes[0], overlong)) {
+            want.status = WEIR_EINVAL;
+            break;
+        }
+        if (overlong && self->goes_on) {
+            want.skipped.value++;
+            note_overlong(&want, self->data + at, complete ? sizes[1] : self->size - at);
+            if (!complete) want.status = WEIR_EINVAL;
+        } else if (overlong)
             want.status = WEIR_ELIMIT;
         else if (!complete)
             want.status = WEIR_EINVAL;
@@ -199,6 +284,7 @@ static job random_job(uint64_t *seed, char *data) {
     if (test_random(seed) % 4 == 0) self.width = 1 + test_random(seed) % 8;
     self.size = test_random(seed) % (test_random(seed) % 8 ? 40 : LONGEST);
     self.options.limit = 1 + test_random(seed) % (test_random(seed) % 2 ? 12 : LONGEST);
+    self.goes_on = test_random(seed) % 2;
     self.options.keep = test_random(seed) % 2;
     self.options.little_endian = test_random(seed) % 2;
     uint64_t rarity = test_random(seed) % 4 ? 5 : 2000;
@@ -213,6 +299,9 @@ static void assert_same(const result *got, const result *want) {
     assert_int_equal(got->status, want->status);
     assert_int_equal(got->size, want->size);
     assert_memory_equal(got->text, want->text, want->size);
+    assert_int_equal(got->skipped.value, want->skipped.value);
+    assert_int_equal(got->diverted_size, want->diverted_size);
+    assert_memory_equal(got->diverted, want->diverted, want->diverted_size);
 }
 
 static void random_streams_match_the_model_wherever_they_are_cut(void **state) {
@@ -236,6 +325,11 @@ int main(void) {
         cmocka_unit_test(lines_end_in_lf_or_crlf_or_the_end),
         cmocka_unit_test(half_a_line_is_no_line_after_a_stop_or_a_failure),
         cmocka_unit_test(long_line_is_an_error_with_its_position),
+        cmocka_unit_test(byte_order_mark_is_no_part_of_the_first_line),
+        cmocka_unit_test(wide_text_is_refused_by_name),
+        cmocka_unit_test(lines_that_end_in_cr_alone_are_refused_by_name),
+        cmocka_unit_test(delimited_frames_are_exact),
+        POOL_TEST(huge_line_is_skipped_in_bounded_memory),
         cmocka_unit_test(delimiter_may_overlap_itself),
         cmocka_unit_test(prefix_has_either_byte_order),
         cmocka_unit_test(end_inside_a_prefixed_frame_is_an_error),
