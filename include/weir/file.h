@@ -24,8 +24,8 @@ typedef struct weir_read_options {
 } weir_read_options;
 
 /* Reads `fd` to its end, only while the stream has room. No item is empty. The descriptor stays
- * the caller's, to close after the graph has ended. A stop hands on all that has been read; a read
- * that never returns holds up no ending. `options` may be NULL. */
+ * the caller's, to close after the graph has ended. A stop hands on all that has been read. A read
+ * that never returns holds up no ending, and leaves later input alone. `options` may be NULL. */
 WEIR_API weir_out *weir_read_fd(weir_graph *graph, int fd, const weir_read_options *options);
 
 /* The same for the file at `path`, which is copied, and opened when the graph starts. */
@@ -36,7 +36,7 @@ WEIR_API weir_out *weir_read_file(weir_graph *graph, const char *path,
 typedef struct weir_write_options {
     const char *name; /* of the actor. NULL: "write" */
     /* Of the link, which is then the only queue that there is. 0: weir_type_capacity(), and an
-     * actor "pack" copies items under 16 KiB together, which holds up to five items more. */
+     * actor "pack" copies items of up to 4 KiB together, which holds up to 17 items more. */
     size_t capacity;
     /* For weir_write_file(): adds to the file in place, as a log wants, making it if need be. */
     bool append;
@@ -45,14 +45,16 @@ typedef struct weir_write_options {
     WEIR_RESERVED;
 } weir_write_options;
 
-/* Writes `stream` to `fd`, and succeeds only once all of it is written. The descriptor stays the
- * caller's, to close after the graph has ended. `options` may be NULL. */
+/* Writes `stream` to `fd`, and succeeds only once all of it is written. An item of up to PIPE_BUF
+ * bytes reaches a pipe whole. Appending to a file that the graph reads is WEIR_EINVAL. The
+ * descriptor stays the caller's, to close after the graph has ended. `options` may be NULL. */
 WEIR_API void weir_write_fd(weir_out *stream, int fd, const weir_write_options *options);
 
 /* Writes `stream` to a new file, which is synced and takes the name `path`, copied, only if the
  * stream is complete. Otherwise the file is removed and what had that name is untouched. A file
- * that is replaced passes its permissions on, a symbolic link to it is followed, and a device or a
- * FIFO is written in place. `options` may be NULL. */
+ * that is replaced passes its permissions and ACL on, and symbolic links are followed. A device or
+ * a FIFO is written in place, and /dev/stdout or /dev/fd/N through that descriptor, as by
+ * weir_write_fd(). `options` may be NULL. */
 WEIR_API void weir_write_file(weir_out *stream, const char *path,
                               const weir_write_options *options);
 

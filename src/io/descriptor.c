@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <weir/thread.h>
 
@@ -27,30 +26,24 @@ static const char *make_label(weir_graph *graph, const char *path, int fd) {
     return copy ? memcpy(copy, path, size) : NULL;
 }
 
-/* It avoids the number of a standard stream that is closed, which a later call may be given. */
-static weir_status make_interrupt(descriptor *self) {
-    self->interrupt = eventfd(0, EFD_CLOEXEC);
-    if (self->interrupt >= 0 && self->interrupt <= STDERR_FILENO) {
-        int low = self->interrupt;
-        self->interrupt = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-        close(low);
-    }
-    return self->interrupt < 0 ? fail(self, errno) : WEIR_OK;
-}
-
-weir_status weir__descriptor_adopt(descriptor *self, int fd) {
-    if (fd < 0 && self->by_name) return weir_fail_errno(errno, "open %s", self->label);
+weir_status weir__descriptor_borrow(descriptor *self, int fd) {
     self->fd = fd;
     struct stat info;
     if (fstat(fd, &info)) return fail(self, errno);
     /* poll() would wait for ever on the wrong end of a pipe. */
     if ((fcntl(fd, F_GETFL) & O_ACCMODE) == (self->writing ? O_RDONLY : O_WRONLY))
         return fail(self, EBADF);
-    if (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode))
-        self->kind = STREAM_KIND;
-    else
-        self->kind = isatty(fd) ? TERMINAL_KIND : FILE_KIND;
+    self->kind = S_ISFIFO(info.st_mode)   ? PIPE_KIND
+                 : S_ISSOCK(info.st_mode) ? SOCKET_KIND
+                 : isatty(fd)             ? TERMINAL_KIND
+                                          : FILE_KIND;
     return WEIR_OK;
+}
+
+weir_status weir__descriptor_own(descriptor *self, int fd) {
+    if (fd < 0) return weir_fail_errno(errno, "open %s", self->label);
+    self->owned = true;
+    return weir__descriptor_borrow(self, fd);
 }
 
 void *weir__descriptor_new(weir_graph *graph, size_t size, bool writing, bool by_name,
@@ -58,68 +51,88 @@ void *weir__descriptor_new(weir_graph *graph, size_t size, bool writing, bool by
     descriptor *self = weir_graph_alloc(graph, size);
     const char *label = make_label(graph, path, fd);
     if (!self || !label) return NULL;
-    *self = (descriptor){.fd = -1, .writing = writing, .by_name = by_name, .label = label};
+    *self = (descriptor){
+        .fd = -1, .interrupt = -1, .writing = writing, .by_name = by_name, .label = label};
     weir_status status = WEIR_OK;
     if (!by_name)
-        status = weir__descriptor_adopt(self, fd);
+        status = weir__descriptor_borrow(self, fd);
     else if (!path)
         status = weir_fail(WEIR_EINVAL, "the path of a file is NULL");
-    if (status == WEIR_OK) status = make_interrupt(self);
     if (status == WEIR_OK) return self;
     weir_graph_fail(graph, status);
     return NULL;
 }
 
-static void interrupt(void *state) { eventfd_write(((descriptor *)state)->interrupt, 1); }
+/* Sequentially consistent, so that this sees the eventfd or make_interrupt() sees the flag. */
+static void interrupt(void *state) {
+    descriptor *self = state;
+    atomic_store(&self->interrupted, true);
+    int fd = atomic_load(&self->interrupt);
+    if (fd >= 0) eventfd_write(fd, 1);
+}
+
+/* It avoids the number of a standard stream that is closed, which a later call may be given. False
+ * sets errno. */
+static bool make_interrupt(descriptor *self) {
+    if (atomic_load(&self->interrupt) >= 0) return true;
+    int fd = eventfd(0, EFD_CLOEXEC);
+    if (fd >= 0 && fd <= STDERR_FILENO) {
+        int low = fd;
+        fd = fcntl(low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        close(low);
+    }
+    if (fd < 0) return false;
+    atomic_store(&self->interrupt, fd);
+    if (atomic_load(&self->interrupted)) interrupt(self);
+    return true;
+}
 
 weir_actor *weir__descriptor_actor(weir_graph *graph, descriptor *self, const char *name,
                                    weir_turn_fn *turn, weir_finish_fn *finish) {
     if (!name) name = self->writing ? "write" : "read";
-    return weir_actor_new_with(graph, &(weir_actor_options){.name = name,
-                                                            .turn = turn,
-                                                            .state = self,
-                                                            .finish = finish,
-                                                            .blocking = true,
-                                                            .interrupt = interrupt});
+    return self->actor = weir_actor_new_with(graph, &(weir_actor_options){.name = name,
+                                                                          .turn = turn,
+                                                                          .state = self,
+                                                                          .finish = finish,
+                                                                          .blocking = true,
+                                                                          .interrupt = interrupt});
 }
 
-weir_status weir__descriptor_wait(descriptor *self) {
+weir_status weir__descriptor_wait(descriptor *self, int milliseconds) {
+    if (!make_interrupt(self)) return fail(self, errno);
     struct pollfd waits[] = {{self->fd, self->writing ? POLLOUT : POLLIN, 0},
-                             {self->interrupt, POLLIN, 0}};
-    while (poll(waits, 2, -1) < 0)
+                             {atomic_load(&self->interrupt), POLLIN, 0}};
+    while (poll(waits, 2, milliseconds) < 0)
         if (errno != EINTR) return fail(self, errno);
     return waits[1].revents ? WEIR_CANCELLED : WEIR_OK;
 }
 
-static ssize_t run_helper(descriptor *self, void *data, size_t size) {
+static ssize_t run_helper(descriptor *self, const struct iovec *parts, size_t count) {
+    if (!make_interrupt(self)) return -1;
     if (!self->helper) self->helper = weir__helper_new(self->fd, self->writing);
-    return self->helper ? weir__helper_run(self->helper, data, size, self->interrupt) : -1;
+    if (!self->helper) return -1;
+    return weir__helper_run(self->helper, parts, count, atomic_load(&self->interrupt));
 }
 
-static ssize_t read_once(descriptor *self, void *data, size_t size) {
-    ssize_t result = preadv2(self->fd, &(struct iovec){data, size}, 1, -1, RWF_NOWAIT);
+static ssize_t read_once(descriptor *self, const struct iovec *part) {
+    if (self->owned && self->kind != FILE_KIND) return readv(self->fd, part, 1);
+    ssize_t result = preadv2(self->fd, part, 1, -1, RWF_NOWAIT);
     if (result > 0) return result;
     /* For a file, EAGAIN means that it is not in the page cache, and in Linux 5.10 so may 0. */
     bool undecided = result < 0 && errno == EOPNOTSUPP;
     if (self->kind == FILE_KIND && (result == 0 || errno == EAGAIN)) undecided = true;
-    return undecided ? run_helper(self, data, size) : result;
+    return undecided ? run_helper(self, part, 1) : result;
 }
 
-static ssize_t write_once(descriptor *self, const gather *items) {
-    if (self->kind == FILE_KIND) return writev(self->fd, items->parts, (int)items->count);
-    ssize_t result = pwritev2(self->fd, items->parts, (int)items->count, -1, RWF_NOWAIT);
+static ssize_t write_once(descriptor *self, const struct iovec *parts, size_t count) {
+    if (self->owned || self->kind == FILE_KIND) return writev(self->fd, parts, (int)count);
+    ssize_t result = pwritev2(self->fd, parts, (int)count, -1, RWF_NOWAIT);
     if (result >= 0 || errno != EOPNOTSUPP) return result;
-
-    /* A pipe that poll() finds writable has room for this much. A terminal promises nothing. */
-    char piece[PIPE_BUF];
-    size_t size = 0;
-    for (size_t i = 0; i < items->count && size < sizeof piece; i++) {
-        size_t part = items->parts[i].iov_len;
-        if (part > sizeof piece - size) part = sizeof piece - size;
-        if (part) memcpy(piece + size, items->parts[i].iov_base, part);
-        size += part;
-    }
-    return self->kind == STREAM_KIND ? write(self->fd, piece, size) : run_helper(self, piece, size);
+    /* Waiting in poll() can be interrupted at once, and leaves no thread behind. */
+    if (poll(&(struct pollfd){self->fd, POLLOUT, 0}, 1, 0) > 0)
+        return run_helper(self, parts, count);
+    errno = EAGAIN;
+    return -1;
 }
 
 /* What a call came to, with WEIR_EAGAIN if it has to be made again. */
@@ -132,29 +145,59 @@ static weir_status conclude(descriptor *self, ssize_t result, size_t *count) {
 }
 
 weir_status weir__descriptor_read(descriptor *self, void *data, size_t size, size_t *count) {
-    weir_status status;
-    do {
-        status = weir__descriptor_wait(self);
-        if (status == WEIR_OK) status = conclude(self, read_once(self, data, size), count);
-    } while (status == WEIR_EAGAIN);
+    /* A FIFO reads as ended until its first writer comes, so poll() has to go first. A terminal
+     * stops a job in the background only when that reads, so there it must not. */
+    weir_status status = WEIR_EAGAIN;
+    for (bool waits = self->kind != TERMINAL_KIND; status == WEIR_EAGAIN; waits = true) {
+        status = waits ? weir__descriptor_wait(self, -1) : WEIR_OK;
+        if (status == WEIR_OK)
+            status = conclude(self, read_once(self, &(struct iovec){data, size}), count);
+    }
     return status;
+}
+
+/* How many of the parts go in one call, and their `*size`. A pipe keeps a call whole only if it has
+ * at most PIPE_BUF bytes, so for a pipe they are all larger than that, or together no larger. */
+static size_t next_call(const descriptor *self, const struct iovec *parts, size_t most,
+                        size_t *size) {
+    bool large = parts->iov_len > PIPE_BUF;
+    size_t count = 0;
+    for (*size = 0; count < most; *size += parts[count++].iov_len)
+        if (self->kind == PIPE_KIND &&
+            (large ? parts[count].iov_len <= PIPE_BUF : *size + parts[count].iov_len > PIPE_BUF))
+            break;
+    return count;
+}
+
+/* Makes calls until one falls short. */
+static weir_status write_calls(descriptor *self, const gather *items, size_t *count) {
+    for (size_t done = 0, size, written; done < items->count;) {
+        const struct iovec *parts = items->parts + done;
+        size_t taken = next_call(self, parts, items->count - done, &size);
+        done += taken;
+        if (!size) continue;
+        weir_status status = conclude(self, write_once(self, parts, taken), &written);
+        *count += written;
+        if (written < size) return status == WEIR_EAGAIN && *count ? WEIR_OK : status;
+    }
+    return WEIR_OK;
 }
 
 weir_status weir__descriptor_write(descriptor *self, const gather *items, size_t *count) {
     sigset_t mask = weir_signals_block();
-    weir_status status;
-    do {
-        status = weir__descriptor_wait(self);
-        if (status == WEIR_OK) status = conclude(self, write_once(self, items), count);
-    } while (status == WEIR_EAGAIN);
+    weir_status status = WEIR_OK;
+    *count = 0;
+    while (status == WEIR_OK && !*count) {
+        status = write_calls(self, items, count);
+        if (status == WEIR_EAGAIN) status = weir__descriptor_wait(self, -1);
+    }
     weir_signals_restore(&mask);
     return status;
 }
 
 weir_status weir__descriptor_close(descriptor *self, weir_status outcome) {
     weir__helper_free(self->helper);
-    close(self->interrupt);
-    if (self->by_name && self->fd >= 0 && close(self->fd) && self->writing && outcome >= 0)
-        return fail(self, errno);
+    if (atomic_load(&self->interrupt) >= 0) close(atomic_load(&self->interrupt));
+    if (self->owned && close(self->fd) && self->writing && outcome >= 0) return fail(self, errno);
     return outcome;
 }

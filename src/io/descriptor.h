@@ -1,25 +1,36 @@
 /* A descriptor that a blocking actor reads or writes, in calls that its ending can interrupt.
  *
- * O_NONBLOCK is out of the question, since other processes share it. Instead each call waits in
- * poll(), beside the interrupt, and then asks the kernel not to block this once. What cannot be
- * asked that becomes a helper. */
+ * O_NONBLOCK is out of the question for one that other processes share. Instead each call asks the
+ * kernel not to block this once, and the actor waits in poll(), beside the interrupt. What cannot
+ * be asked that goes to a helper. It takes nothing of the system's until its actor's first turn. */
 #ifndef WEIR_IO_DESCRIPTOR_H
 #define WEIR_IO_DESCRIPTOR_H
 
 #include "helper.h"
 #include "stream.h"
 
-typedef enum descriptor_kind { STREAM_KIND, TERMINAL_KIND, FILE_KIND } descriptor_kind;
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+typedef enum descriptor_kind { FILE_KIND, PIPE_KIND, SOCKET_KIND, TERMINAL_KIND } descriptor_kind;
 
 /* It must be the first member of its actor's state. */
 typedef struct descriptor {
-    int fd, interrupt;
+    weir_actor *actor;
+    int fd;
     bool writing;
-    bool by_name; /* `label` is a path, and `fd` is ours once that is open */
+    bool by_name; /* `label` is a path */
+    bool owned;   /* `fd` was opened here, and unless it is a file's, with O_NONBLOCK */
     descriptor_kind kind;
     const char *label;
+    atomic_bool interrupted;
+    atomic_int interrupt; /* an eventfd that says the same, or -1 until a wait needs it */
     helper *helper;
 } descriptor;
+
+static inline bool same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
 
 /* Returns a zeroed state of `size` bytes that starts with a descriptor for `path` if `by_name`, or
  * else for `fd`. NULL after a construction error, or on making one. */
@@ -31,15 +42,20 @@ weir_actor *weir__descriptor_actor(weir_graph *graph, descriptor *self, const ch
                                    weir_turn_fn *turn, weir_finish_fn *finish);
 
 /* Takes on `fd`, the result of a call that opens the path. */
-weir_status weir__descriptor_adopt(descriptor *self, int fd);
+weir_status weir__descriptor_own(descriptor *self, int fd);
 
-/* Waits until a call has something to do. This and the next two may return WEIR_CANCELLED. */
-weir_status weir__descriptor_wait(descriptor *self);
+/* Takes on a descriptor that stays the program's. */
+weir_status weir__descriptor_borrow(descriptor *self, int fd);
+
+/* Waits until a call has something to do, or for `milliseconds` unless that is -1. This and the
+ * next two may return WEIR_CANCELLED. */
+weir_status weir__descriptor_wait(descriptor *self, int milliseconds);
 
 /* Reads at least one byte, or returns WEIR_DONE. */
 weir_status weir__descriptor_read(descriptor *self, void *data, size_t size, size_t *count);
 
-/* Writes at least one byte of `items`, which hold some. */
+/* Writes at least one byte of `items`, which hold some. One of up to PIPE_BUF bytes reaches a pipe
+ * whole. `*count` is set on a failure too. */
 weir_status weir__descriptor_write(descriptor *self, const gather *items, size_t *count);
 
 /* Lets go of everything. Returns `outcome`, or a failure to close a file that was written. */

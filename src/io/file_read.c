@@ -1,9 +1,11 @@
 /* Reading a descriptor or a file. */
+#include "file_read.h"
 #include "buffer_cache.h"
-#include "descriptor.h"
 
 #include <fcntl.h>
 #include <weir/file.h>
+#include <weir/port.h>
+#include <weir/snapshot.h>
 
 enum { READ_SIZE = 128 << 10 };
 
@@ -20,7 +22,7 @@ static weir_status find_space(reader *self) {
     if (self->space.size) return WEIR_OK;
     if (!self->pool) return weir__buffer_cache_take(&self->buffers, &self->space);
     /* Others may share the pool, so silence must not hold a buffer. */
-    weir_status status = weir__descriptor_wait(&self->source);
+    weir_status status = weir__descriptor_wait(&self->source, -1);
     if (status != WEIR_OK) return status;
     size_t size = self->block ? self->block : weir_pool_buffer_size(self->pool);
     return weir_pool_acquire(self->pool, &self->space, size, WEIR_NEVER);
@@ -54,7 +56,7 @@ static weir_status open_file(weir_actor *actor, void *state) {
     weir_actor_become(actor, read_item);
     /* With O_NONBLOCK a FIFO waits for its writer in poll(), which can be interrupted. */
     int fd = open(source->label, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    return weir__descriptor_adopt(source, fd);
+    return weir__descriptor_own(source, fd);
 }
 
 static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
@@ -63,6 +65,35 @@ static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
     weir__buffer_cache_clear(&self->buffers);
     weir_pool_free(self->pool);
     return weir__descriptor_close(&self->source, outcome);
+}
+
+static weir_status always_ready(weir_port *port, void *state) { return WEIR_OK; }
+
+/* A port that is off, and only lets a writer find the reader's descriptor. */
+static const weir_port_kind file_port = {.name = "file", .ready = always_ready};
+
+static bool reads(const descriptor *source, const struct stat *file) {
+    struct stat info;
+    return !(source->by_name ? stat(source->label, &info) : fstat(source->fd, &info)) &&
+           same_file(&info, file);
+}
+
+weir_status weir__refuse_own_input(const descriptor *sink) {
+    struct stat file;
+    if (!(fcntl(sink->fd, F_GETFL) & O_APPEND) || fstat(sink->fd, &file) || !S_ISREG(file.st_mode))
+        return WEIR_OK;
+    weir_snapshot *snapshot = weir_snapshot_new(weir_actor_graph(sink->actor));
+    if (!snapshot) return weir_last_error()->status;
+    weir_status status = WEIR_OK;
+    for (size_t i = 0; i < snapshot->port_count && status == WEIR_OK; i++) {
+        const weir_port_snapshot *port = &snapshot->ports[i];
+        const descriptor *source = weir_port_state(port->port, &file_port);
+        if (source && snapshot->actors[port->actor].graph == 0 && reads(source, &file))
+            status = weir_fail(WEIR_EINVAL, "cannot append a file to itself: %s is also read as %s",
+                               sink->label, source->label);
+    }
+    weir_snapshot_free(snapshot);
+    return status;
 }
 
 static weir_out *add_reader(weir_graph *graph, bool by_name, const char *path, int fd,
@@ -82,6 +113,7 @@ static weir_out *add_reader(weir_graph *graph, bool by_name, const char *path, i
     self->buffers.allocator = weir_graph_allocator(graph);
     weir_actor *actor = weir__descriptor_actor(graph, &self->source, options.name,
                                                by_name ? open_file : read_item, finish);
+    weir_port_switch(weir_port_new(actor, &file_port, &self->source), false);
     return self->out = weir_out_new(actor, &weir_bytes_type);
 }
 

@@ -1,11 +1,14 @@
 /* An actor that copies small items together on their way to a writer's thread. Waking that thread
- * and making a system call for each link of short lines would cost far more than the copy. */
+ * and making a system call for each link of short lines would cost far more than the copy.
+ *
+ * What it puts together has at most PIPE_BUF bytes, so that it can reach a pipe whole. */
 #include "buffer_cache.h"
 #include "stream.h"
 
+#include <limits.h>
 #include <weir/group.h>
 
-enum { BUFFER_SIZE = 64 << 10, LARGE = BUFFER_SIZE / 4, LINK_CAPACITY = 4 };
+enum { BUFFER_SIZE = 64 << 10, LINK_CAPACITY = BUFFER_SIZE / PIPE_BUF };
 
 typedef struct packer {
     weir_in *in;
@@ -29,11 +32,12 @@ static bool flush(packer *self) {
 
 /* Copies the item, or moves it on and leaves it empty. WEIR_EAGAIN if that needs room. */
 static weir_status add(packer *self, weir_bytes *item) {
-    if (item->size >= LARGE) {
+    if (item->size > PIPE_BUF) {
         if (!flush(self) || !weir_try_put(self->out, item)) return WEIR_EAGAIN;
         *item = (weir_bytes){0};
         return WEIR_OK;
     }
+    if (self->held + item->size > PIPE_BUF && !flush(self)) return WEIR_EAGAIN;
     if (item->size > self->space.size - self->held) {
         if (!flush(self)) return WEIR_EAGAIN;
         weir_bytes_release(&self->space);

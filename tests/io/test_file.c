@@ -1,59 +1,11 @@
-#include "support.h"
+/* Reading and writing descriptors. */
+#include "support_file.h"
 
-#include <poll.h>
+#include <limits.h>
 #include <signal.h>
-#include <sys/resource.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
-
-enum { SIZE = 1000003 };
-
-static void make_file(const char *path, size_t size) {
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644);
-    pattern_write(fd, size);
-    close(fd);
-}
-
-static void assert_pattern_in(int fd, size_t size) {
-    int error;
-    assert_int_equal(pattern_read(fd, &error), size);
-    assert_int_equal(error, 0);
-    close(fd);
-}
-
-static void assert_file(const char *path, size_t size) {
-    assert_pattern_in(open(path, O_RDONLY), size);
-}
-
-static void assert_no_temporary(void) {
-    assert_int_equal(test_run("ls -A | grep weir-").status, 1);
-}
-
-static void assert_received(const received *got, size_t size) {
-    assert_int_equal(got->size, size);
-    assert_true(got->is_pattern);
-}
-
-typedef struct ends {
-    int read, write;
-} ends;
-
-static ends make_pipe(void) {
-    int fds[2];
-    assert_int_equal(pipe(fds), 0);
-    return (ends){fds[0], fds[1]};
-}
-
-static void close_ends(ends fds) {
-    close(fds.read);
-    close(fds.write);
-}
-
-/* The program's side of a pseudo-terminal is `read`, and the user's is `write`. */
-static ends make_terminal(void) {
-    int user = posix_openpt(O_RDWR | O_NOCTTY);
-    assert_int_equal(unlockpt(user), 0);
-    return (ends){open(ptsname(user), O_RDWR | O_NOCTTY), user};
-}
+#include <sys/wait.h>
 
 static void file_is_copied(void **state) {
     make_file("in", SIZE);
@@ -203,10 +155,8 @@ static void everything_is_written_and_flags_stay(void **state) {
 }
 
 static void cancel_ends_writes_that_nobody_reads(void **state) {
-    assert_int_equal(mkfifo("stalled", 0600), 0);
-    ends terminal = make_terminal(), named = {open("stalled", O_RDONLY | O_NONBLOCK), -1};
-    named.write = open("stalled", O_WRONLY);
-    ends all[] = {make_pipe(), named, {terminal.write, terminal.read}};
+    ends terminal = make_terminal();
+    ends all[] = {make_pipe(), make_fifo("stalled"), {terminal.write, terminal.read}};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         weir_write_fd(pattern_source(*state, SIZE_MAX, WEIR_DONE), all[i].write, NULL);
     assert_ok(weir_graph_start(*state));
@@ -224,25 +174,6 @@ static void terminal_is_read_to_its_end(void **state) {
     assert_ok(weir_graph_wait(*state, WEIR_NEVER));
     assert_int_equal(got->size, 8);
     assert_int_equal(fcntl(terminal.read, F_GETFL) & O_NONBLOCK, 0);
-    close_ends(terminal);
-}
-
-/* poll() says that this terminal has something, yet read() waits 25 s for the next byte. */
-static void read_that_does_not_return_holds_up_no_ending(void **state) {
-    ends terminal = make_terminal();
-    assert_int_equal(test_run("stty -F %s raw min 9 time 250", ptsname(terminal.write)).status, 0);
-    assert_int_equal(write(terminal.write, "x", 1), 1);
-    receive_all(weir_read_fd(*state, terminal.read, NULL));
-    make_file("in", SIZE);
-    weir_graph *other = weir_graph_new(NULL);
-    received *got = receive_all(weir_read_file(other, "in", NULL));
-    assert_ok(weir_graph_start(*state));
-    assert_comes_to_rest(getpid());
-    assert_run(other, WEIR_OK);
-    assert_received(got, SIZE);
-    weir_graph_free(other);
-    weir_graph_cancel(*state);
-    assert_status(weir_graph_wait(*state, weir_after(20 * WEIR_SECOND)), WEIR_CANCELLED);
     close_ends(terminal);
 }
 
@@ -264,77 +195,12 @@ static void missing_file_is_named(void **state) {
     assert_no_temporary();
 }
 
-static void bad_destination_fails_before_the_first_item(void **state) {
-    ends fds = make_pipe();
-    weir_write_file(weir_read_fd(*state, fds.read, NULL), "no/such/directory", NULL);
-    assert_ok(weir_graph_start(*state));
-    assert_errno(*state, ENOENT);
-    close_ends(fds);
-}
-
 static void wrong_end_of_a_pipe_is_refused(void **state) {
     ends fds = make_pipe();
     receive_all(weir_read_fd(*state, fds.write, NULL));
     assert_run(*state, WEIR_ESYSTEM);
     assert_int_equal(weir_graph_error(*state)->errnum, EBADF);
     close_ends(fds);
-}
-
-static weir_status write_over(const char *path, weir_status ending, weir_write_options options) {
-    weir_graph *graph = weir_graph_new(NULL);
-    weir_write_file(pattern_source(graph, SIZE, ending), path, &options);
-    weir_status status = weir_graph_run(graph);
-    weir_graph_free(graph);
-    assert_no_temporary();
-    return status;
-}
-
-static void only_a_success_replaces_the_file(void **state) {
-    make_file("old", 10);
-    assert_status(write_over("old", WEIR_EFAIL, (weir_write_options){0}), WEIR_EFAIL);
-    assert_file("old", 10);
-    assert_status(write_over("old", WEIR_STOPPED, (weir_write_options){0}), WEIR_STOPPED);
-    assert_file("old", 10);
-    write_over("old", WEIR_STOPPED, (weir_write_options){.keep_stopped = true});
-    assert_file("old", SIZE);
-}
-
-static void file_has_no_name_while_it_is_written_or_after_a_cancel(void **state) {
-    ends fds = make_pipe();
-    weir_write_file(weir_read_fd(*state, fds.read, NULL), "unfinished", NULL);
-    assert_ok(weir_graph_start(*state));
-    pattern_write(fds.write, 8 * (size_t)SIZE);
-    assert_int_equal(access("unfinished", F_OK), -1);
-    weir_graph_cancel(*state);
-    assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_CANCELLED);
-    assert_int_equal(access("unfinished", F_OK), -1);
-    assert_no_temporary();
-    close_ends(fds);
-}
-
-static void file_that_grows_too_large_is_an_error_and_no_signal(void **state) {
-    struct rlimit limit;
-    getrlimit(RLIMIT_FSIZE, &limit);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){SIZE / 2, limit.rlim_max});
-    weir_status status = write_over("large", WEIR_DONE, (weir_write_options){0});
-    setrlimit(RLIMIT_FSIZE, &limit);
-    assert_status(status, WEIR_ESYSTEM);
-    assert_int_equal(access("large", F_OK), -1);
-}
-
-static void replacing_keeps_permissions_and_links(void **state) {
-    make_file("private", 10);
-    assert_int_equal(chmod("private", 0640) || symlink("private", "link"), 0);
-    assert_ok(write_over("link", WEIR_DONE, (weir_write_options){0}));
-    assert_file("private", SIZE);
-    assert_string_equal(test_run("stat -c %%A private link").text, "-rw-r-----\nlrwxrwxrwx\n");
-}
-
-static void appending_keeps_what_came_before_an_error(void **state) {
-    assert_status(write_over("log", WEIR_EFAIL, (weir_write_options){.append = true}), WEIR_EFAIL);
-    assert_file("log", SIZE);
-    assert_ok(write_over("log", WEIR_DONE, (weir_write_options){.append = true}));
-    assert_string_equal(test_run("wc -c <log").text, "2000006\n");
 }
 
 static void lack_of_memory_is_an_error_and_leaks_nothing(void **state) {
@@ -349,7 +215,8 @@ static void lack_of_memory_is_an_error_and_leaks_nothing(void **state) {
         heap.fail_at = heap.calls + call;
         weir_graph *graph = weir_graph_new(&(weir_graph_options){.runtime = runtime});
         weir_frame_options keep = {.keep = true};
-        weir_write_file(weir_frame_lines(weir_read_file(graph, "in", NULL), &keep), "lean", NULL);
+        weir_out *bytes = weir_read_file(graph, "in", NULL);
+        weir_write_file(weir_frame_delimited(bytes, "\n", 1, &keep), "lean", NULL);
         status = graph ? weir_graph_run(graph) : WEIR_ENOMEM;
         weir_graph_free(graph);
     }
@@ -407,9 +274,133 @@ static void options_for_a_file_are_refused_for_a_descriptor(void **state) {
     assert_contains(weir_graph_message(*state), "`append`");
 }
 
+enum { RECORDS = 3000 };
+
+typedef struct records {
+    unsigned char letter;
+    size_t count;
+} records;
+
+/* A line of one letter, of up to PIPE_BUF bytes. */
+static weir_status next_record(void *context, void *result) {
+    records *self = context;
+    weir_bytes *line = result;
+    if (self->count++ == RECORDS) return WEIR_DONE;
+    size_t size = self->count % 10 ? 2 + self->count * 37 % 300 : PIPE_BUF - self->count % 700;
+    if (weir_bytes_new(line, size, NULL) < 0) return WEIR_ENOMEM;
+    memset(line->data, self->letter, size - 1);
+    line->data[size - 1] = '\n';
+    return WEIR_OK;
+}
+
+static void assert_sinks_share_a_pipe(weir_graph *graph, ends fds) {
+    assert_true(fcntl(fds.write, F_SETPIPE_SZ, 2 * PIPE_BUF) > 0);
+    records writers[] = {{'a', 0}, {'b', 0}, {'c', 0}};
+    for (size_t i = 0; i < COUNT_OF(writers); i++)
+        weir_write_fd(weir_generate(graph, &weir_bytes_type, next_record, &writers[i], NULL),
+                      fds.write, &(weir_write_options){.capacity = i ? 0 : 100});
+    assert_ok(weir_graph_start(graph));
+    FILE *file = fdopen(fds.read, "r");
+    size_t torn = 0;
+    char line[PIPE_BUF + 1];
+    for (size_t i = 0; i < COUNT_OF(writers) * RECORDS; i++) {
+        assert_non_null(fgets(line, sizeof line, file));
+        torn += strspn(line, (char[]){line[0], '\0'}) != strlen(line) - 1;
+    }
+    assert_int_equal(torn, 0);
+    assert_ok(weir_graph_wait(graph, WEIR_NEVER));
+    fclose(file);
+    close(fds.write);
+}
+
+static void small_items_reach_a_shared_pipe_whole(void **state) {
+    assert_sinks_share_a_pipe(*state, make_pipe());
+}
+
+static void small_items_reach_a_shared_fifo_whole(void **state) {
+    assert_sinks_share_a_pipe(*state, make_fifo("shared"));
+}
+
+static void reading_and_writing_keep_the_record_locks(void **state) {
+    make_file("locked", SIZE);
+    int fd = open("locked", O_RDWR), other = open("locked", O_RDWR);
+    struct flock lock = {.l_type = F_WRLCK};
+    assert_int_equal(fcntl(fd, F_SETLK, &lock), 0);
+    assert_int_equal(fsync(fd) || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED), 0);
+    receive_all(weir_read_fd(*state, fd, NULL));
+    weir_write_fd(pattern_source(*state, 10, WEIR_DONE), other, NULL);
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(fcntl(other, F_OFD_GETLK, &lock), 0);
+    assert_int_equal(lock.l_type, F_WRLCK);
+    close_ends((ends){fd, other});
+}
+
+/* Asserts that what comes after a graph has been cancelled is left for the next reader. */
+static void assert_later_input_stays(weir_graph *graph, ends fds) {
+    weir_graph_cancel(graph);
+    assert_status(weir_graph_wait(graph, weir_after(20 * WEIR_SECOND)), WEIR_CANCELLED);
+    assert_int_equal(write(fds.write, "for later", 9), 9);
+    assert_comes_to_rest(getpid());
+    int unread;
+    assert_int_equal(ioctl(fds.read, FIONREAD, &unread), 0);
+    assert_int_equal(unread, 9);
+    close_ends(fds);
+}
+
+/* poll() says that this terminal has something, yet a large read() waits 25 s for the next byte. */
+static void terminal_is_not_left_in_a_read_that_takes_later_input(void **state) {
+    ends terminal = make_terminal();
+    assert_int_equal(test_run("stty -F %s raw min 9 time 250", ptsname(terminal.write)).status, 0);
+    assert_int_equal(write(terminal.write, "x", 1), 1);
+    receive_all(weir_read_fd(*state, terminal.read, NULL));
+    assert_ok(weir_graph_start(*state));
+    assert_comes_to_rest(getpid());
+    assert_later_input_stays(*state, terminal);
+}
+
+/* Each byte wakes all the readers, and some of those that lose the race are left in read(). */
+static void reads_that_are_given_up_take_no_later_input(void **state) {
+    ends fds = make_fifo("contested");
+    for (int i = 0; i < 8; i++) receive_all(weir_read_fd(*state, fds.read, NULL));
+    assert_ok(weir_graph_start(*state));
+    for (int i = 0; i < 500; i++) {
+        assert_int_equal(write(fds.write, "x", 1), 1);
+        await_drained(fds.write);
+    }
+    assert_later_input_stays(*state, fds);
+}
+
+/* In a session of its own, returns whether a job in the background is stopped for reading. */
+static bool background_job_is_stopped(const char *terminal) {
+    int fd = setsid() < 0 ? -1 : open(terminal, O_RDWR), status;
+    pid_t job = fd < 0 ? -1 : fork();
+    if (job == 0) {
+        setpgid(0, 0);
+        signal(SIGTTIN, SIG_DFL);
+        weir_graph *graph = weir_graph_new(NULL);
+        receive_all(weir_read_fd(graph, fd, NULL));
+        weir_graph_start(graph);
+        _exit(weir_graph_wait(graph, weir_after(20 * WEIR_SECOND)));
+    }
+    if (job < 0 || waitpid(job, &status, WUNTRACED) != job) return false;
+    kill(job, SIGKILL);
+    return WIFSTOPPED(status) && WSTOPSIG(status) == SIGTTIN;
+}
+
+static void reading_the_terminal_stops_a_job_in_the_background(void **state) {
+    ends terminal = make_terminal();
+    pid_t leader = fork();
+    if (leader == 0) _exit(!background_job_is_stopped(ptsname(terminal.write)));
+    int status;
+    assert_int_equal(waitpid(leader, &status, 0), leader);
+    assert_int_equal(status, 0);
+    close_ends(terminal);
+}
+
 int main(void) {
     signal(SIGPIPE, SIG_DFL);
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(reading_the_terminal_stops_a_job_in_the_background),
         POOL_TEST(lack_of_memory_is_an_error_and_leaks_nothing),
         BOTH_TEST(file_is_copied),
         POOL_TEST(file_outside_the_page_cache_is_read),
@@ -428,16 +419,14 @@ int main(void) {
         POOL_TEST(options_for_a_file_are_refused_for_a_descriptor),
         POOL_TEST(cancel_ends_writes_that_nobody_reads),
         POOL_TEST(terminal_is_read_to_its_end),
-        POOL_TEST(read_that_does_not_return_holds_up_no_ending),
         POOL_TEST(fifo_waits_for_its_writer),
         POOL_TEST(missing_file_is_named),
-        POOL_TEST(bad_destination_fails_before_the_first_item),
         POOL_TEST(wrong_end_of_a_pipe_is_refused),
-        cmocka_unit_test(only_a_success_replaces_the_file),
-        POOL_TEST(file_has_no_name_while_it_is_written_or_after_a_cancel),
-        cmocka_unit_test(file_that_grows_too_large_is_an_error_and_no_signal),
-        cmocka_unit_test(replacing_keeps_permissions_and_links),
-        cmocka_unit_test(appending_keeps_what_came_before_an_error),
+        POOL_TEST(small_items_reach_a_shared_pipe_whole),
+        POOL_TEST(small_items_reach_a_shared_fifo_whole),
+        POOL_TEST(reading_and_writing_keep_the_record_locks),
+        POOL_TEST(terminal_is_not_left_in_a_read_that_takes_later_input),
+        POOL_TEST(reads_that_are_given_up_take_no_later_input),
     };
     return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
 }
