@@ -108,13 +108,17 @@ static bool may_fit(const framer *self, const weir_bytes *item) {
     return false;
 }
 
-/* The signs of UTF-16 and UTF-32 in the first `size` bytes of a line: a byte order mark, or a NUL
- * that is half of its first character or of its LF. */
+/* The signs of UTF-16 and UTF-32 in the first `size` bytes of a line: a byte order mark, a NUL that
+ * is half of the first character, or NULs that are halves of the LF and of another character. */
 static bool looks_wide(const framer *self, const weir_bytes *item, size_t size) {
     unsigned char first = byte_at(self, item, 0), second = size > 1 ? byte_at(self, item, 1) : 1;
     if ((first >= 0xfe && (first ^ second) == 1) || !first != !second) return true;
     if (size > 2 && !first && byte_at(self, item, 2) == 0xfe) return true;
-    return size % 2 == 0 && !byte_at(self, item, size - 2) && byte_at(self, item, size - 1) == '\n';
+    if (size % 2 || byte_at(self, item, size - 2) || byte_at(self, item, size - 1) != '\n')
+        return false;
+    for (size_t i = 0; i < size - 2; i += 2)
+        if (!byte_at(self, item, i) && byte_at(self, item, i + 1)) return true;
+    return false;
 }
 
 static bool has_only_cr(const framer *self, const weir_bytes *item, size_t size) {

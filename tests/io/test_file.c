@@ -370,6 +370,23 @@ static void reads_that_are_given_up_take_no_later_input(void **state) {
     assert_later_input_stays(*state, fds);
 }
 
+static void write_that_is_given_up_writes_no_more(void **state) {
+    static unsigned char text[100000];
+    ends fds = make_fifo("abandoned");
+    assert_true(fcntl(fds.write, F_SETPIPE_SZ, PIPE_BUF) > 0);
+    weir_bytes item = {text, sizeof text, NULL};
+    weir_write_fd(weir_array(*state, &weir_bytes_type, &item, 1, NULL), fds.write, NULL);
+    assert_ok(weir_graph_start(*state));
+    assert_comes_to_rest(getpid());
+    weir_graph_cancel(*state);
+    assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_CANCELLED);
+    int written;
+    assert_int_equal(ioctl(fds.read, FIONREAD, &written) || close(fds.write), 0);
+    assert_int_equal(read(fds.read, (char[sizeof text]){0}, sizeof text), written);
+    assert_int_equal(read(fds.read, &(char){0}, 1), 0);
+    close(fds.read);
+}
+
 /* In a session of its own, returns whether a job in the background is stopped for reading. */
 static bool background_job_is_stopped(const char *terminal) {
     int fd = setsid() < 0 ? -1 : open(terminal, O_RDWR), status;
@@ -426,6 +443,7 @@ int main(void) {
         POOL_TEST(small_items_reach_a_shared_fifo_whole),
         POOL_TEST(reading_and_writing_keep_the_record_locks),
         POOL_TEST(terminal_is_not_left_in_a_read_that_takes_later_input),
+        POOL_TEST(write_that_is_given_up_writes_no_more),
         POOL_TEST(reads_that_are_given_up_take_no_later_input),
     };
     return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);

@@ -144,10 +144,15 @@ static void wide_text_is_refused_by_name(void **state) {
                         {BYTES("\xff\xfe\x16\x4e")},
                         {BYTES("a\0b\0\n\0c\0")},
                         {BYTES("\0a\0b")},
-                        {BYTES("\x4e\x16\0\n")},
+                        {BYTES("\x4e\x16\0 \0\n")},
                         {BYTES("\0\0\0a\0\0\0\n")},
                         {BYTES("a\0b\0c\0"), .options.limit = 3}};
     for (size_t i = 0; i < COUNT_OF(jobs); i++) expect(jobs[i], "", WEIR_EINVAL, "UTF-16");
+}
+
+static void padding_of_nuls_is_not_taken_for_wide_text(void **state) {
+    const job jobs[] = {{BYTES("ab\0\nabc\0\0\0\0\n")}, {BYTES("\0\0\0\0\0ab\nc\n")}};
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) assert_ok(run(&jobs[i], 0, test_seed()).status);
 }
 
 static void lines_that_end_in_cr_alone_are_refused_by_name(void **state) {
@@ -327,6 +332,7 @@ int main(void) {
         cmocka_unit_test(long_line_is_an_error_with_its_position),
         cmocka_unit_test(byte_order_mark_is_no_part_of_the_first_line),
         cmocka_unit_test(wide_text_is_refused_by_name),
+        cmocka_unit_test(padding_of_nuls_is_not_taken_for_wide_text),
         cmocka_unit_test(lines_that_end_in_cr_alone_are_refused_by_name),
         cmocka_unit_test(delimited_frames_are_exact),
         POOL_TEST(huge_line_is_skipped_in_bounded_memory),
