@@ -7,7 +7,11 @@
 #include <weir/pool.h>
 #include <zlib.h>
 
-enum { GZIP_BLOCK = 128 << 10, GZIP_HISTORY = 32 << 10, GZIP_PIECE = GZIP_BLOCK + 1024 };
+enum { GZIP_BLOCK = 128 << 10, GZIP_HISTORY = 32 << 10 };
+
+/* Room for any block at any level, with 32 bytes for the header and the flush. How far random bytes
+ * grow is the library's to say: at level 1, zlib-ng adds up to an eighth. */
+#define GZIP_PIECE ((size_t)deflateBound(NULL, GZIP_BLOCK) + 32)
 
 /* Up to GZIP_BLOCK bytes of input, and those before them: none for the first block. */
 typedef struct gzip_block {

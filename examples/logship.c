@@ -1,7 +1,9 @@
 /* Ships log lines from standard input into SQLite. A database that is slow slows the reading, and a
  * stop lets every whole line that has been read reach it. */
 #include <ctype.h>
+#include <errno.h>
 #include <getopt.h>
+#include <iconv.h>
 #include <inttypes.h>
 #include <sqlite3.h>
 #include <stdio.h>
@@ -15,22 +17,28 @@ static const char usage[] =
     "Adds lines of the form TIME LEVEL MESSAGE to the table log(time, level, message), such as\n"
     "    2031-05-17T09:30:00Z WARN disk is 91% full\n"
     "    2031-05-17 09:30:00,250 [info] started\n"
-    "and counts and skips the others. SIGINT or SIGTERM ends it once all that it read is stored.\n"
+    "and counts and skips the others. A field that is not UTF-8 is stored as a BLOB. SIGINT or\n"
+    "SIGTERM ends it once all that it read is stored.\n"
     "  --batch LINES  commit after so many lines, or 200 ms if that is sooner (default 1000)\n";
+
+typedef struct field {
+    uint32_t start, end;
+    bool is_text;
+} field;
 
 /* A line, and where its three fields are in it. */
 typedef struct record {
     weir_bytes line;
-    struct {
-        uint32_t start, end;
-    } fields[3];
+    field fields[3];
 } record;
 
 static void drop_record(void *item) { weir_bytes_release(&((record *)item)->line); }
 
 typedef struct shipper {
-    uint64_t lines, bad, first_bad; /* the parser's */
-    sqlite3 *db;                    /* these are the inserter's */
+    weir_counter overlong;
+    iconv_t decoder; /* these are the parser's */
+    uint64_t lines, bad, first_bad;
+    sqlite3 *db; /* these are the inserter's */
     sqlite3_stmt *insert;
     uint64_t stored;
 } shipper;
@@ -45,7 +53,8 @@ static bool pass(const weir_bytes *line, uint32_t *at, int (*test)(int), bool wa
 static bool split(record *self) {
     static const char shape[] = "0000-00-00T00:00";
     const weir_bytes *line = &self->line;
-    uint32_t at = line->size >= 3 && !memcmp(line->data, "\xef\xbb\xbf", 3) ? 3 : 0;
+    uint32_t at =
+        line->size >= 3 && !memcmp(line->data, "\xef\xbb\xbf", 3) ? 3 : 0; /* joined logs */
     pass(line, &at, isblank, true);
     if (line->size - at < strlen(shape) || memchr(line->data, 0, line->size)) return false;
     self->fields[0].start = at;
@@ -68,11 +77,25 @@ static bool split(record *self) {
     return true;
 }
 
+static bool is_utf8(iconv_t decoder, char *text, size_t size) {
+    for (char decoded[1024]; size;) {
+        size_t done = iconv(decoder, &text, &size, &(char *){decoded}, &(size_t){sizeof decoded});
+        if (done == (size_t)-1 && errno != E2BIG) return false;
+    }
+    return true;
+}
+
 static weir_status parse(void *context, void *item, void *result) {
     shipper *self = context;
+    record *row = result;
     self->lines++;
-    ((record *)result)->line = *(weir_bytes *)item;
-    if (split(result)) return WEIR_OK;
+    row->line = *(weir_bytes *)item;
+    if (split(row)) {
+        for (field *at = row->fields; at < row->fields + 3; at++)
+            at->is_text =
+                is_utf8(self->decoder, (char *)row->line.data + at->start, at->end - at->start);
+        return WEIR_OK;
+    }
     if (!self->bad++) self->first_bad = self->lines;
     weir_bytes_release(item);
     return WEIR_SKIP;
@@ -83,9 +106,14 @@ static bool execute(shipper *self, const char *sql) {
 }
 
 static bool insert(shipper *self, const record *row) {
-    for (int i = 0; i < 3; i++)
-        sqlite3_bind_text(self->insert, i + 1, (const char *)row->line.data + row->fields[i].start,
-                          (int)(row->fields[i].end - row->fields[i].start), SQLITE_STATIC);
+    for (int i = 0; i < 3; i++) {
+        const char *data = (const char *)row->line.data + row->fields[i].start;
+        int size = (int)(row->fields[i].end - row->fields[i].start);
+        if (row->fields[i].is_text)
+            sqlite3_bind_text(self->insert, i + 1, data, size, SQLITE_STATIC);
+        else
+            sqlite3_bind_blob(self->insert, i + 1, data, size, SQLITE_STATIC);
+    }
     sqlite3_step(self->insert);
     return sqlite3_reset(self->insert) == SQLITE_OK;
 }
@@ -115,7 +143,8 @@ static bool open_database(shipper *self, const char *path) {
 static bool ship(shipper *self, size_t batch) {
     weir_graph *graph = weir_graph_new(NULL);
     weir_stop_on_signals(graph);
-    weir_out *lines = weir_frame_lines(weir_read_fd(graph, STDIN_FILENO, NULL), NULL);
+    weir_out *lines = weir_frame_lines(weir_read_fd(graph, STDIN_FILENO, NULL),
+                                       &(weir_frame_options){.skip = &self->overlong});
     weir_out *records = weir_map(lines, WEIR_OWNING_TYPE(record, drop_record, NULL), parse, self,
                                  &(weir_callback_options){.name = "parse"});
     weir_show_progress(graph, records, "records");
@@ -131,6 +160,10 @@ static bool ship(shipper *self, size_t batch) {
                 "weir-logship: line %" PRIu64 " is the first that is not like "
                 "\"2031-05-17T09:30:00Z LEVEL MESSAGE\"\n",
                 self->first_bad);
+    if (weir_counter_read(&self->overlong))
+        fprintf(stderr,
+                "weir-logship: %" PRIu64 " more skipped, and not numbered, as over 16 MiB\n",
+                weir_counter_read(&self->overlong));
     return status >= 0;
 }
 
@@ -152,11 +185,16 @@ int main(int argc, char **argv) {
     }
     if (argc - optind != 1 || !*argv[optind]) return refuse("it needs one database");
 
-    shipper self = {0};
+    shipper self = {.decoder = iconv_open("UTF-32LE", "UTF-8")};
+    if ((intptr_t)self.decoder == -1) {
+        perror("weir-logship: decode UTF-8");
+        return 1;
+    }
     bool opened = open_database(&self, argv[optind]);
     if (!opened) fprintf(stderr, "weir-logship: %s: %s\n", argv[optind], sqlite3_errmsg(self.db));
     bool shipped = opened && ship(&self, (size_t)batch);
     sqlite3_finalize(self.insert);
     sqlite3_close(self.db);
+    iconv_close(self.decoder);
     return !shipped;
 }

@@ -30,6 +30,7 @@ static weir_status count(void *row, void *item) {
 typedef struct scraps {
     unsigned char *text;
     size_t size, capacity;
+    bool begun; /* the first of them have been counted */
 } scraps;
 
 static bool scraps_add(scraps *self, const unsigned char *text, size_t size) {
@@ -44,6 +45,18 @@ static bool scraps_add(scraps *self, const unsigned char *text, size_t size) {
     return true;
 }
 
+/* The first scraps are the start of the input, where a byte order mark would be. */
+static weir_status scraps_count(scraps *self) {
+    size_t size = self->size, skip = 0;
+    if (!self->begun && size >= 2 && self->text[0] >= 0xfe && (self->text[0] ^ self->text[1]) == 1)
+        return weir_fail(WEIR_EINVAL, "the text is in UTF-16 or UTF-32; convert it to UTF-8");
+    if (!self->begun && size >= 3 && !memcmp(self->text, "\xef\xbb\xbf", 3)) skip = 3;
+    self->begun = true;
+    self->size = 0;
+    bool counted = !size || count_words(tables[lanes], lanes, self->text + skip, size - skip);
+    return counted ? WEIR_OK : WEIR_ENOMEM;
+}
+
 /* Narrows an item to its whole words, and counts the word that it completes. */
 static weir_status trim(void *state, void *item, void *result) {
     scraps *self = state;
@@ -53,8 +66,8 @@ static weir_status trim(void *state, void *item, void *result) {
     while (start < end && !is_space(text->data[end - 1])) end--;
     if (!scraps_add(self, text->data, start)) return WEIR_ENOMEM;
     if (start < end) {
-        if (!count_words(tables[lanes], lanes, self->text, self->size)) return WEIR_ENOMEM;
-        self->size = 0;
+        weir_status status = scraps_count(self);
+        if (status != WEIR_OK) return status;
         if (!scraps_add(self, text->data + end, text->size - end)) return WEIR_ENOMEM;
     }
     *(weir_bytes *)result = (weir_bytes){text->data + start, end - start, text->owner};
@@ -63,9 +76,9 @@ static weir_status trim(void *state, void *item, void *result) {
 
 static weir_status count_last(void *state, weir_status outcome) {
     scraps *self = state;
-    bool counted = count_words(tables[lanes], lanes, self->text, self->size);
+    if (outcome == WEIR_OK) outcome = scraps_count(self);
     free(self->text);
-    return counted ? outcome : WEIR_ENOMEM;
+    return outcome;
 }
 
 static void build_counting(weir_graph *graph) {
@@ -124,8 +137,7 @@ static bool run(weir_runtime *runtime, void (*build)(weir_graph *graph)) {
     weir_graph *graph = weir_graph_new(&(weir_graph_options){.runtime = runtime});
     build(graph);
     bool succeeded = weir_graph_run(graph) == WEIR_OK;
-    const weir_error *error = graph ? weir_graph_error(graph) : weir_last_error();
-    if (error && error->errnum != EPIPE) fprintf(stderr, "weir-wordcount: %s\n", error->message);
+    if (!succeeded) fprintf(stderr, "weir-wordcount: %s\n", weir_graph_message(graph));
     weir_graph_free(graph);
     return succeeded;
 }

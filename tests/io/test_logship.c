@@ -35,6 +35,26 @@ static void good_lines_are_stored_as_text_and_bad_ones_counted(void **state) {
                                                   "2031-05-17T09:30:03Z|ERROR|");
 }
 
+static void what_is_not_utf8_is_stored_whole_as_a_blob(void **state) {
+    test_output run = test_run("for text in 'caf\\351' '\\355\\240\\200' '\\364\\220\\200\\200' "
+                               "'\\300\\257' '\\342\\202' '\\360\\237\\230\\200'; do "
+                               "printf \"2031-05-17T09:30:00Z INFO $text\\n\"; done | "
+                               "weir-logship blobs.db 2>&1");
+    assert_contains(run.text, "6 stored, 0 bad");
+    assert_string_equal(
+        query("blobs.db", "SELECT group_concat(typeof(message) || hex(message)) FROM log").text,
+        "blob636166E9,blobEDA080,blobF4908080,blobC0AF,blobE282,textF09F9880");
+}
+
+static void huge_line_is_counted_and_the_rest_stored(void **state) {
+    test_output run =
+        test_run("(head -c 17M /dev/zero; echo; echo 2031-05-17T09:30:00Z INFO after) "
+                 "| weir-logship huge.db 2>&1");
+    assert_int_equal(run.status, 0);
+    assert_contains(run.text, "1 stored, 0 bad");
+    assert_contains(run.text, "1 more skipped");
+}
+
 static void say(const program *shipper, const char *text) {
     assert_int_equal(write(shipper->input, text, strlen(text)), strlen(text));
 }
@@ -81,6 +101,8 @@ static void bad_arguments_name_the_cause(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(good_lines_are_stored_as_text_and_bad_ones_counted),
+        cmocka_unit_test(what_is_not_utf8_is_stored_whole_as_a_blob),
+        cmocka_unit_test(huge_line_is_counted_and_the_rest_stored),
         cmocka_unit_test(lone_line_is_committed_without_more_input),
         cmocka_unit_test(sigterm_stores_every_whole_line_and_no_half),
         cmocka_unit_test(failed_insert_ends_it_while_the_input_is_open),

@@ -20,6 +20,13 @@ static void counts_agree_with_sort_and_uniq(void **state) {
     assert_int_equal(run.status, 0);
 }
 
+static void byte_order_mark_is_dropped_and_utf16_refused(void **state) {
+    assert_string_equal(test_run("printf '\\357\\273\\277a a' | weir-wordcount").text, "2 a\n");
+    test_output run = test_run("printf '\\377\\376a\\0' | weir-wordcount 2>&1");
+    assert_int_equal(run.status, 1);
+    assert_contains(run.text, "UTF-16");
+}
+
 static void failures_name_the_cause_and_print_no_counts(void **state) {
     test_output run = test_run("weir-wordcount <. 2>&1 >counts");
     assert_int_equal(run.status, 1);
@@ -35,6 +42,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(frequent_words_come_first_and_ties_in_byte_order),
         cmocka_unit_test(counts_agree_with_sort_and_uniq),
+        cmocka_unit_test(byte_order_mark_is_dropped_and_utf16_refused),
         cmocka_unit_test(failures_name_the_cause_and_print_no_counts),
     };
     return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
