@@ -288,7 +288,7 @@ static weir_status end_stream(framer *self) {
         return weir_fail(WEIR_EINVAL,
                          "the stream ends %zu bytes into frame %" PRIu64 ", at byte %" PRIu64, size,
                          self->count + 1, self->position);
-    const weir_bytes none = {0};
+    const weir_bytes none = {self->held.data + size, 0, NULL};
     if (!self->unbounded)
         status = size > self->limit ? too_long(self, &none) : check_text(self, &none, size);
     if (goes_on_after(self, status)) status = begin_overlong(self, &none);
