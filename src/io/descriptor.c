@@ -109,7 +109,8 @@ weir_status weir__descriptor_wait(descriptor *self, int milliseconds) {
 
 static ssize_t run_helper(descriptor *self, const struct iovec *parts, size_t count) {
     if (!make_interrupt(self)) return -1;
-    if (!self->helper) self->helper = weir__helper_new(self->fd, self->writing);
+    if (!self->helper)
+        self->helper = weir__helper_new(self->fd, self->kind == FILE_KIND, self->writing);
     if (!self->helper) return -1;
     return weir__helper_run(self->helper, parts, count, atomic_load(&self->interrupt));
 }

@@ -1,6 +1,7 @@
 #include "helper.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -23,7 +24,7 @@ enum { OWNER, THREAD };
  * `buffer` to and fro. The thread ends once the owner has closed its end. */
 struct helper {
     int fd, ends[2];
-    bool writing, terminal;
+    bool is_file, writing, terminal;
     atomic_bool abandoned;
     atomic_bool half_gone; /* whichever of the two lets go last frees it */
     pthread_t thread;
@@ -31,6 +32,7 @@ struct helper {
 };
 
 static void destroy(helper *self) {
+    if (!self->is_file && self->fd >= 0) close(self->fd);
     if (self->buffer != MAP_FAILED) munmap(self->buffer, BUFFER_SIZE);
     free(self);
 }
@@ -74,7 +76,7 @@ static void *serve(void *argument) {
 
 /* Returns 0 or an errno. */
 static int start(helper *self) {
-    if (self->buffer == MAP_FAILED ||
+    if (self->fd < 0 || self->buffer == MAP_FAILED ||
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, self->ends))
         return errno;
     sigset_t mask = weir_signals_block();
@@ -86,10 +88,11 @@ static int start(helper *self) {
     return error;
 }
 
-helper *weir__helper_new(int fd, bool writing) {
+helper *weir__helper_new(int fd, bool is_file, bool writing) {
     helper *self = malloc(sizeof *self);
     if (!self) return NULL;
-    *self = (helper){.fd = fd, .writing = writing, .terminal = !writing && isatty(fd)};
+    *self = (helper){.is_file = is_file, .writing = writing, .terminal = !writing && isatty(fd)};
+    self->fd = is_file ? fd : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     self->buffer =
         mmap(NULL, BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     int error = start(self);

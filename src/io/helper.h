@@ -3,9 +3,7 @@
  * Nothing interrupts a read from a file server that has died, and only a signal handler interrupts
  * one from a pipe. So the thread shares no memory with the graph, and cleans up after itself if it
  * ever comes back. A call that is given up has its buffer made inaccessible: the kernel then fails
- * it with EFAULT, and leaves the input for the next reader.
- *
- * It uses the caller's descriptor, for closing a duplicate would release the process's locks. */
+ * it with EFAULT, and leaves the input for the next reader. */
 #ifndef WEIR_IO_HELPER_H
 #define WEIR_IO_HELPER_H
 
@@ -15,8 +13,9 @@
 
 typedef struct helper helper;
 
-/* Starts a thread that reads or writes `fd`. NULL sets errno. */
-helper *weir__helper_new(int fd, bool writing);
+/* Starts a thread that reads or writes a duplicate of `fd`, or for a file `fd` itself: closing a
+ * duplicate would release the process's record locks. NULL sets errno. */
+helper *weir__helper_new(int fd, bool is_file, bool writing);
 
 /* As writev(), or readv() for one part. A read that would wait for input is EAGAIN. It fails with
  * ECANCELED shortly after `interrupt` becomes readable, and is then good only for freeing. */
