@@ -43,6 +43,9 @@ typedef struct weir_actor_options {
      * waits need no such help; they return WEIR_CANCELLED. The turn then returns WEIR_OK or
      * WEIR_CANCELLED, and the actor ends for the reason it was interrupted. */
     void (*interrupt)(void *state);
+    /* For a blocking source: it gets no thread and no turn while all its items would go to an input
+     * that is not wanted yet. If it ends before that, its `finish` must not wait. */
+    bool on_demand;
     WEIR_RESERVED;
 } weir_actor_options;
 

@@ -42,6 +42,11 @@ WEIR_API void weir_in_set_ends_actor(weir_in *in);
  * switched something and goes on: an actor can hand on what it holds first. */
 WEIR_API void weir_in_set_sees_errors(weir_in *in);
 
+/* Says that the actor has no use for this input yet, before the start, and then that it has, in its
+ * turn. That holds back the `on_demand` sources whose items all come here, directly or through
+ * actors that have one output and wait only for links. Other items arrive as usual. */
+WEIR_API void weir_in_set_wanted(weir_in *in, bool wanted);
+
 /* The input's type, or NULL for NULL. It lives as long as the graph. From any thread. */
 WEIR_API const weir_type *weir_in_type(const weir_in *in);
 

@@ -69,6 +69,7 @@ static weir_actor *make(weir_graph *graph, const weir_actor_options *options) {
     if (options->blocking &&
         (!weir__actor_unshare(actor) || !weir__blocking_new(actor, options->interrupt)))
         return NULL;
+    if (options->blocking) actor->info->on_demand = options->on_demand;
     *(graph->last_actor ? &graph->last_actor->next : &graph->actors) = actor;
     graph->actor_count++;
     return graph->last_actor = actor;

@@ -32,7 +32,8 @@ struct actor_info {
     const char *name;
     weir_finish_fn *finish;
     struct blocking *blocking;
-    bool shared, background, handles_stop;
+    weir_actor *next_waiting; /* for demand at the same input */
+    bool shared, background, handles_stop, on_demand;
     ATOMIC(uint64_t) turns; /* if its graph is observed */
     /* Only an actor with custom ports uses the rest, and has one of its own. */
     weir_status outcome;   /* while it is ending but still owes */
@@ -101,6 +102,11 @@ static inline bool actor_may_act(weir_actor *actor, const weir_port *port, const
 bool weir__blocking_new(weir_actor *actor, void (*interrupt)(void *state));
 /* Makes the thread, which waits for the actor to be queued. Returns 0 or an errno. */
 int weir__blocking_start(weir_actor *actor);
+/* Before that: has the thread made only once the actor is resumed, or has to end. */
+void weir__blocking_defer(weir_actor *actor);
+void weir__blocking_resume(weir_actor *actor);
+/* Before the start: parks and defers an actor whose items all go to an input that is not wanted. */
+void weir__await_demand(weir_actor *source);
 /* For an actor that will never run. */
 void weir__blocking_discard(weir_actor *actor);
 /* Interrupts the actor if it has to end. */

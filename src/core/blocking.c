@@ -11,8 +11,10 @@ struct blocking {
     bool lost_hope;
     bool attendant; /* and so never counted */
     bool started;
+    bool threadless; /* it has ended while it was deferred */
     ATOMIC(bool) discarded;
-    struct mail farewell;
+    ATOMIC(bool) deferred;
+    struct mail resumption, farewell;
 };
 
 static void destroy(void *context) {
@@ -26,7 +28,7 @@ static void join(struct mail *mail, struct worker *worker) {
     (void)worker;
     struct blocking *blocking = container_of(mail, struct blocking, farewell);
     const struct actor_info *info = blocking->actor->info;
-    weir__thread_join(blocking->worker.thread);
+    if (!blocking->threadless) weir__thread_join(blocking->worker.thread);
     if (!blocking->attendant && atomic_sub(&info->graph->busy_threads, 1, ACQ_REL) == 1)
         weir__suspect(info->graph);
     weir__graph_let_go(info->graph, info->background ? HOLD : FOREGROUND_HOLD);
@@ -93,13 +95,52 @@ static void *work(void *argument) {
     return NULL;
 }
 
+static int start_thread(struct blocking *blocking) {
+    return weir__thread_start(&blocking->worker.thread, blocking->actor->info->name, work,
+                              blocking);
+}
+
 int weir__blocking_start(weir_actor *actor) {
     struct blocking *blocking = actor->info->blocking;
+    if (atomic_get(&blocking->deferred, RELAXED)) return 0;
     blocking->attendant = weir__is_attendant(actor);
     atomic_add(&graph_of(actor)->busy_threads, !blocking->attendant, RELAXED);
-    int errnum = weir__thread_start(&blocking->worker.thread, actor->info->name, work, blocking);
+    int errnum = start_thread(blocking);
     blocking->started = !errnum;
     return errnum;
+}
+
+/* An actor that only has to end, having had no turn, does that on this worker's thread. */
+static void resume(struct mail *mail, struct worker *worker) {
+    struct blocking *blocking = container_of(mail, struct blocking, resumption);
+    weir_actor *actor = blocking->actor;
+    weir__wake(worker, actor, NULL);
+    if (weir__actor_verdict(actor) == WEIR_OK) {
+        /* The actor takes this before it ends, so whoever joins the thread sees its handle. */
+        weir__mutex_lock(&blocking->mutex);
+        int errnum = start_thread(blocking);
+        weir__mutex_unlock(&blocking->mutex);
+        if (!errnum) return;
+        weir_fail_errno(errnum, "start a thread");
+        weir__error_blame(&this_thread()->error, actor->info->name);
+        weir_graph_fail(graph_of(actor), WEIR_ESYSTEM);
+    }
+    blocking->threadless = true;
+    work(blocking);
+    this_thread()->worker = worker;
+}
+
+void weir__blocking_defer(weir_actor *actor) {
+    struct blocking *blocking = actor->info->blocking;
+    blocking->hopeless = true;
+    blocking->resumption.deliver = resume;
+    atomic_set(&blocking->deferred, true, RELAXED);
+}
+
+void weir__blocking_resume(weir_actor *actor) {
+    struct blocking *blocking = actor->info->blocking;
+    if (atomic_swap(&blocking->deferred, false, RELAXED))
+        weir__post(graph_of(actor)->runtime, &blocking->resumption);
 }
 
 void weir__blocking_discard(weir_actor *actor) {
@@ -113,6 +154,7 @@ void weir__blocking_discard(weir_actor *actor) {
 void weir__blocking_review(weir_actor *actor) {
     struct blocking *blocking = actor->info->blocking;
     if (weir__actor_verdict(actor) == WEIR_OK) return;
+    weir__blocking_resume(actor);
     weir__event_set(&blocking->worker.event); /* ends a wait of weir's own */
     if (!blocking->interrupt) return;
     weir__mutex_lock(&blocking->mutex);

@@ -49,7 +49,8 @@ struct port_info {
     struct port_info *next_shared;
     ATOMIC(uint64_t) count; /* if PORT_COUNTED: a link's laps, or else bytes */
     ATOMIC(uint64_t) drops;
-    bool shared;
+    weir_actor *waiting; /* the sources that wait for this input to be wanted */
+    bool shared, unwanted;
 };
 
 /* One cache line, which only its own actor writes while items flow. */

@@ -85,6 +85,7 @@ static uint64_t prepare_all(weir_graph *graph) {
         const weir_port *port = prepare(actor);
         if (!unlinked) unlinked = port;
         any_custom |= !actor->info->shared;
+        if (actor->info->on_demand) weir__await_demand(actor);
         if (actor->schedule == QUEUED) {
             *ready = actor;
             ready = &actor->next_ready;

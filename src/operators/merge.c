@@ -102,14 +102,17 @@ weir_out *weir__gather(weir_graph *graph, weir_out *const *streams, size_t count
 static weir_status concat_turn(weir_actor *self, void *state) {
     join *j = state;
     weir_status status = merge_turn(self, j);
-    if (status == WEIR_OK) weir_port_switch(j->ins[j->ended], true);
-    return status;
+    if (status != WEIR_OK) return status;
+    weir_port_switch(j->ins[j->ended], true);
+    weir_in_set_wanted(j->ins[j->ended], true);
+    return WEIR_OK;
 }
 
 weir_out *weir_concat(weir_graph *graph, weir_out *const *streams, size_t count,
                       const weir_operator_options *options) {
     static const weir__kind kind = {"concat", sizeof(join), concat_turn, NULL};
     join *j = hold_errors(join_new(graph, streams, count, 1, &kind, options));
+    for (size_t i = 1; j && i < count; i++) weir_in_set_wanted(j->ins[i], false);
     return j ? j->op.out : NULL;
 }
 
