@@ -28,7 +28,8 @@ typedef struct weir_read_options {
  * that never returns holds up no ending, and leaves later input alone. `options` may be NULL. */
 WEIR_API weir_out *weir_read_fd(weir_graph *graph, int fd, const weir_read_options *options);
 
-/* The same for the file at `path`, which is copied, and opened when the graph starts. */
+/* The same for the file at `path`, which is copied, and opened when its bytes are wanted: at the
+ * start, or behind weir_concat(), when its turn comes. */
 WEIR_API weir_out *weir_read_file(weir_graph *graph, const char *path,
                                   const weir_read_options *options);
 

@@ -90,12 +90,14 @@ static bool make_interrupt(descriptor *self) {
 weir_actor *weir__descriptor_actor(weir_graph *graph, descriptor *self, const char *name,
                                    weir_turn_fn *turn, weir_finish_fn *finish) {
     if (!name) name = self->writing ? "write" : "read";
-    return self->actor = weir_actor_new_with(graph, &(weir_actor_options){.name = name,
-                                                                          .turn = turn,
-                                                                          .state = self,
-                                                                          .finish = finish,
-                                                                          .blocking = true,
-                                                                          .interrupt = interrupt});
+    weir_actor_options options = {.name = name,
+                                  .turn = turn,
+                                  .state = self,
+                                  .finish = finish,
+                                  .blocking = true,
+                                  .interrupt = interrupt,
+                                  .on_demand = !self->writing};
+    return self->actor = weir_actor_new_with(graph, &options);
 }
 
 weir_status weir__descriptor_wait(descriptor *self, int milliseconds) {
