@@ -1,6 +1,6 @@
 /* libweir-nats beside hand-written loops on the same client, with a memory stream.
  *
- *     tools/with-nats build/bin/weir-bench-nats [MESSAGES [BYTES [publish|consume|map]]]
+ *     tools/with-nats build/bin/weir-bench-nats [MESSAGES [BYTES [publish|single|consume|map]]]
  *
  * It makes and deletes the streams "bench" and "weir-map-bench" on the server that NATS_URL names.
  */
@@ -50,12 +50,31 @@ static weir_status make_payload(void *context, void *result) {
     return (*left)-- > 0 ? WEIR_OK : WEIR_DONE;
 }
 
-static void publish_with_weir(size_t unordered) {
+static void publish_with(const weir_nats_publish_options *options) {
     long left = count;
     weir_graph *graph = weir_graph_new(NULL);
     weir_nats_publish(weir_generate(graph, &weir_bytes_type, make_payload, &left, NULL), &server,
-                      "bench", &(weir_nats_publish_options){.unordered = unordered});
+                      "bench", options);
     run(graph);
+}
+
+static void publish_with_weir(size_t unordered) {
+    publish_with(&(weir_nats_publish_options){.unordered = unordered});
+}
+
+/* Publishing with a single message under way, as order demands in a cluster. */
+
+static void single_by_hand(size_t unused) {
+    for (long i = 0; i < count; i++) {
+        char id[32];
+        snprintf(id, sizeof id, "%ld", i);
+        check(js_Publish(NULL, js, "bench", payload.data, (int)payload.size,
+                         &(jsPubOptions){.MsgId = id}, NULL));
+    }
+}
+
+static void single_with_weir(size_t unused) {
+    publish_with(&(weir_nats_publish_options){.window = 1});
 }
 
 /* Consuming. Both wait until the server has the last acknowledgement. */
@@ -160,6 +179,8 @@ int main(int argc, char **argv) {
         {"publish, by hand", publish_by_hand, true, 0, {0}},
         {"publish, weir, ordered", publish_with_weir, false, 1, {0}},
         {"publish, weir, unordered", publish_with_weir, true, 2, {0}},
+        {"single, by hand", single_by_hand, 0, 0, {0}},
+        {"single, weir", single_with_weir, 0, 1, {0}},
         {"consume 32, by hand", consume_by_hand, 32, 0, {0}},
         {"consume 32, weir", consume_with_weir, 32, 1, {0}},
         {"consume 1024, by hand", consume_by_hand, 1024, 0, {0}},
@@ -171,7 +192,7 @@ int main(int argc, char **argv) {
     if (argc > 1) count = strtol(argv[1], NULL, 10);
     long size = argc > 2 ? strtol(argv[2], NULL, 10) : 128;
     require(server.url && count > 0 && size > 0,
-            "usage: NATS_URL=URL weir-bench-nats [MESSAGES [BYTES [publish|consume|map]]]");
+            "usage: NATS_URL=URL weir-bench-nats [MESSAGES [BYTES [publish|single|consume|map]]]");
     payload = (weir_bytes){calloc(1, (size_t)size), (size_t)size, NULL};
     require(payload.data, "out of memory");
 

@@ -71,7 +71,8 @@ typedef struct weir_nats_publish_options {
 
 /* Publishes `stream` to `subject`, in order and once each, and succeeds only when the server has
  * stored it all. It waits for as long as the server's stream is full. An error that arrives, or an
- * item over the server's limit (WEIR_ELIMIT), fails it once the items before that are stored.
+ * item over the server's limit (WEIR_ELIMIT), fails it once the items before that are stored. So
+ * does, with WEIR_EFAIL, a server that stores an item after it has dropped the one before.
  *
  * The items may also be weir_nats_message: each is acknowledged when its `bytes` are stored. */
 WEIR_API void weir_nats_publish(weir_out *stream, const weir_nats_server *server,

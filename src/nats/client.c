@@ -216,6 +216,13 @@ weir_status weir__client_trouble(client *c, const char *format, ...) {
     return retry_later(c, &c->trouble_until, cause);
 }
 
+weir_status weir__client_confirm_missing(client *c) {
+    if (!c->missing_until) c->missing_until = weir_after(WEIR_SECOND);
+    if (!c->reached || weir_now() >= c->missing_until) return WEIR_OK;
+    weir__bell_alarm(&c->bell, weir_after(RETRY_DELAY));
+    return WEIR_EAGAIN;
+}
+
 static bool may_pass(natsStatus status, jsErrCode code) {
     switch (code) {
     case JSClusterIncompleteErr:

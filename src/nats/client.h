@@ -56,6 +56,7 @@ typedef struct client {
     size_t max_payload;
     bool reached;                        /* JetStream has answered, so silence is an outage */
     weir_time down_until, trouble_until; /* when patience runs out, or 0 */
+    weir_time missing_until;
 
     pthread_mutex_t lock;
     pthread_cond_t news; /* for weir__client_await() */
@@ -88,6 +89,11 @@ void weir__client_flush(client *c);
 
 /* Notes that something went wrong which may pass. Zero `trouble_until` when it has. */
 weir_status weir__client_trouble(client *c, const char *format, ...) WEIR_PRINTF(2);
+
+/* Call it on being told that a stream or consumer does not exist: WEIR_OK if that is to be
+ * believed. One that was there is given a second, since a cluster's new leader answers before it
+ * has read all of its log. Zero `missing_until` on finding it. */
+weir_status weir__client_confirm_missing(client *c);
 
 /* Turns what the NATS client returned, for `action` on `object`, into a status. */
 weir_status weir__client_status(client *c, natsStatus status, jsErrCode code, const char *action,

@@ -325,7 +325,7 @@ static weir_status send_items(outbox *o) {
     }
     weir__bell_alarm(&o->client.bell, o->silent);
     while (may_send(o, now)) TRY(send_next(o));
-    bool held_up = o->sent < o->end && o->sent - o->stored <= FEW;
+    bool held_up = (o->sent < o->end || !has_room(o, o->end)) && o->sent - o->stored <= FEW;
     if (o->sent > before && (held_up || o->urgent)) weir__client_flush(&o->client);
     return WEIR_OK;
 }

@@ -69,6 +69,7 @@ static void measure(publisher *p, const jsStreamInfo *info) {
 static weir_status lookup_status(outbox *o, natsStatus s, jsErrCode code) {
     if (s != NATS_NOT_FOUND)
         return weir__client_status(&o->client, s, code, "find the stream for", o->subject);
+    TRY(weir__client_confirm_missing(&o->client));
     return weir_fail(WEIR_EINVAL, "no stream at %s stores the subject \"%s\"", o->client.label,
                      o->subject);
 }
@@ -95,6 +96,7 @@ static weir_status inspect(outbox *o) {
     jsOptions filter = {.Stream.Info.SubjectsFilter = o->subject};
     natsStatus s = js_GetStreamInfo(&info, o->client.js, p->stream, &filter, &code);
     TRY(lookup_status(o, s, code));
+    o->client.missing_until = 0;
     weir_status status = check_stream(p, info);
     if (status == WEIR_OK) status = set_limit(p, info->Config);
     if (status == WEIR_OK) measure(p, info);

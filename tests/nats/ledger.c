@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <unistd.h>
+#include <weir/inspect.h>
 
 enum {
     SINKS = 4,     /* of each stream. The last is `unordered` */
@@ -90,10 +91,9 @@ static bool hand_over(const char *stream, test_server *wanted) {
 
 /* What a source has seen of each sink's items, which are the ints from 0. */
 typedef struct tally {
-    unsigned char seen[SINKS][MOST];
+    bool seen[SINKS][MOST];
     atomic_int distinct[SINKS];
     int repeats; /* deliveries of an item that it had */
-    int copies;  /* those that were a message's first delivery, so that the item was stored twice */
     int early;   /* items of a sink that keeps order which came before the one in front of them */
 } tally;
 
@@ -102,13 +102,11 @@ static weir_status note(void *context, void *item) {
     weir_nats_message *message = item;
     int sink = strrchr(message->subject, '.')[1] - '0', number = message_number(message);
     if (number < 0 || number >= MOST) return weir_fail(WEIR_EFAIL, "a message was damaged");
-    enum { SEEN = 1, FIRST_TRY = 2 } marks = SEEN | (message->tries == 1 ? FIRST_TRY : 0);
-    unsigned char *seen = &t->seen[sink][number];
-    t->repeats += *seen != 0;
-    t->copies += (*seen & marks & FIRST_TRY) != 0;
+    bool *seen = &t->seen[sink][number];
+    t->repeats += *seen;
     t->early += sink < SINKS - 1 && number > 0 && !seen[-1];
     t->distinct[sink] += !*seen;
-    *seen |= marks;
+    *seen = true;
     weir_nats_ack(message);
     return WEIR_OK;
 }
@@ -201,11 +199,18 @@ static bool has_all(const tally *t, const account *a) {
     return true;
 }
 
+static void assert_stored_once(const account *a) {
+    jsStreamInfo *info = NULL;
+    await(js_GetStreamInfo(&info, server_js(live_node()), a->name, NULL, NULL) == NATS_OK);
+    uint64_t stored = info->State.LastSeq;
+    jsStreamInfo_Destroy(info);
+    assert_int_equal(stored, total_of(a));
+}
+
 /* Reads the log from its start, now that nothing disturbs that. */
 static void audit_log(weir_graph *g) {
     long total = total_of(&ledger.log);
-    await(stream_size(live_node(), "log") >= 0);
-    assert_int_equal(stream_size(live_node(), "log"), total);
+    assert_stored_once(&ledger.log);
     weir_out *messages = weir_nats_consume(
         g, &cluster, "log", "audit", &(weir_nats_consume_options){.ack_wait = 60 * WEIR_SECOND});
     weir_for_each(weir_take_first(messages, (uint64_t)total, NULL), note, &ledger.audit, NULL);
@@ -218,6 +223,7 @@ static void close_ledger(weir_graph *g) {
     await_progress();
     ledger.mapped.limit = 0;
     for (int i = 0; i < SINKS; i++) ledger.log.made[i].limit = ledger.queue.made[i].limit = 0;
+    await(all_is_well() && weir_graph_wait(ledger.producers, 0) != WEIR_ETIMEOUT);
     assert_ends(ledger.producers, WEIR_OK);
     assert_int_equal(ledger.results->count, ledger.mapped.count);
     assert_true(ledger.results->ordered);
@@ -232,7 +238,20 @@ static void close_ledger(weir_graph *g) {
                   ledger.log.live.repeats + ledger.queue.live.repeats);
 }
 
+/* A graph that still runs is one that a failed test waited for. */
+static void explain_stall(void) {
+    if (!ledger.consumers || weir_graph_wait(ledger.consumers, 0) != WEIR_ETIMEOUT) return;
+    weir_explain(ledger.producers, stdout);
+    weir_explain(ledger.consumers, stdout);
+    for (int i = 0; i < SINKS; i++)
+        printf("sink %d: log %d of %d, queue %d of %d\n", i, ledger.log.live.distinct[i],
+               ledger.log.made[i].count, ledger.queue.live.distinct[i], ledger.queue.made[i].count);
+    for (size_t i = 0; i < node_count; i++)
+        puts(test_run("grep -v INF '%s/log' | tail", nodes[i].folder).text);
+}
+
 static int teardown(void **state) {
+    explain_stall();
     weir_graph_free(ledger.producers);
     weir_graph_free(ledger.consumers);
     memset(&ledger, 0, sizeof ledger);
@@ -249,7 +268,7 @@ static void stay_healthy(weir_graph *g, size_t count) {
     open_ledger(g, count);
     for (int i = 0; i < 3; i++) await_progress();
     close_ledger(g);
-    assert_int_equal(ledger.queue.live.copies, 0);
+    assert_stored_once(&ledger.queue);
     assert_int_equal(ledger.queue.live.early, 0);
 }
 
@@ -271,6 +290,8 @@ static void lose_leader(weir_graph *g, size_t count, int signal) {
     if (count > 1) await_progress();
     server_start(leader);
     close_ledger(g);
+    /* A server that restarts forgets the ids of the messages that have left a queue. */
+    if (count > 1) assert_stored_once(&ledger.queue);
 }
 
 static void restart(weir_graph *g, size_t count) {
