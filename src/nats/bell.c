@@ -39,4 +39,6 @@ void weir__bell_clear(bell *b) {
 
 void weir__bell_alarm(bell *b, weir_time deadline) {
     if (deadline < b->alarm) b->alarm = deadline;
+    /* If another member of its group began this turn, ready() is not asked until the next wake. */
+    if (deadline < b->armed) weir_port_wake_at(b->port, b->armed = deadline);
 }

@@ -276,6 +276,32 @@ static void a_lone_sink_sends_nothing_that_is_refused(void **state) {
     }
 }
 
+/* The second item finds the sink idle and the stream full, and nothing else will wake the sink. */
+static void an_idle_sink_that_finds_no_room_asks_again(void **state) {
+    weir_sender *sender;
+    weir_receiver *receiver;
+    assert_ok(weir_nats_stream_add(&shared.at, "one", "one",
+                                   &(weir_nats_stream_options){.max_messages = 1}));
+    assert_ok(weir_queue_new(&sender, &receiver, WEIR_TYPE(int), 1, NULL));
+    weir_nats_publish(weir_from_queue(*state, receiver, NULL), &shared.at, "one", NULL);
+    assert_ok(weir_graph_start(*state));
+    assert_ok(weir_send(sender, &(int){0}, WEIR_NEVER));
+    await(stream_size(&shared, "one") == 1);
+
+    natsSubscription *questions = NULL;
+    natsConnection_SubscribeSync(&questions, shared.connection, "$JS.API.STREAM.INFO.one");
+    assert_int_equal(natsConnection_Flush(shared.connection), NATS_OK);
+    assert_ok(weir_send(sender, &(int){1}, WEIR_NEVER));
+    uint64_t asked = 0;
+    await(natsSubscription_QueuedMsgs(questions, &asked) == NATS_OK && asked > 1);
+    natsSubscription_Destroy(questions);
+
+    assert_int_equal(js_DeleteMsg(shared.js, "one", 1, NULL, NULL), NATS_OK);
+    weir_sender_close(sender);
+    assert_ends(*state, WEIR_OK);
+    assert_int_equal(stream_size(&shared, "one"), 1);
+}
+
 static void rivals_for_a_stream_that_is_full_lose_nothing(void **state) {
     static const char *const subjects[] = {"crowds.0", "crowds.1", "crowds.2"};
     int next[3] = {0};
@@ -322,6 +348,7 @@ int main(void) {
         POOL_TEST(it_fails_when_the_last_interested_consumer_goes),
         POOL_TEST(mirrors_and_republished_copies_get_every_message),
         POOL_TEST(a_lone_sink_sends_nothing_that_is_refused),
+        POOL_TEST(an_idle_sink_that_finds_no_room_asks_again),
         POOL_TEST(rivals_for_a_stream_that_is_full_lose_nothing),
         POOL_TEST(a_message_that_overtakes_a_lost_one_is_an_error),
     };
