@@ -10,14 +10,14 @@ weir_status weir__target_check(const jsStreamConfig *config, bool old_server) {
                          "the stream \"%s\" discards old messages when it is full; have it discard "
                          "new ones, or set `lossy`",
                          config->Name);
-    /* There each replica decides for itself whether the stream is full, and removes what has been
-     * acknowledged in its own time, so one refuses a message that the leader says is stored. */
-    if (old_server && limited && config->Replicas > 1 && config->Retention != js_LimitsPolicy)
-        return weir_fail(
-            WEIR_EINVAL,
-            "nats-server 2.9 loses messages when the replicas of \"%s\" are full; use "
-            "2.10.11 or later, one replica, no limits, or a stream that keeps messages",
-            config->Name);
+    /* There each replica decides for itself whether to store a message. After a restart, or when it
+     * is behind in removing messages from a full stream, it leaves out some that the leader has
+     * acknowledged, and so does a consumer that reads from it. */
+    if (old_server && config->Replicas > 1)
+        return weir_fail(WEIR_EINVAL,
+                         "nats-server 2.9 loses messages on the replicas of \"%s\"; use a newer "
+                         "server or one replica, or set `lossy`",
+                         config->Name);
     return WEIR_OK;
 }
 

@@ -20,6 +20,7 @@ enum {
 static test_server nodes[3];
 static test_port routes[3];
 static size_t node_count;
+static bool replicated; /* the streams are, which the sink refuses on nats-server 2.9 */
 static char urls[200];
 static const weir_nats_server cluster = {.url = urls};
 
@@ -41,6 +42,7 @@ static bool have_all_joined(void) {
 
 static void start_nodes(size_t count) {
     node_count = count;
+    replicated = count > 1 && !server_is_2_9();
     *urls = '\0';
     for (size_t i = 0; i < count; i++) routes[i] = port_reserve();
     for (size_t i = 0; i < count; i++) {
@@ -137,11 +139,10 @@ static void add_sink(weir_graph *g, const char *stream, int index, test_counter 
                           .capacity = 4, .window = 100, .unordered = index == SINKS - 1});
 }
 
-/* A full queue on the replicas of nats-server 2.9 is refused, so there it has no limit. */
 static void open_account(account *a, const char *name, weir_nats_stream_options options) {
     char subjects[32];
     snprintf(subjects, sizeof subjects, "%s.*", name);
-    if (node_count > 1 && server_is_2_9()) options.max_messages = 0;
+    options.replicas = replicated ? 3 : 1;
     assert_ok(weir_nats_stream_add(&cluster, name, subjects, &options));
     a->name = name;
     for (int i = 0; i < SINKS; i++) add_sink(ledger.producers, name, i, &a->made[i]);
@@ -214,7 +215,8 @@ static void audit_log(weir_graph *g) {
     weir_out *messages = weir_nats_consume(
         g, &cluster, "log", "audit", &(weir_nats_consume_options){.ack_wait = 60 * WEIR_SECOND});
     weir_for_each(weir_take_first(messages, (uint64_t)total, NULL), note, &ledger.audit, NULL);
-    assert_run(g, WEIR_OK);
+    assert_ok(weir_graph_start(g));
+    assert_ends(g, WEIR_OK);
     assert_true(has_all(&ledger.audit, &ledger.log));
     assert_int_equal(ledger.audit.early, 0);
 }
@@ -246,6 +248,8 @@ static void explain_stall(void) {
     for (int i = 0; i < SINKS; i++)
         printf("sink %d: log %d of %d, queue %d of %d\n", i, ledger.log.live.distinct[i],
                ledger.log.made[i].count, ledger.queue.live.distinct[i], ledger.queue.made[i].count);
+    printf("set aside: %ld from the log, %ld from the queue\n",
+           stream_size(live_node(), "log-failed"), stream_size(live_node(), "queue-failed"));
     for (size_t i = 0; i < node_count; i++)
         puts(test_run("grep -v INF '%s/log' | tail", nodes[i].folder).text);
 }
@@ -272,26 +276,26 @@ static void stay_healthy(weir_graph *g, size_t count) {
     assert_int_equal(ledger.queue.live.early, 0);
 }
 
-/* Makes one server the leader of every stream, and returns it. */
+/* Makes one server the leader of every stream that can move, and returns it. */
 static test_server *gather_leaders(void) {
     test_server *leader;
     await((leader = leader_of("log")));
-    await(hand_over("queue", leader));
+    if (replicated) await(hand_over("queue", leader));
     await(hand_over("weir-map-s", leader));
     await_progress();
     return leader;
 }
 
-/* The others carry on without the leader, if there are others, and then it comes back. */
+/* The others carry on without the leader, if they have replicas, and then it comes back. */
 static void lose_leader(weir_graph *g, size_t count, int signal) {
     open_ledger(g, count);
     test_server *leader = gather_leaders();
     server_end(leader, signal);
-    if (count > 1) await_progress();
+    if (replicated) await_progress();
     server_start(leader);
     close_ledger(g);
     /* A server that restarts forgets the ids of the messages that have left a queue. */
-    if (count > 1) assert_stored_once(&ledger.queue);
+    if (replicated) assert_stored_once(&ledger.queue);
 }
 
 static void restart(weir_graph *g, size_t count) {
@@ -318,10 +322,9 @@ static void the_leader_of_three_enters_lame_duck_mode(void **state) {
 
 static void three_nodes_restart(void **state) { restart(*state, 3); }
 
-static void three_nodes_that_cannot_stay_healthy_when_full_are_refused(void **state) {
+static void three_nodes_whose_replicas_cannot_stay_healthy_are_refused(void **state) {
     start_nodes(3);
-    assert_ok(weir_nats_stream_add(&cluster, "queue", "queue",
-                                   &(weir_nats_stream_options){.max_messages = 20}));
+    assert_ok(weir_nats_stream_add(&cluster, "queue", "queue", NULL));
     weir_nats_publish(test_source(*state, WEIR_TYPE(int), 10, WEIR_DONE), &cluster, "queue", NULL);
     bool refused = server_is_2_9();
     assert_run(*state, refused ? WEIR_EINVAL : WEIR_OK);
@@ -341,7 +344,7 @@ int main(int argc, char **argv) {
         LEDGER_TEST(the_leader_of_three_is_killed),
         LEDGER_TEST(the_leader_of_three_enters_lame_duck_mode),
         LEDGER_TEST(three_nodes_restart),
-        LEDGER_TEST(three_nodes_that_cannot_stay_healthy_when_full_are_refused),
+        LEDGER_TEST(three_nodes_whose_replicas_cannot_stay_healthy_are_refused),
     };
     if (argc > 1) cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
