@@ -62,7 +62,8 @@ function(weir_library part file)
 endfunction()
 
 weir_library(weir weir NEEDS Threads::Threads
-             FOLDERS src src/os src/core src/sync src/reactive src/operators src/inspect)
+             FOLDERS src src/os src/base src/schedule src/graph src/port src/ending src/run
+                     src/sync src/reactive src/operators src/inspect)
 
 if(WEIR_IO)
     weir_find(libuv)

@@ -3,9 +3,9 @@
  * The first graph to end replaces a file, and the later ones of the process add to it. That takes
  * the library's only global state, which a program that sets none of the variables never touches.
  */
-#include "core/core.h"
 #include "inspect/monitor.h"
 #include "inspect/trace.h"
+#include "run/run.h"
 
 #include <errno.h>
 #include <fcntl.h>

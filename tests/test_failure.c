@@ -64,10 +64,12 @@ static void error_reaches_an_actor_that_waits_on_another_port(void **state) {
     assert_int_equal(p->turns, 0);
 }
 
-static void error_is_not_lost_behind_items_that_nobody_can_take(void **state) {
-    probe *p = consumer_of(silence(*state), 1, do_nothing);
-    weir_in_from(p->actor, test_source(*state, INT, 3, WEIR_EINVAL), 8);
-    assert_run(*state, WEIR_EINVAL);
+static void error_that_a_cancel_keeps_from_arriving_is_the_result(void **state) {
+    probe *p = stalled(consumer_of(test_source(*state, INT, 3, WEIR_EINVAL), 8, do_nothing));
+    start_and_settle(*state);
+    assert_running(*state);
+    weir_graph_cancel(*state);
+    assert_result(*state, WEIR_EINVAL);
     assert_int_equal(p->turns, 0);
 }
 
@@ -76,19 +78,19 @@ static weir_status put_one_and_fail(probe *p) {
     return fail_at_once(p);
 }
 
-static void error_is_not_lost_when_its_consumer_ends_first(void **state) {
+static void error_that_a_finish_was_told_of_outlasts_its_consumer(void **state) {
     test_collect(producer_new(*state, put_one_and_fail)->out)->limit = 1;
     assert_run(*state, WEIR_ESYSTEM);
 }
 
-static void error_is_not_lost_on_an_input_that_is_off(void **state) {
+static void error_is_forgotten_on_an_input_that_stays_off(void **state) {
     probe *p = consumer_of(test_source(*state, INT, 0, WEIR_EINVAL), 1, end_at_once);
     weir_port_switch(p->in, false);
     weir_timer_after(weir_timer_new(p->actor), WEIR_SECOND);
-    assert_run(*state, WEIR_EINVAL);
+    assert_ok(weir_graph_run(*state));
 }
 
-static void result_is_the_first_error(void **state) {
+static void result_is_the_first_error_to_reach_a_sink(void **state) {
     weir_graph *g = *state;
     probe *late = probe_new(g, "late", return_context);
     late->context = &(weir_status){WEIR_ELIMIT};
@@ -96,7 +98,7 @@ static void result_is_the_first_error(void **state) {
     probe *early = producer_new(g, put_one_and_fail);
     weir_timer_after(weir_timer_new(early->actor), WEIR_SECOND);
     weir_in_from(late->actor, early->out, 1);
-    assert_run(g, WEIR_ESYSTEM);
+    assert_run(g, WEIR_ELIMIT);
 }
 
 static void failure_outranks_a_stop(void **state) {
@@ -198,10 +200,10 @@ int main(void) {
         BOTH_TEST(actors_that_the_error_will_not_reach_are_cancelled),
         BOTH_TEST(error_reaches_every_output),
         BOTH_TEST(error_reaches_an_actor_that_waits_on_another_port),
-        BOTH_TEST(error_is_not_lost_behind_items_that_nobody_can_take),
-        BOTH_TEST(error_is_not_lost_when_its_consumer_ends_first),
-        SIM_TEST(error_is_not_lost_on_an_input_that_is_off),
-        SIM_TEST(result_is_the_first_error),
+        SIM_TEST(error_that_a_cancel_keeps_from_arriving_is_the_result),
+        BOTH_TEST(error_that_a_finish_was_told_of_outlasts_its_consumer),
+        SIM_TEST(error_is_forgotten_on_an_input_that_stays_off),
+        SIM_TEST(result_is_the_first_error_to_reach_a_sink),
         BOTH_TEST(failure_outranks_a_stop),
         BOTH_TEST(failing_background_actor_fails_the_graph),
         BOTH_TEST(caught_error_does_not_fail_the_graph),

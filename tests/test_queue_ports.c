@@ -422,26 +422,20 @@ static void senders_to_a_full_queue_take_turns(void **state) {
 }
 
 static weir_status send_minus_one(void *sender) {
-    /* So that waking it does not take the CPU from the thread that means to beat it. */
-    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
     return weir_send(sender, &(int){-1}, WEIR_NEVER);
 }
 
-static void thread_that_was_beaten_to_a_slot_gets_the_next(void **state) {
+static void room_goes_to_the_thread_that_waits_for_it(void **state) {
     queue q = queue_of(INT, 1);
     int value = 0;
     assert_ok(weir_try_send(q.sender, &value));
-    caller thread;
-    for (;;) {
+    for (int round = 0; round < 100; round++) {
+        caller thread;
         caller_block(&thread, send_minus_one, q.sender);
         assert_ok(weir_try_receive(q.receiver, &value));
-        if (weir_try_send(q.sender, &(int){1}) == WEIR_OK) break;
+        assert_status(weir_try_send(q.sender, &value), WEIR_EAGAIN);
         assert_ok(caller_join(&thread));
     }
-    while (!asleep(thread.id)) sched_yield();
-    assert_ok(weir_try_receive(q.receiver, &value));
-    assert_status(weir_try_send(q.sender, &value), WEIR_EAGAIN);
-    assert_ok(caller_join(&thread));
     queue_close(q);
 }
 
@@ -473,7 +467,7 @@ int main(void) {
         POOL_TEST(end_comes_behind_an_item_that_another_receiver_may_leave),
         BOTH_TEST(span_of_a_cancelled_output_spares_what_it_owes),
         cmocka_unit_test(senders_to_a_full_queue_take_turns),
-        cmocka_unit_test(thread_that_was_beaten_to_a_slot_gets_the_next),
+        cmocka_unit_test(room_goes_to_the_thread_that_waits_for_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -21,8 +21,9 @@ typedef weir_status weir_turn_fn(weir_actor *self, void *state);
 
 /* Called once, after the last turn and before the outputs end, with how the actor ended: WEIR_OK,
  * WEIR_STOPPED, WEIR_CANCELLED (with the graph, or because no output is wanted any more), or an
- * error, which is then also the last error. It cannot use the ports. Returning a failure turns a
- * clean outcome into that failure. `self` is NULL if the actor could not be made. */
+ * error, which is then also the last error. It cannot use the ports. A failure that it returns,
+ * other than the outcome itself, always counts, and takes the place of a clean end. `self` is NULL
+ * if the actor could not be made. */
 typedef weir_status weir_finish_fn(weir_actor *self, void *state, weir_status outcome);
 
 /* All but `turn` may be zero. */
@@ -37,6 +38,9 @@ typedef struct weir_actor_options {
      * actors and the child graphs have ended. If it has no input or output, a stop or an error
      * elsewhere leaves it running until then, and it does not hide a deadlock. */
     bool background;
+    /* Says that `finish` commits and undoes nothing, so that an error may still be forgotten after
+     * it has been told of it. */
+    bool finish_only_frees;
     /* Called at most once, from another thread and before `finish`, when a blocking actor has to
      * end. It must make the present call return and the next one too, for the turn may be just
      * about to make it: write to a pipe that the turn polls, or shut its socket down. weir's own

@@ -18,14 +18,20 @@ typedef struct weir_graph_options {
     weir_runtime *runtime; /* NULL: the parent's, or a pool of its own */
     size_t workers;        /* of that pool of its own */
     /* Makes this a child, which can start only while its parent runs. It is cancelled when the
-     * parent is cancelled or fails, and the parent ends only after it. Stopping the parent leaves
-     * it running, and its result does not change the parent's. */
+     * parent is cancelled or fails, and the parent ends only after it. If it fails, and its last
+     * handle goes before `done`, a wait or the start has told anybody, the parent fails with it. */
     weir_graph *parent;
     /* Called once with the result, after every finish callback and before any wait returns. It
      * runs where turns do and must not block. If the graph never runs, the call that found that
      * out makes it; `graph` is NULL if that was weir_graph_new(). */
     void (*done)(weir_graph *graph, weir_status result, void *context);
     void *context;
+    /* Stopping the parent stops it too, as it must if it has an endless source. Otherwise it is
+     * work that has been accepted, and runs on. */
+    bool stops_with_parent;
+    /* If it or a descendant fails or is cancelled, an output into a queue only leaves that queue,
+     * provided that the sender handle has ever been retained and the receivers are elsewhere. */
+    bool fails_alone;
     WEIR_RESERVED;
 } weir_graph_options;
 
@@ -76,8 +82,7 @@ WEIR_API weir_status weir_graph_free(weir_graph *graph);
 WEIR_API weir_graph *weir_graph_retain(weir_graph *graph);
 
 /* Gives up a handle without cancelling or waiting, from any thread or turn: the memory comes back
- * when the graph has ended and its last handle has gone. A graph that has a pool of its own needs
- * weir_graph_free() for one of its handles. */
+ * when the graph has ended and its last handle has gone. So does a pool of its own. */
 WEIR_API void weir_graph_release(weir_graph *graph);
 
 /* The runtime that the graph runs on, or NULL for NULL. */

@@ -39,6 +39,10 @@ WEIR_API void weir_promise_free(weir_promise *promise);
  * caller's, and WEIR_EMISUSE becomes the result. It never waits, so a turn may call it. */
 #define weir_promise_fulfil(promise, item) weir_promise_fulfil_sized(promise, item, sizeof *(item))
 
+/* The same for a value that stands for only a prefix of its stream, which was stopped. Whoever
+ * waits gets the value with WEIR_STOPPED in place of WEIR_OK. */
+#define weir_promise_stop(promise, item) weir_promise_stop_sized(promise, item, sizeof *(item))
+
 /* Gives up a handle and makes a failure the result, unless there is one already, as in
  * `weir_promise_fail(p, weir_fail_errno(errno, "read"))`. Accepts NULL. */
 WEIR_API void weir_promise_fail(weir_promise *promise, weir_status status);
@@ -55,15 +59,16 @@ WEIR_API void weir_future_free(weir_future *future);
 /* The type of the value. NULL if there is no value, or for NULL. */
 WEIR_API const weir_type *weir_future_type(const weir_future *future);
 
-/* Waits for the result, and returns WEIR_OK or the failure, which also becomes the last error.
+/* Waits for the result, and returns WEIR_OK, WEIR_STOPPED if the value stands for a stream that was
+ * stopped, or the failure, which also becomes the last error.
  *
  * Returns WEIR_ETIMEOUT when `deadline` passes, WEIR_EMISUSE in a turn on the pool, and
  * WEIR_CANCELLED in a blocking actor that is interrupted; the result is still there for a later
  * call. A deadline of 0 makes it a try, which is allowed anywhere and returns WEIR_EAGAIN. */
 WEIR_API weir_status weir_future_wait(weir_future *future, weir_time deadline);
 
-/* The same, and on WEIR_OK the caller owns a copy of the value in `*item`. A value that cannot be
- * copied moves to the first who asks, and the others get WEIR_ECLOSED. */
+/* The same, and on WEIR_OK or WEIR_STOPPED the caller owns a copy of the value in `*item`. A value
+ * that cannot be copied moves to the first who asks, and the others get WEIR_ECLOSED. */
 #define weir_future_get(future, item, deadline)                                                    \
     weir_future_get_sized(future, item, sizeof *(item), deadline)
 
@@ -79,6 +84,9 @@ WEIR_API void weir_future_port_set_sees_errors(weir_port *port);
 /* weir_promise_fulfil() for an item of `size` bytes: NULL and 0 for a promise of no value. */
 WEIR_API weir_status weir_promise_fulfil_sized(weir_promise *promise, const void *item,
                                                size_t size);
+
+/* weir_promise_stop() likewise. */
+WEIR_API weir_status weir_promise_stop_sized(weir_promise *promise, const void *item, size_t size);
 
 /* weir_future_get() for an item of `size` bytes. */
 WEIR_API weir_status weir_future_get_sized(weir_future *future, void *item, size_t size,

@@ -56,6 +56,8 @@ typedef struct weir_actor_snapshot {
     weir_time running_for; /* about how long this turn has taken, if it is running */
     bool blocking, background;
     uint64_t turns; /* counted */
+    /* What a blocking actor's turn waits for inside weir, shown as a port would be, or NULL. */
+    const weir_port_snapshot *call;
 } weir_actor_snapshot;
 
 /* One graph. Its actors are adjacent, in the order of their making. */

@@ -21,6 +21,11 @@ static void say_permit(weir__text *text, const weir_port_snapshot *port) {
 }
 
 static void say_other(weir__text *text, const weir_port_snapshot *port) {
+    if (port->shared_name) {
+        weir__say(text, "the result of %s", strcmp(port->kind, "graph") ? "" : "graph ");
+        say_name(text, "", port->shared_name);
+        return;
+    }
     weir__say(text, "its ");
     weir__say_name(text, WEIR__TERMINAL, port->kind);
     if (port->due_in != WEIR_NEVER) {
@@ -45,11 +50,28 @@ static void say_stream(weir__text *text, const weir_port_snapshot *port, const c
     }
 }
 
+static void say_awaited(weir__text *text, const weir_port_snapshot *port, const char *other) {
+    weir__say(text, " for ");
+    if (weir__is_permit(port)) {
+        say_permit(text, port);
+    } else if (port->role == WEIR_PORT_OTHER) {
+        say_other(text, port);
+    } else {
+        say_stream(text, port, other);
+    }
+}
+
 /* What the actor does, as the rest of a sentence. */
 static void say_state(weir__text *text, const weir_snapshot *snapshot, const weir__wait *waits,
                       size_t index) {
     const weir_actor_snapshot *actor = &snapshot->actors[index];
     const weir__wait *wait = &waits[index];
+    const char *other = wait->next == WEIR_NONE ? NULL : snapshot->actors[wait->next].name;
+    if (actor->call) {
+        weir__say(text, " waits in its turn");
+        say_awaited(text, actor->call, other);
+        return;
+    }
     if (actor->state == WEIR_ACTOR_RUNNING) {
         weir__say(text, " has been running for %s on ", weir__duration(actor->running_for).text);
         weir__say(text, "%s",
@@ -65,14 +87,7 @@ static void say_state(weir__text *text, const weir_snapshot *snapshot, const wei
     weir__say(text, " waits");
     if (port->name) say_name(text, " on ", port->name);
     if (wait->choices > 1) weir__say(text, " (among %zu ports)", wait->choices);
-    weir__say(text, " for ");
-    if (weir__is_permit(port)) {
-        say_permit(text, port);
-    } else if (port->role == WEIR_PORT_OTHER) {
-        say_other(text, port);
-    } else {
-        say_stream(text, port, wait->next == WEIR_NONE ? NULL : snapshot->actors[wait->next].name);
-    }
+    say_awaited(text, port, other);
 }
 
 static void say_chain(weir__text *text, const weir_snapshot *snapshot, const weir__wait *waits,

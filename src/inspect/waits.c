@@ -5,7 +5,7 @@
 #define ON_PATH (WEIR_NONE - 2)
 
 bool weir__is_permit(const weir_port_snapshot *port) {
-    return port->role == WEIR_PORT_OTHER && port->shared_name;
+    return port->shared_name && (!strcmp(port->kind, "permit") || !strcmp(port->kind, "pool"));
 }
 
 bool weir__is_internal(const weir_port_snapshot *port) {
@@ -30,8 +30,8 @@ static bool index_queues(const weir_snapshot *snapshot, weir__index *ends) {
     return true;
 }
 
-static size_t counterpart(const weir_snapshot *snapshot, const weir__index *ends, size_t index) {
-    const weir_port_snapshot *port = &snapshot->ports[index];
+static size_t counterpart(const weir_snapshot *snapshot, const weir__index *ends,
+                          const weir_port_snapshot *port) {
     if (port->peer != WEIR_NONE) return snapshot->ports[port->peer].actor;
     if (port->role == WEIR_PORT_OTHER || !port->shared) return WEIR_NONE;
     return weir__index_find(ends, end_key(port, port->role == WEIR_PORT_INPUT));
@@ -47,17 +47,18 @@ static int relevance(const weir_snapshot *snapshot, const weir__index *ends, siz
         bool unset = !strcmp(port->kind, "timer") && port->due_in == WEIR_NEVER;
         return unset || !strcmp(port->kind, "stop") ? 2 : 3;
     }
-    size_t other = counterpart(snapshot, ends, index);
+    size_t other = counterpart(snapshot, ends, port);
     if (other == WEIR_NONE) return 4;
     const weir_actor_snapshot *producer = &snapshot->actors[other];
     if (producer->state == WEIR_ACTOR_ENDED) return 1;
     if (producer->state != WEIR_ACTOR_WAITING) return 6;
-    return counterpart(snapshot, ends, producer->waits_on) == port->actor ? 1 : 4;
+    return counterpart(snapshot, ends, &snapshot->ports[producer->waits_on]) == port->actor ? 1 : 4;
 }
 
 static weir__wait wait_of(const weir_snapshot *snapshot, const weir__index *ends,
                           const weir_actor_snapshot *actor) {
     weir__wait wait = {.port = actor->waits_on, .next = WEIR_NONE, .cause = UNSEEN};
+    if (actor->call) wait.next = counterpart(snapshot, ends, actor->call);
     if (wait.port == WEIR_NONE) return wait;
     int best = 0;
     for (size_t i = actor->first_port; i < actor->first_port + actor->port_count; i++) {
@@ -69,7 +70,7 @@ static weir__wait wait_of(const weir_snapshot *snapshot, const weir__index *ends
         best = score;
         wait.port = i;
     }
-    wait.next = counterpart(snapshot, ends, wait.port);
+    wait.next = counterpart(snapshot, ends, &snapshot->ports[wait.port]);
     return wait;
 }
 

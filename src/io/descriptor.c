@@ -94,6 +94,7 @@ weir_actor *weir__descriptor_actor(weir_graph *graph, descriptor *self, const ch
                                   .turn = turn,
                                   .state = self,
                                   .finish = finish,
+                                  .finish_only_frees = true,
                                   .blocking = true,
                                   .interrupt = interrupt,
                                   .on_demand = !self->writing};

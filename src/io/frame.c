@@ -379,8 +379,12 @@ static weir_out *add_framer(weir_out *stream, framing kind, size_t head, const v
     self->buffers.allocator = weir_graph_allocator(graph);
     self->skipped = options.skip;
     weir_turn_fn *first = kind == LINES ? drop_mark : turn;
-    weir_actor *actor = weir_actor_new_with(
-        graph, &(weir_actor_options){.name = name, .turn = first, .state = self, .finish = finish});
+    weir_actor *actor =
+        weir_actor_new_with(graph, &(weir_actor_options){.name = name,
+                                                         .turn = first,
+                                                         .state = self,
+                                                         .finish = finish,
+                                                         .finish_only_frees = true});
     self->in = stream_consume(stream, actor, options.capacity ? options.capacity : 4);
     self->out = weir_out_new(actor, &weir_bytes_type);
     if (options.divert) {

@@ -164,6 +164,7 @@ weir_actor *weir__half_new(weir_socket *socket, weir_poll_event event, weir_turn
     }
     *self = (half){.socket = socket, .event = event, .since = WEIR_NEVER};
     socket->users++;
-    weir_actor_options options = {.name = name, .turn = turn, .state = self, .finish = finish};
+    weir_actor_options options = {
+        .name = name, .turn = turn, .state = self, .finish = finish, .finish_only_frees = true};
     return self->actor = weir_actor_new_with(socket->graph, &options);
 }

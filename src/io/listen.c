@@ -77,8 +77,11 @@ static void connection_done(weir_graph *child, weir_status result, void *context
 }
 
 static void start_connection(listener *self, weir_graph *parent, int fd, const weir_address *peer) {
-    weir_graph_options options = {
-        .name = "connection", .parent = parent, .done = connection_done, .context = self};
+    weir_graph_options options = {.name = "connection",
+                                  .parent = parent,
+                                  .done = connection_done,
+                                  .context = self,
+                                  .fails_alone = true};
     weir_loop *loop = self->loop;
     if (self->options.loop_count) {
         loop = self->options.loops[self->accepted++ % self->options.loop_count];

@@ -83,9 +83,12 @@ weir_out *weir__stream_pack(weir_out *stream) {
     if (!self) return NULL;
     self->buffers.size = BUFFER_SIZE;
     self->buffers.allocator = weir_graph_allocator(graph);
-    weir_actor *actor = weir_actor_new_with(
-        graph,
-        &(weir_actor_options){.name = "pack", .turn = turn, .state = self, .finish = finish});
+    weir_actor *actor =
+        weir_actor_new_with(graph, &(weir_actor_options){.name = "pack",
+                                                         .turn = turn,
+                                                         .state = self,
+                                                         .finish = finish,
+                                                         .finish_only_frees = true});
     self->in = stream_consume(stream, actor, 0);
     weir_in_set_sees_errors(self->in);
     self->out = weir_out_new(actor, &weir_bytes_type);

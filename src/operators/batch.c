@@ -59,7 +59,7 @@ weir_out *weir_batch(weir_out *stream, size_t count, weir_time age,
     weir_type type;
     if (!weir__require(op, count > 0, "the count must be positive") ||
         !weir__require(op, age > 0, "the age must be positive") || !weir__add_input(op, stream) ||
-        !weir__bundle_type(op, "bundle", sizeof(weir_bundle), count, &type, &b->empty))
+        !weir__bundle_type(op, count, &type, &b->empty))
         return NULL;
     b->age = age;
     b->full = count;

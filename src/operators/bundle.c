@@ -13,7 +13,8 @@ static void drop(void *bundle) { weir_bundle_drop(bundle); }
 
 static weir_status clone(void *copy, const void *original) {
     const weir_bundle *from = original;
-    weir_bundle *to = memcpy(copy, from, from->offset);
+    weir_bundle *to = memcpy(copy, from, from->offset + from->count * from->type.size);
+    if (!from->type.clone) return WEIR_OK;
     for (to->count = 0; to->count < from->count; to->count++) {
         size_t at = from->offset + to->count * from->type.size;
         weir_status status =
@@ -28,8 +29,8 @@ static weir_status clone(void *copy, const void *original) {
 
 static size_t round_up(size_t size, size_t align) { return (size + align - 1) / align * align; }
 
-bool weir__bundle_type(weir__operator *op, const char *name, size_t header_size, size_t count,
-                       weir_type *type, weir_bundle *empty) {
+static bool make_type(weir__operator *op, const char *name, size_t header_size, size_t count,
+                      weir_type *type, weir_bundle *empty) {
     const weir_type *item = &op->item;
     if (!weir__require(op, item->size == 0 || count <= WEIR_MAX_RING / item->size,
                        "a bundle would be larger than 1 GiB"))
@@ -48,5 +49,29 @@ bool weir__bundle_type(weir__operator *op, const char *name, size_t header_size,
                         .align = align,
                         .drop = item->drop ? drop : NULL,
                         .clone = item->clone ? clone : NULL};
+    return true;
+}
+
+bool weir__bundle_type(weir__operator *op, size_t count, weir_type *type, weir_bundle *empty) {
+    return make_type(op, "bundle", sizeof(weir_bundle), count, type, empty);
+}
+
+/* The types of failures are known by this. */
+static void drop_failure(void *failure) { weir_bundle_drop(&((weir_failure *)failure)->bundle); }
+
+bool weir__failure_type(weir__operator *op, weir_type *type, weir_bundle *empty) {
+    if (!make_type(op, "failure", sizeof(weir_failure), 1, type, empty)) return false;
+    if (!type->drop) type->clone = clone;
+    type->drop = drop_failure;
+    return true;
+}
+
+bool weir__widen_type(weir_type *type, const weir_type *other) {
+    if (weir_type_equal(type, other)) return true;
+    if (type->drop != drop_failure || other->drop != drop_failure) return false;
+    type->name = "failure";
+    if (other->align > type->align) type->align = other->align;
+    type->size = round_up(other->size > type->size ? other->size : type->size, type->align);
+    if (!other->clone) type->clone = NULL;
     return true;
 }

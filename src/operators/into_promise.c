@@ -25,13 +25,13 @@ static weir_status promised_finish(weir_actor *self, void *state, weir_status ou
     (void)self;
     promised *p = state;
     if (!p->promise) return WEIR_OK;
+    bool has_value = weir_promise_type(p->promise);
     if (outcome < 0) {
         weir_promise_fail(p->promise, outcome);
-    } else if (!weir_promise_type(p->promise)) {
-        weir_promise_fulfil_sized(p->promise, NULL, 0);
-    } else if (p->held) {
-        p->held = false;
-        weir_promise_fulfil_sized(p->promise, p->item, p->op.item.size);
+    } else if (!has_value || p->held) {
+        p->held &= !has_value;
+        (outcome == WEIR_STOPPED ? weir_promise_stop_sized : weir_promise_fulfil_sized)(
+            p->promise, p->item, has_value ? p->op.item.size : 0);
     } else {
         weir_promise_fail(p->promise,
                           weir_fail(WEIR_ECLOSED, "the stream was stopped before any item"));

@@ -57,14 +57,13 @@ weir_callback_options weir__lane_options(const weir_callback_options *options, s
     return own;
 }
 
-static bool fails_first(weir__lane *lane) {
-    return !lane->team ||
-           !(atomic_fetch_or_explicit(lane->team, WEIR__LANE_FAILED, memory_order_relaxed) &
-             WEIR__LANE_FAILED);
+/* Whether this is the first lane of its operator to fail in that way. */
+static bool fails_first(weir__lane *lane, unsigned way) {
+    return !lane->team || !(atomic_fetch_or_explicit(lane->team, way, memory_order_relaxed) & way);
 }
 
 weir_status weir__lane_fail(weir__lane *lane, weir_status status) {
-    if (fails_first(lane)) return status;
+    if (fails_first(lane, WEIR__LANE_FAILED)) return status;
     weir_port_switch(lane->timer, true); /* which is not set */
     return WEIR_OK;
 }
@@ -86,7 +85,8 @@ static weir_status finish(weir_actor *self, void *state, weir_status outcome) {
     weir_status status = WEIR_OK;
     if (lane->started && lane->options.finish) status = lane->options.finish(lane->state, outcome);
     if (lane->kind->finish) lane->kind->finish(self, state, outcome);
-    return status < 0 && outcome >= 0 && fails_first(lane) ? status : WEIR_OK;
+    /* Of the failures that take the place of a clean end, one stands for all, and can be caught. */
+    return status < 0 && (outcome < 0 || fails_first(lane, WEIR__FINISH_FAILED)) ? status : WEIR_OK;
 }
 
 static void interrupt(void *state) {
@@ -109,6 +109,7 @@ void *weir__lane_new(weir_graph *graph, const weir__kind *kind, void *context,
                                      .turn = options->init ? begin : kind->turn,
                                      .state = lane,
                                      .finish = finish,
+                                     .finish_only_frees = !options->finish,
                                      .blocking = options->blocking,
                                      .interrupt = options->interrupt ? interrupt : NULL});
     return lane->op.actor ? lane : NULL;
@@ -131,9 +132,7 @@ bool weir__lane_complete(weir__lane *lane, atomic_uint *team) {
 void weir__diverter_init(weir__diverter *diverter, weir__operator *op,
                          const weir_callback_options *options) {
     weir_type type;
-    if (!options->divert ||
-        !weir__bundle_type(op, "failure", sizeof(weir_failure), 1, &type, &diverter->empty))
-        return;
+    if (!options->divert || !weir__failure_type(op, &type, &diverter->empty)) return;
     diverter->out = weir_out_new(op->actor, &type);
     weir_port_set_name(diverter->out, "failures");
     /* So that the actor lives exactly as long as its results are wanted. */

@@ -19,7 +19,7 @@ static void *join_new(weir_graph *graph, weir_out *const *streams, size_t count,
     j->group = weir_group_new(j->op.actor, WEIR_FAIR);
     for (size_t i = 0; i < count; i++) {
         weir_in *in = j->group ? weir__add_input(&j->op, streams[i]) : NULL;
-        if (!in || !weir__require(&j->op, weir_type_equal(weir_in_type(in), &j->op.item),
+        if (!in || !weir__require(&j->op, weir__widen_type(&j->op.item, weir_in_type(in)),
                                   "its streams must all be of one type"))
             return NULL;
         weir_group_add(j->group, in);
@@ -30,33 +30,41 @@ static void *join_new(weir_graph *graph, weir_out *const *streams, size_t count,
     return weir__add_output(&j->op, &j->op.item) ? j : NULL;
 }
 
-/* Has an error wait in its input until the join gets to it. Otherwise it would fail the graph at
- * once, and cut short the other streams, whose items may belong before it. */
-static void *hold_errors(join *j) {
-    for (size_t i = 0; j && i < j->count; i++) weir_in_set_sees_errors(j->ins[i]);
-    return j;
-}
-
 /* Switches off an input that has ended, and returns whether it was the last. */
 static bool retire(join *j, weir_in *in) {
     weir_port_switch(in, false);
     return ++j->ended == j->count;
 }
 
-/* The same, and returns whether the join ends, which it also does with an error. */
-static bool ends_with(join *j, weir_in *in) { return weir_in_status(in) < 0 || retire(j, in); }
+/* Hands on one item of a narrower type than the join's, if there is one. */
+static bool move_widening(join *j, weir_in *in) {
+    size_t room;
+    void *slot = weir_out_span(j->op.out, &room);
+    bool moved = weir_try_take_sized(in, slot, weir_in_type(in)->size);
+    weir_out_advance(j->op.out, moved);
+    return moved;
+}
 
 /* Hands on items of the input that is ready. Returns that input if it has ended instead. */
 static weir_in *move_or_end(join *j) {
     weir_in *in = j->ins[weir_group_pick(j->group)];
-    if (weir__move(in, j->op.out, j->op.item.size, SIZE_MAX)) return NULL;
+    size_t size = j->op.item.size;
+    if (weir_in_type(in)->size == size ? weir__move(in, j->op.out, size, SIZE_MAX) > 0
+                                       : move_widening(j, in))
+        return NULL;
     return weir_in_status(in) == WEIR_OK ? NULL : in;
+}
+
+/* For a join in which order matters, of an input that has ended: whether the join ends with it.
+ * After one that was stopped, the others' items would leave a gap. */
+static bool ends_with(join *j, weir_in *in) {
+    return weir_in_status(in) != WEIR_DONE || retire(j, in);
 }
 
 static weir_status merge_turn(weir_actor *self, void *state) {
     (void)self;
     weir_in *ended = move_or_end(state);
-    return ended && ends_with(state, ended) ? WEIR_DONE : WEIR_OK;
+    return ended && retire(state, ended) ? WEIR_DONE : WEIR_OK;
 }
 
 weir_out *weir_merge(weir_graph *graph, weir_out *const *streams, size_t count,
@@ -83,17 +91,15 @@ static weir_status gather_turn(weir_actor *self, void *state) {
                   atomic_load_explicit(g->failures, memory_order_relaxed) != WEIR__INPUT_FAILED;
     if (!retire(j, ended) && !urgent) return WEIR_OK;
     if (!g->first_failed) return WEIR_DONE;
-    /* One error goes on for all. Any other would fail the graph even past a weir_recover(). */
-    for (size_t i = 0; i < j->count; i++)
-        if (j->ins[i] != g->first_failed) weir_in_catch(j->ins[i]);
     return weir__pass_ending(g->first_failed);
 }
 
 weir_out *weir__gather(weir_graph *graph, weir_out *const *streams, size_t count,
                        const atomic_uint *failures, const weir_operator_options *options) {
     static const weir__kind kind = {"gather", sizeof(gather), gather_turn, NULL};
-    gather *g = hold_errors(join_new(graph, streams, count, count, &kind, options));
+    gather *g = join_new(graph, streams, count, count, &kind, options);
     if (!g) return NULL;
+    for (size_t i = 0; i < count; i++) weir_in_set_sees_errors(g->join.ins[i]);
     g->failures = failures;
     if (!failures) weir__outlive_stop(&g->join.op);
     return weir__stream(&g->join.op);
@@ -101,8 +107,8 @@ weir_out *weir__gather(weir_graph *graph, weir_out *const *streams, size_t count
 
 static weir_status concat_turn(weir_actor *self, void *state) {
     join *j = state;
-    weir_status status = merge_turn(self, j);
-    if (status != WEIR_OK) return status;
+    weir_in *ended = move_or_end(j);
+    if (ended && ends_with(j, ended)) return WEIR_DONE;
     weir_port_switch(j->ins[j->ended], true);
     weir_in_set_wanted(j->ins[j->ended], true);
     return WEIR_OK;
@@ -111,7 +117,7 @@ static weir_status concat_turn(weir_actor *self, void *state) {
 weir_out *weir_concat(weir_graph *graph, weir_out *const *streams, size_t count,
                       const weir_operator_options *options) {
     static const weir__kind kind = {"concat", sizeof(join), concat_turn, NULL};
-    join *j = hold_errors(join_new(graph, streams, count, 1, &kind, options));
+    join *j = join_new(graph, streams, count, 1, &kind, options);
     for (size_t i = 1; j && i < count; i++) weir_in_set_wanted(j->ins[i], false);
     return j ? j->op.out : NULL;
 }
@@ -225,8 +231,11 @@ weir_out *weir_merge_sorted(weir_graph *graph, weir_out *const *streams, size_t 
                             weir_compare_fn *compare, void *context,
                             const weir_operator_options *options) {
     static const weir__kind kind = {"merge sorted", sizeof(sorted), sorted_turn, NULL};
-    sorted *s = hold_errors(join_new(graph, streams, count, 1, &kind, options));
+    sorted *s = join_new(graph, streams, count, 1, &kind, options);
     if (!s || !weir__require(&s->join.op, compare, "the callback is NULL")) return NULL;
+    for (size_t i = 0; i < count; i++)
+        weir__require(&s->join.op, weir_in_type(s->join.ins[i])->size == s->join.op.item.size,
+                      "its streams must all be of one type");
     s->compare = compare;
     s->context = context;
     s->heads = weir__array_new(&s->join.op, count, sizeof *s->heads);

@@ -13,9 +13,11 @@ void *weir__operator_new(weir_graph *graph, const weir__kind *kind,
     op->graph = graph;
     op->capacity = options ? options->capacity : 0;
     const char *name = options && options->name ? options->name : kind->name;
-    op->actor = weir_actor_new_with(
-        graph, &(weir_actor_options){
-                   .name = name, .turn = kind->turn, .state = op, .finish = kind->finish});
+    op->actor = weir_actor_new_with(graph, &(weir_actor_options){.name = name,
+                                                                 .turn = kind->turn,
+                                                                 .state = op,
+                                                                 .finish = kind->finish,
+                                                                 .finish_only_frees = true});
     return op->actor ? op : NULL;
 }
 

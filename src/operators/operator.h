@@ -72,7 +72,7 @@ weir__name weir__part_name(const char *name, const char *part);
 
 /* Where an operator of several lanes has failed, as bits of an atomic_uint. Accesses are relaxed:
  * the error follows through a link, which orders the two. */
-enum { WEIR__INPUT_FAILED = 1, WEIR__LANE_FAILED = 2 };
+enum { WEIR__INPUT_FAILED = 1, WEIR__LANE_FAILED = 2, WEIR__FINISH_FAILED = 4 };
 
 /* A route to a branch chosen by the hash of `key`, which notes in `*failures` if it fails. */
 void weir__scatter(weir_out *stream, weir_out **branches, size_t count, weir_key_fn *key,
@@ -83,10 +83,14 @@ void weir__scatter(weir_out *stream, weir_out **branches, size_t count, weir_key
 weir_out *weir__gather(weir_graph *graph, weir_out *const *streams, size_t count,
                        const atomic_uint *failures, const weir_operator_options *options);
 
-/* Makes `*type` that of a bundle of up to `count` items, which follow a header of `header_size`
- * bytes, and `*empty` such a bundle. */
-bool weir__bundle_type(weir__operator *op, const char *name, size_t header_size, size_t count,
-                       weir_type *type, weir_bundle *empty);
+/* Makes `*type` that of a bundle of up to `count` items, and `*empty` such a bundle. */
+bool weir__bundle_type(weir__operator *op, size_t count, weir_type *type, weir_bundle *empty);
+
+/* The same for a weir_failure. */
+bool weir__failure_type(weir__operator *op, weir_type *type, weir_bundle *empty);
+
+/* Makes `*type` one that can hold the items of `other` too, which only failures allow. */
+bool weir__widen_type(weir_type *type, const weir_type *other);
 
 /* In a turn. */
 

@@ -193,15 +193,11 @@ static bool call_directly(keeper *k) {
     return true;
 }
 
-/* Fails with `error`, or as the input has if that is NULL. The lanes are cancelled first, and cut
- * off, since nothing could catch a copy of the error that went to them. */
-static weir_status fail(keeper *k, const weir_error *error) {
-    for (size_t i = 0; i < k->count; i++) {
-        weir_in_catch(k->hands[i]->back);
-        weir_in_cancel(k->hands[i]->back);
-        weir_out_end(k->hands[i]->go);
-    }
-    return error ? weir_fail_with(error) : weir__pass_ending(k->op.in);
+/* Fails as `input` has, or with `k->error` if that is NULL. The lanes are cancelled first. */
+static weir_status fail(keeper *k, weir_in *input) {
+    for (size_t i = 0; i < k->count; i++)
+        if (k->hands[i]->back != input) weir_in_cancel(k->hands[i]->back);
+    return input ? weir__pass_ending(input) : weir_fail_with(&k->error);
 }
 
 /* The stream ends only after the lanes have, since each one's finish may yet fail it. */
@@ -209,8 +205,7 @@ static weir_status await_lanes(weir_actor *self, void *state) {
     (void)self;
     keeper *k = state;
     weir_in *back = k->hands[weir_group_pick(k->group) - FIRST_LANE]->back;
-    const weir_error *error = weir_in_catch(back);
-    if (error) return fail(k, error);
+    if (weir_in_status(back) < 0) return fail(k, back);
     if (weir__discard(back, 1)) return WEIR_OK;
     weir_port_switch(back, false);
     return --k->running ? WEIR_OK : k->ending;
@@ -219,7 +214,7 @@ static weir_status await_lanes(weir_actor *self, void *state) {
 /* A turn of its own, which has not yet seen a failure, and so may end outputs. */
 static weir_status end(weir_actor *self, void *state) {
     keeper *k = state;
-    if (k->ending < 0) return fail(k, k->window.closed ? &k->error : NULL);
+    if (k->ending < 0) return fail(k, k->window.closed ? NULL : k->op.in);
     for (size_t i = 0; i < k->count; i++) weir_out_end(k->hands[i]->go);
     weir_in_cancel(k->op.in);
     weir_port_switch(k->group, true);
@@ -233,7 +228,7 @@ static weir_status keep(weir_actor *self, void *state) {
     if (picked >= FIRST_LANE && picked < FIRST_LANE + k->count) {
         weir__hand *hand = k->hands[picked - FIRST_LANE];
         weir__token t;
-        if (!weir_take(hand->back, &t)) return fail(k, weir_in_catch(hand->back));
+        if (!weir_take(hand->back, &t)) return fail(k, hand->back);
         receive_job(k, hand);
     }
     size_t finished = k->window.finished, waiting = k->window.waiting, left = 0;

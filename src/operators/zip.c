@@ -1,4 +1,10 @@
+/* Zip. Its group has on whatever the next row lacks: the inputs that are empty, or else the output.
+ *
+ * Endings are met by position, the lowest input first. So an ending waits to see what the inputs
+ * below it have for its row, but only for a time, since they may stay silent for ever. */
 #include "operator.h"
+
+#define SILENCE WEIR_SECOND
 
 typedef struct zip_state {
     weir__operator op;
@@ -8,19 +14,55 @@ typedef struct zip_state {
     weir_in **ins;
     size_t *sizes;
     void **items; /* the next of each input */
+    weir_port *group, *timer;
+    weir_in *ended; /* the lowest input that is known to have */
 } zip_state;
+
+/* A turn of its own, which has seen no other input's error. */
+static weir_status end(weir_actor *self, void *state) {
+    return weir__pass_ending(((zip_state *)state)->ended);
+}
+
+/* Waits for the inputs that are empty, up to the first that has ended. */
+static weir_status await_inputs(zip_state *z) {
+    weir_in *ended = NULL;
+    bool waits = false;
+    for (size_t i = 0; i < z->count; i++) {
+        bool empty = !ended && !z->items[i];
+        if (empty && (z->ins[i] == z->ended || weir_in_status(z->ins[i]) != WEIR_OK))
+            ended = z->ins[i];
+        weir_port_switch(z->ins[i], empty && !ended);
+        waits |= empty && !ended;
+    }
+    weir_port_switch(z->op.out, false);
+    if (ended && !z->ended) weir_timer_after(z->timer, SILENCE);
+    z->ended = ended;
+    if (ended && (!waits || weir_timer_ticks(z->timer))) {
+        weir_port_switch(z->group, false);
+        weir_actor_become(z->op.actor, end);
+    }
+    return WEIR_OK;
+}
+
+/* Returns how many rows the inputs have. */
+static size_t look(const zip_state *z) {
+    size_t rows = SIZE_MAX;
+    for (size_t i = 0; i < z->count; i++) {
+        size_t count;
+        z->items[i] = weir_in_span(z->ins[i], &count);
+        rows = weir__min(rows, count);
+    }
+    return rows;
+}
 
 static weir_status zip_turn(weir_actor *self, void *state) {
     const zip_state z = *(zip_state *)state;
-    size_t rows, taken = 0, made = 0;
-    unsigned char *results = weir_out_span(z.op.out, &rows);
-    for (size_t i = 0; i < z.count; i++) {
-        size_t count;
-        z.items[i] = weir_in_span(z.ins[i], &count);
-        rows = weir__min(rows, count);
-    }
+    size_t rows = look(&z), room, taken = 0, made = 0;
+    if (rows == 0) return await_inputs(state);
+    unsigned char *results = weir_out_span(z.op.out, &room);
     weir_status status = WEIR_OK;
-    for (rows = weir_actor_budget(self, rows); taken < rows && status == WEIR_OK; taken++) {
+    for (rows = weir_actor_budget(self, weir__min(rows, room)); taken < rows && status == WEIR_OK;
+         taken++) {
         status = z.zip(z.context, z.items, results + made * z.op.result.size);
         if (status < 0) break;
         made += status == WEIR_OK;
@@ -29,7 +71,11 @@ static weir_status zip_turn(weir_actor *self, void *state) {
     }
     for (size_t i = 0; i < z.count; i++) weir_in_advance(z.ins[i], taken);
     weir_out_advance(z.op.out, made);
-    return status;
+    if (status != WEIR_OK) return status;
+    if (look(&z) == 0) return await_inputs(state);
+    for (size_t i = 0; i < z.count; i++) weir_port_switch(z.ins[i], false);
+    weir_port_switch(z.op.out, true);
+    return WEIR_OK;
 }
 
 weir_out *weir_zip(weir_graph *graph, weir_out *const *streams, size_t count, const weir_type *type,
@@ -45,12 +91,17 @@ weir_out *weir_zip(weir_graph *graph, weir_out *const *streams, size_t count, co
     z->ins = weir__array_new(&z->op, count, sizeof(weir_in *));
     z->sizes = weir__array_new(&z->op, count, sizeof *z->sizes);
     z->items = weir__array_new(&z->op, count, sizeof *z->items);
+    z->group = weir_group_new(z->op.actor, WEIR_FAIR);
+    weir_group_add(z->group, z->timer = weir_timer_new(z->op.actor));
     for (size_t i = 0; i < count; i++) {
         weir_in *in = z->items ? weir__add_input(&z->op, streams[i]) : NULL;
         if (!in) return NULL;
-        weir_in_set_ends_actor(in);
+        weir_in_set_sees_errors(in);
+        weir_group_add(z->group, in);
         z->ins[i] = in;
         z->sizes[i] = weir_in_type(in)->size;
     }
-    return weir__add_output(&z->op, type);
+    weir_group_add(z->group, weir__add_output(&z->op, type));
+    weir_port_switch(z->op.out, false);
+    return weir__stream(&z->op);
 }

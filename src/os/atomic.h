@@ -32,4 +32,7 @@
 #define light_fence() atomic_signal_fence(SEQ_CST)
 #endif
 
+/* Adds to a counter that only one thread at a time writes. */
+#define tally(counter, more) atomic_set(counter, atomic_get(counter, RELAXED) + (more), RELAXED)
+
 #endif

@@ -14,6 +14,8 @@ static inline void lock(struct lock *lock) {
         for (unsigned passes = 0; atomic_get(&lock->held, RELAXED);) weir__relax(&passes);
 }
 
+static inline bool try_lock(struct lock *lock) { return !atomic_swap(&lock->held, true, ACQUIRE); }
+
 static inline void unlock(struct lock *lock) { atomic_set(&lock->held, false, RELEASE); }
 
 #endif

@@ -31,10 +31,20 @@ static inline void prefetch_to_write(const unsigned char *address) {
 #endif
 }
 
+/* Tells the CPU that this thread is spinning. */
+static inline void cpu_pause(void) {
+#if defined __x86_64__ || defined __i386__
+    __builtin_ia32_pause();
+#elif defined __aarch64__
+    __asm__ volatile("yield");
+#endif
+}
+
 /* All that the library keeps per thread. */
 struct local {
     struct worker *worker;    /* the one that this thread is, if any */
-    weir_time patience;       /* how long it is worth spinning before a sleep */
+    weir_time spin_debt;      /* see spin.c */
+    weir_time crowded_until;  /* likewise */
     const void *error_author; /* who may still capture `error` */
     weir_error error;
 };
@@ -66,6 +76,8 @@ const char *weir__errno_text(int errnum, char *buffer, size_t size);
 /* Starts a thread with the caller's signal mask. Returns 0 or an errno. */
 int weir__thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument);
 void weir__thread_join(pthread_t thread);
+/* For a thread that nobody will join. */
+void weir__thread_detach(pthread_t thread);
 
 /* A lock for slow paths, which may be held across a user's callback. */
 struct mutex {
@@ -77,7 +89,7 @@ void weir__mutex_lock(struct mutex *mutex);
 void weir__mutex_unlock(struct mutex *mutex);
 
 /* One pass of a loop that waits for a thread which is only a few instructions from done, but may
- * have been preempted. `*passes` starts at 0. */
+ * have been preempted, in which case it sleeps. `*passes` starts at 0. */
 void weir__relax(unsigned *passes);
 
 /* Offers this CPU to another thread. */
@@ -101,8 +113,11 @@ bool weir__event_wait(struct event *event, weir_time deadline);
 
 /* Prepares weir__heavy_fence(), and returns whether this system has it. */
 bool weir__heavy_fence_init(void);
-/* Makes every thread of the process pass a full fence: see light_fence(). */
-void weir__heavy_fence(void);
+/* The same without preparing it, which may take milliseconds. */
+bool weir__has_heavy_fence(void);
+/* Makes every thread of the process pass a full fence: see light_fence(). If the system has since
+ * forbidden that, it waits until their stores have long been visible, and returns false. */
+bool weir__heavy_fence(void);
 
 /* A descriptor that one thread makes readable for another. Opening returns 0 or an errno. */
 struct doorbell {

@@ -4,38 +4,20 @@
 
 #include "os/os.h"
 
-/* A sleep and a wake-up cost about this much between them. */
-#define SPIN_LIMIT (50 * WEIR_US)
-
 struct spin {
-    weir_time began, now;
+    weir_time began, now; /* both 0 if this wait is not to spin */
 };
 
-static inline struct spin spin_begin(void) {
-    weir_time now = weir__clock();
-    return (struct spin){now, now};
-}
+struct spin weir__spin_begin(void);
 
-/* Lets a moment pass and returns true, or returns false if it is time to sleep. It yields, since
- * the thread that it waits for may want this very CPU. */
-static inline bool spin_again(struct spin *spin) {
-    if (spin->now - spin->began >= this_thread()->patience) return false;
-    weir__yield();
-    spin->now = weir__clock();
-    return true;
-}
+/* Lets a moment pass and returns true, or returns false if it is time to sleep. For the first
+ * `keep_cpu` of the wait it does not offer the CPU to other threads. */
+bool weir__spin_again(struct spin *spin, weir_time keep_cpu);
 
-/* Learns from a wait that has ended, whether or not it slept. */
-static inline void spin_end(const struct spin *spin) {
-    weir_time *patience = &this_thread()->patience;
-    *patience = weir__clock() - spin->began < 3 * SPIN_LIMIT ? SPIN_LIMIT : *patience / 4;
-}
+/* The wait has ended while it spun, and so has saved a sleep. */
+void weir__spin_succeeded(void);
 
 /* weir__event_wait(), spinning first. */
-static inline bool spin_wait(struct spin *spin, struct event *event, weir_time deadline) {
-    while (spin->now < deadline && spin_again(spin))
-        if (weir__event_poll(event)) return true;
-    return weir__event_wait(event, deadline);
-}
+bool weir__spin_wait(struct event *event, weir_time deadline);
 
 #endif

@@ -51,12 +51,29 @@ const char *weir__errno_text(int errnum, char *buffer, size_t size) {
 /* From linux/membarrier.h, which musl lacks. */
 enum { PRIVATE_EXPEDITED = 1 << 3, REGISTER_PRIVATE_EXPEDITED = 1 << 4 };
 
+enum { UNTRIED, WORKS, FAILS };
+static ATOMIC(int) membarrier_state;
+
+bool weir__has_heavy_fence(void) { return atomic_get(&membarrier_state, RELAXED) == WORKS; }
+
 bool weir__heavy_fence_init(void) {
-    return syscall(SYS_membarrier, REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+    if (atomic_get(&membarrier_state, RELAXED) == UNTRIED) {
+        bool works = syscall(SYS_membarrier, REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+        atomic_set(&membarrier_state, works ? WORKS : FAILS, RELAXED);
+    }
+    return weir__has_heavy_fence();
 }
 
-void weir__heavy_fence(void) { syscall(SYS_membarrier, PRIVATE_EXPEDITED, 0, 0); }
+bool weir__heavy_fence(void) {
+    if (syscall(SYS_membarrier, PRIVATE_EXPEDITED, 0, 0) == 0) return true;
+    atomic_set(&membarrier_state, FAILS, RELAXED);
+    /* A core keeps a store to itself for nanoseconds, and not past an interrupt. */
+    for (weir_time until = weir__clock() + 2 * WEIR_MS; weir__clock() < until;)
+        nanosleep(&(struct timespec){.tv_nsec = WEIR_MS}, NULL);
+    return false;
+}
 #else
 bool weir__heavy_fence_init(void) { return false; }
-void weir__heavy_fence(void) {}
+bool weir__has_heavy_fence(void) { return false; }
+bool weir__heavy_fence(void) { return false; }
 #endif

@@ -27,6 +27,7 @@ int weir_thread_start(pthread_t *thread, const char *name, void *(*body)(void *)
 }
 
 void weir__thread_join(pthread_t thread) { pthread_join(thread, NULL); }
+void weir__thread_detach(pthread_t thread) { pthread_detach(thread); }
 
 sigset_t weir_signals_block(void) {
     /* Blocking these does not hold them back. A fault would pass the program's handler by, and a
@@ -60,17 +61,8 @@ void weir__mutex_unlock(struct mutex *mutex) { pthread_mutex_unlock(&mutex->hand
 void weir__yield(void) { sched_yield(); }
 
 void weir__relax(unsigned *passes) {
-    enum { PAUSES = 100, YIELDS = 100 };
-    if (*passes >= PAUSES + YIELDS) {
-        /* Yielding does not help a thread of lower priority; sleeping does. */
-        nanosleep(&(struct timespec){.tv_nsec = 20 * WEIR_US}, NULL);
-    } else if (++*passes > PAUSES) {
-        sched_yield();
-    } else {
-#if defined __x86_64__ || defined __i386__
-        __builtin_ia32_pause();
-#elif defined __aarch64__
-        __asm__ volatile("yield");
-#endif
-    }
+    enum { PAUSES = 200 };
+    /* To yield would give away a whole time slice on a busy machine. */
+    if (++*passes > PAUSES) nanosleep(&(struct timespec){.tv_nsec = WEIR_US}, NULL);
+    cpu_pause();
 }

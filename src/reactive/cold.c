@@ -12,9 +12,12 @@ typedef struct cold {
     bool released;
 } cold;
 
+/* A child's error goes to its subscriber, and must not fail the parent as one that nobody saw. */
+static void ignore_result(weir_graph *child, weir_status result, void *context) {}
+
 static void start_child(cold *c, const char *name, weir_subscriber subscriber) {
-    weir_graph *child =
-        weir_graph_new(&(weir_graph_options){.name = name, .parent = c->lobby.graph});
+    weir_graph *child = weir_graph_new(
+        &(weir_graph_options){.name = name, .parent = c->lobby.graph, .done = ignore_result});
     if (!child) {
         const weir_error error = *weir_last_error();
         weir__subscriber_reject(subscriber, &error, NULL);

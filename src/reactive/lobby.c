@@ -90,10 +90,10 @@ void weir__guest_dismiss(weir__guest *guest, const weir_error *ending) {
     if (atomic_load(&guest->leaving)) ending = &bad_request;
     weir_subscriber subscriber = guest->subscriber;
     if (!atomic_load(&guest->cancelled)) {
-        if (ending->status == WEIR_OK)
-            subscriber.ops->on_complete(subscriber.context);
-        else
+        if (ending->status < WEIR_OK)
             signal_error(subscriber, ending, guest->lobby->graph);
+        else if (ending->status != WEIR_STOPPED || !weir__subscriber_stop(subscriber))
+            subscriber.ops->on_complete(subscriber.context);
     }
     weir_subscriber_release(subscriber);
     release(guest);
@@ -107,12 +107,15 @@ weir_subscriber weir__guest_transfer(weir__guest *guest) {
 
 /* The lobby. */
 
+static void destroy(void *lobby) { pthread_mutex_destroy(&((weir__lobby *)lobby)->lock); }
+
 void *weir__lobby_new(weir_graph *graph, size_t size) {
-    weir__lobby *lobby = weir__waker_new(graph, size);
+    weir__lobby *lobby = weir_graph_alloc(graph, size);
     if (!lobby) return NULL;
-    lobby->graph = graph;
-    lobby->allocator = *weir_graph_allocator(graph);
-    return lobby;
+    *lobby = (weir__lobby){.graph = graph,
+                           .allocator = *weir_graph_allocator(graph),
+                           .lock = PTHREAD_MUTEX_INITIALIZER};
+    return weir_graph_defer(graph, destroy, lobby) ? lobby : NULL;
 }
 
 static weir_status has_news(weir_port *port, void *state) {
@@ -122,9 +125,8 @@ static weir_status has_news(weir_port *port, void *state) {
 }
 
 weir_port *weir__lobby_attach(weir__lobby *lobby, weir_actor *actor) {
-    static const weir_port_kind kind = {
-        .name = "subscribers", .ready = has_news, .detach = weir__waker_detach};
-    return lobby->waker.port = weir_port_new(actor, &kind, lobby);
+    static const weir_port_kind kind = {.name = "subscribers", .ready = has_news};
+    return lobby->port = weir_port_new(actor, &kind, lobby);
 }
 
 weir_publisher weir__lobby_open(weir__lobby *lobby, const weir_publisher_ops *ops) {
@@ -135,28 +137,28 @@ weir_publisher weir__lobby_open(weir__lobby *lobby, const weir_publisher_ops *op
 
 void weir__lobby_notify(weir__lobby *lobby) {
     if (!atomic_load(&lobby->news) && !atomic_exchange(&lobby->news, true))
-        weir__waker_wake(&lobby->waker);
+        weir_port_wake(lobby->port);
 }
 
 void weir__lobby_release(void *lobby) {
     weir__lobby *self = lobby;
-    pthread_mutex_lock(&self->waker.lock);
+    pthread_mutex_lock(&self->lock);
     self->released = true;
     atomic_store(&self->knocked, true);
-    pthread_mutex_unlock(&self->waker.lock);
+    pthread_mutex_unlock(&self->lock);
     weir__lobby_notify(self);
     weir_graph_release(self->graph);
 }
 
 /* Queues a guest for the actor, unless that has ended. */
 static bool knock(weir__lobby *lobby, weir__guest *guest) {
-    pthread_mutex_lock(&lobby->waker.lock);
+    pthread_mutex_lock(&lobby->lock);
     bool open = !lobby->closed;
     if (open) {
         weir__guests_push(&lobby->waiting, guest);
         atomic_store(&lobby->knocked, true);
     }
-    pthread_mutex_unlock(&lobby->waker.lock);
+    pthread_mutex_unlock(&lobby->lock);
     if (open) weir__lobby_notify(lobby);
     return open;
 }
@@ -197,10 +199,10 @@ static void move_waiting(weir__lobby *lobby, weir__guests *guests) {
 bool weir__lobby_admit(weir__lobby *lobby, weir__guests *guests) {
     if (atomic_load(&lobby->news)) atomic_store(&lobby->news, false);
     if (!atomic_load(&lobby->knocked)) return false;
-    pthread_mutex_lock(&lobby->waker.lock);
+    pthread_mutex_lock(&lobby->lock);
     move_waiting(lobby, guests);
     bool released = lobby->released;
-    pthread_mutex_unlock(&lobby->waker.lock);
+    pthread_mutex_unlock(&lobby->lock);
     return released;
 }
 
@@ -216,8 +218,8 @@ void weir__lobby_set_ending(weir__lobby *lobby, weir_status outcome) {
 }
 
 void weir__lobby_close(weir__lobby *lobby, weir__guests *guests) {
-    pthread_mutex_lock(&lobby->waker.lock);
+    pthread_mutex_lock(&lobby->lock);
     move_waiting(lobby, guests);
     lobby->closed = true;
-    pthread_mutex_unlock(&lobby->waker.lock);
+    pthread_mutex_unlock(&lobby->lock);
 }

@@ -3,9 +3,9 @@
 #ifndef WEIR_REACTIVE_LOBBY_H
 #define WEIR_REACTIVE_LOBBY_H
 
-#include "reactive/waker.h"
-
+#include <pthread.h>
 #include <stdatomic.h>
+#include <weir/port.h>
 #include <weir/reactive.h>
 
 typedef struct weir__lobby weir__lobby;
@@ -35,16 +35,16 @@ typedef struct weir__guests {
 /* It is the first member of a publisher's state, and lives in the graph's memory. Each guest and
  * the publisher's handle hold a handle to the graph. */
 struct weir__lobby {
-    weir__waker waker;
+    weir_port *port;
     weir_graph *graph;
     weir_allocator allocator;
     atomic_bool news;    /* the port is ready */
     atomic_bool knocked; /* `waiting` or `released` has changed since the actor last looked */
 
-    /* Under the waker's lock. */
+    pthread_mutex_t lock; /* for the rest */
     weir__guests waiting;
     bool released, closed;
-    weir_error ending; /* WEIR_OK or an error, constant once `closed` is set */
+    weir_error ending; /* WEIR_OK, WEIR_STOPPED or an error, constant once `closed` is set */
 };
 
 /* Returns `size` zeroed bytes of `graph` that start with a lobby, or NULL after a construction
@@ -85,11 +85,15 @@ void weir__guests_push(weir__guests *guests, weir__guest *guest);
 weir__guest *weir__guests_pop(weir__guests *guests);
 
 /* Sends a greeted guest its terminal signal, unless it has cancelled, and lets go of it. `ending`
- * is WEIR_OK or an error that lives as long as the graph. */
+ * is WEIR_OK, WEIR_STOPPED or an error that lives as long as the graph. */
 void weir__guest_dismiss(weir__guest *guest, const weir_error *ending);
 
 /* Lets go of a guest that was never greeted, and returns its subscriber. */
 weir_subscriber weir__guest_transfer(weir__guest *guest);
+
+/* Reactive Streams has no signal for a stream that was stopped. If the subscriber is one of weir's
+ * own, this ends its stream as stopped and returns true. */
+bool weir__subscriber_stop(weir_subscriber subscriber);
 
 /* Gives a subscriber an inert subscription and `error`, which lives as long as `graph`, and
  * releases it. `graph` may be NULL. */

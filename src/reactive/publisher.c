@@ -6,9 +6,13 @@
 #include <weir/group.h>
 #include <weir/reactive_ports.h>
 
+/* The members of the actor's group. */
+enum { STOP, INPUT, NEWS };
+
 typedef struct publisher {
     weir__lobby lobby;
     weir_in *in;
+    weir_port *group, *stop;
     weir__slots slots;
     void *copy; /* a slot for clones */
     weir_publish_mode mode;
@@ -20,10 +24,13 @@ typedef struct publisher {
     size_t budget;       /* of this turn, or 0 if it has not been asked for */
     bool listening;      /* the input is on */
     bool visited;        /* somebody has subscribed */
-    bool released;
-    weir_status input; /* WEIR_OK until the input has ended; the lobby's ending then says how */
-    weir_error fault;  /* the first of a subscriber's */
+    bool released;       /* or its graph is stopping: either way, nobody is waited for */
+    bool told;           /* a subscriber has been sent the ending */
+    weir_status input;   /* WEIR_OK until the input has ended; the lobby's ending then says how */
+    weir_error fault;    /* the first of a subscriber's */
 } publisher;
+
+static weir_turn_fn turn;
 
 static size_t buffered(const publisher *p) { return (size_t)(p->tail - p->head); }
 
@@ -33,12 +40,10 @@ static uint64_t position(const publisher *p, const weir__guest *guest) {
 
 static void note_ending(publisher *p) {
     p->input = weir_in_status(p->in);
-    if (p->input >= WEIR_OK) return;
-    const weir_error *error = weir_in_catch(p->in);
-    if (error)
-        p->lobby.ending = *error;
-    else
+    if (p->input == WEIR_CANCELLED && weir_actor_interrupted(weir_port_actor(p->in)))
         p->input = WEIR_OK; /* a cancel, which ends the actor by itself */
+    if (p->input < WEIR_OK) p->lobby.ending = *weir_last_error();
+    if (p->input == WEIR_STOPPED) p->lobby.ending.status = WEIR_STOPPED;
 }
 
 /* Whether to look at the input: if somebody has run out of items, or if all that it has would fit,
@@ -172,6 +177,7 @@ static bool sweep(publisher *p) {
         uint64_t next = position(p, guest);
         if (is_due_to_end(p, guest)) {
             if (guest->greeting < WEIR_OK) refused(p, guest, guest->greeting);
+            p->told |= !atomic_load(&guest->leaving);
             weir__guest_dismiss(guest, &p->lobby.ending);
             continue;
         }
@@ -191,10 +197,31 @@ static bool is_finished(publisher *p) {
     return (p->input != WEIR_OK && !buffered(p)) || p->released || (p->visited && !p->keep_alive);
 }
 
+/* A turn of its own, which has not seen the input's error, and so can leave it to be forgotten if
+ * all the subscribers have left before it. */
+static weir_status end(weir_actor *self, void *state) {
+    publisher *p = state;
+    if (atomic_load(&p->lobby.knocked)) {
+        weir_port_switch(p->group, true);
+        weir_actor_become(self, turn);
+        return WEIR_OK;
+    }
+    if (p->input < WEIR_OK && (p->told || !p->visited)) {
+        weir_in_status(p->in); /* a failure that a turn sees and does not catch is passed on */
+    } else if (p->fault.status != WEIR_OK) {
+        return weir_fail_with(&p->fault);
+    }
+    return WEIR_DONE;
+}
+
 static weir_status turn(weir_actor *self, void *state) {
     publisher *p = state;
     /* In this order, a guest is here before any item that was put after it subscribed. */
     if (p->listening) fill(p);
+    if (weir_group_pick(p->group) == STOP) {
+        p->released = true;
+        weir_port_switch(p->stop, false);
+    }
     p->released |= weir__lobby_admit(&p->lobby, &p->guests);
     p->visited |= p->guests.count > 0;
 
@@ -208,9 +235,8 @@ static weir_status turn(weir_actor *self, void *state) {
     if (sweep(p)) weir__lobby_notify(&p->lobby);
 
     if (is_finished(p)) {
-        if (p->input < WEIR_OK) return weir_fail_with(&p->lobby.ending);
-        if (p->fault.status != WEIR_OK) return weir_fail_with(&p->fault);
-        return p->input == WEIR_STOPPED ? WEIR_STOPPED : WEIR_DONE;
+        weir_port_switch(p->group, false);
+        weir_actor_become(self, end);
     }
     bool listen = wants_input(p);
     if (listen != p->listening) weir_port_switch(p->in, listen);
@@ -267,8 +293,9 @@ weir_publisher weir_publish(weir_out *stream, const weir_publish_options *option
             .name = name, .turn = turn, .state = p, .finish = finish, .blocking = o.blocking});
     p->in = weir_in_from(actor, stream, o.capacity);
     weir_in_set_sees_errors(p->in);
-    weir_port *group = weir_group_new(actor, WEIR_PRIORITY);
-    weir_group_add(group, p->in);
-    weir_group_add(group, weir__lobby_attach(&p->lobby, actor));
+    p->group = weir_group_new(actor, WEIR_PRIORITY);
+    weir_group_add(p->group, p->stop = weir_stop_port_new(actor));
+    weir_group_add(p->group, p->in);
+    weir_group_add(p->group, weir__lobby_attach(&p->lobby, actor));
     return weir__lobby_open(&p->lobby, &ops);
 }

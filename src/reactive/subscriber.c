@@ -1,12 +1,13 @@
 /* The subscriber whose items become a stream. Signals only write to a buffer and to one word. An
  * actor moves the items on and makes all calls on the subscription, so those are serial (2.7) and
  * never come from within a signal (2.3). */
+#include "reactive/lobby.h"
 #include "reactive/slots.h"
-#include "reactive/waker.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <weir/group.h>
+#include <weir/port.h>
 #include <weir/reactive_ports.h>
 
 /* The word: flags, below a count of the items that have been written. */
@@ -23,7 +24,7 @@ enum {
 enum { STOP, SIGNALS, OUTPUT };
 
 typedef struct inlet {
-    weir__waker waker;
+    weir_port *port;
     weir_graph *graph;
     weir__slots slots;
     _Atomic uint64_t word;
@@ -35,7 +36,7 @@ typedef struct inlet {
     unsigned char *slot, *end;
     bool ended;
     weir_subscription subscription;
-    weir_error ending; /* WEIR_DONE or an error */
+    weir_error ending; /* WEIR_DONE, WEIR_STOPPED or an error */
     weir_keeper keeper;
 
     /* The actor's. */
@@ -56,7 +57,7 @@ static bool post(inlet *s, uint64_t change) {
     } while (!atomic_compare_exchange_weak_explicit(&s->word, &old,
                                                     (old + change) & ~(uint64_t)WAITING,
                                                     memory_order_release, memory_order_relaxed));
-    if (old & WAITING) weir__waker_wake(&s->waker);
+    if (old & WAITING) weir_port_wake(s->port);
     return true;
 }
 
@@ -142,6 +143,13 @@ static weir_status on_complete(void *context) {
     return WEIR_OK;
 }
 
+bool weir__subscriber_stop(weir_subscriber subscriber) {
+    static const weir_error stopped = {.status = WEIR_STOPPED};
+    bool is_inlet = subscriber.ops->on_complete == on_complete;
+    if (is_inlet) end(subscriber.context, &stopped, 0);
+    return is_inlet;
+}
+
 static void release(void *context) {
     static const weir_error abandoned = {
         .status = WEIR_ECLOSED, .message = "the subscriber was released before its stream ended"};
@@ -216,7 +224,7 @@ static weir_status turn(weir_actor *self, void *state) {
     if ((s->seen & (SUBSCRIBED | CLOSED)) == SUBSCRIBED) renew(s);
     if (left || !(s->seen & CLOSED)) return WEIR_OK;
     if (!(s->seen & ENDED)) return WEIR_STOPPED;
-    return s->ending.status == WEIR_DONE ? WEIR_DONE : weir_fail_with(&s->ending);
+    return s->ending.status > WEIR_OK ? s->ending.status : weir_fail_with(&s->ending);
 }
 
 static weir_status finish(weir_actor *self, void *state, weir_status outcome) {
@@ -245,8 +253,7 @@ weir_out *weir_subscriber_new(weir_graph *graph, weir_subscriber *subscriber, co
                               const weir_subscribe_options *options) {
     static const weir_subscriber_ops ops = {on_subscribe, on_next, on_error,
                                             on_complete,  release, .delay_error = true};
-    static const weir_port_kind kind = {
-        .name = "publisher", .ready = has_signals, .detach = weir__waker_detach};
+    static const weir_port_kind kind = {.name = "publisher", .ready = has_signals};
     const weir_subscribe_options o = options ? *options : (weir_subscribe_options){0};
     const char *name = o.name ? o.name : "subscribe";
     if (!subscriber) {
@@ -254,20 +261,22 @@ weir_out *weir_subscriber_new(weir_graph *graph, weir_subscriber *subscriber, co
         return NULL;
     }
     *subscriber = (weir_subscriber){0};
-    inlet *s = weir__waker_new(graph, sizeof *s);
+    inlet *s = weir_graph_alloc(graph, sizeof *s);
     if (!s || !weir_graph_defer(graph, release_cause, s)) return NULL;
     s->graph = graph;
 
-    weir_actor *actor = weir_actor_new_with(
-        graph,
-        &(weir_actor_options){
-            .name = name, .turn = turn, .state = s, .finish = finish, .blocking = o.blocking});
+    weir_actor *actor = weir_actor_new_with(graph, &(weir_actor_options){.name = name,
+                                                                         .turn = turn,
+                                                                         .state = s,
+                                                                         .finish = finish,
+                                                                         .finish_only_frees = true,
+                                                                         .blocking = o.blocking});
     s->out = weir_out_new(actor, type);
     s->stop = weir_stop_port_new(actor);
-    s->waker.port = weir_port_new(actor, &kind, s);
+    s->port = weir_port_new(actor, &kind, s);
     s->group = weir_group_new(actor, WEIR_PRIORITY);
     weir_group_add(s->group, s->stop);
-    weir_group_add(s->group, s->waker.port);
+    weir_group_add(s->group, s->port);
     if (weir_group_add(s->group, s->out) != OUTPUT || !size_buffer(s, name, &o)) return NULL;
     weir_port_switch(s->out, false);
 

@@ -1,88 +1,160 @@
-/* Entering one end of a queue, and moving items through it. */
-#include "sync/queue.h"
+/* Moving items through one end of a queue. */
+#include "sync/end.h"
 
-/* Two values of `owner` that are no thread. */
-static const void *being_taken(const struct end *end) { return &end->owner; }
-static const void *taken(const struct end *end) { return end; }
+#include <string.h>
 
-static void wait_while(ATOMIC(bool) *flag) {
-    /* Pairs with the release in weir__end_leave(); seq_cst for weir__end_quiesce(). */
-    for (unsigned passes = 0; atomic_get(flag, SEQ_CST);) weir__relax(&passes);
+enum {
+    MOST_PENDING = END_COPIER / END_PENDING - 1,
+    MOST_COPIERS = END_OWNED / END_COPIER - 1,
+    STREAK_TO_OWN = 256, /* calls in a row that woke nobody */
+    LEAST_RUN = 32       /* of items between two wakes, for which owning still pays */
+};
+
+void weir__end_init(struct end *end, struct end *other, bool sends, void *items, size_t size,
+                    uint32_t capacity) {
+    end->other = other;
+    end->items = items;
+    end->size = (uint32_t)size;
+    end->capacity = capacity;
+    for (end->lap = 1; end->lap < capacity;) end->lap *= 2;
+    end->lead = sends ? end->lap : 0;
+    atomic_set(&end->bound, end->lead, RELAXED);
 }
 
-static inline bool enter_as_owner(struct end *end, const void *self) {
-    if (atomic_get(&end->owner, RELAXED) != self) return false;
-    atomic_set(&end->busy, true, RELAXED);
-    /* Pairs with the heavy fences below: either they see `busy`, or this sees what they set. */
-    light_fence();
-    if (likely(atomic_get(&end->owner, RELAXED) == self)) return true;
-    atomic_set(&end->busy, false, RELEASE);
-    return false;
+/* ---- Owning ---- */
+
+static const void *shared_for_good(const struct end *end) { return end; }
+
+/* Returns false if the owner is held up in the middle of a copy. It then completes this itself. */
+static bool try_to_share(struct end *end) {
+    const void *owner = atomic_swap(&end->owner, shared_for_good(end), SEQ_CST);
+    if (!(atomic_get(&end->word, SEQ_CST) & END_OWNED)) return true;
+    if (owner != this_thread()) weir__heavy_fence();
+    /* Acquire: pairs with the release in end_leave_as_owner(). */
+    for (unsigned passes = 0; atomic_get(&end->busy, ACQUIRE); cpu_pause())
+        if (++passes == 64) return false;
+    atomic_and(&end->word, ~END_OWNED, SEQ_CST);
+    waitlist_changed(&end->waiters);
+    return true;
 }
 
-bool weir__end_enter(struct end *end, bool may_own) {
-    const struct local *self = this_thread();
-    const void *nobody = NULL;
-    if (may_own) {
-        if (!atomic_get(&end->owner, RELAXED) && end->queue->has_heavy_fence &&
-            (!self->worker || self->worker->blocking))
-            atomic_cas(&end->owner, &nobody, self, SEQ_CST);
-        if (enter_as_owner(end, self)) return true;
-    }
-    /* Seq_cst: pairs with weir__end_quiesce(), so that it sees this or this sees the seal. */
-    while (atomic_swap(&end->held, true, SEQ_CST)) wait_while(&end->held);
-    if (likely(atomic_get(&end->owner, RELAXED) == taken(end))) return false;
-    if (atomic_swap(&end->owner, being_taken(end), SEQ_CST)) {
-        weir__heavy_fence();
-        wait_while(&end->busy);
-    }
-    /* Seq_cst: pairs with weir__end_is_owned(), which then sees the owner's last mark. */
-    atomic_set(&end->owner, taken(end), SEQ_CST);
-    return false;
-}
-
-void weir__end_leave(struct end *end, bool owner) {
-    atomic_set(owner ? &end->busy : &end->held, false, RELEASE);
-}
-
-void weir__end_publish(struct end *end, bool owner) {
-    if (owner) {
-        /* Release: pairs with the load in end_bound(). The fence pairs with the heavy one in
-         * weir__end_before_sleep(), to do what seq_cst does below. */
-        atomic_set(&end->mark, end->at, RELEASE);
-        light_fence();
-    } else {
-        atomic_set(&end->mark, end->at, SEQ_CST);
-    }
-}
-
-bool weir__end_is_owned(const struct end *end) {
-    const void *owner = atomic_get(&end->owner, SEQ_CST);
-    return owner && owner != taken(end);
-}
-
-void weir__end_quiesce(struct end *end) {
-    if (weir__end_is_owned(end)) {
-        weir__heavy_fence();
-        wait_while(&end->busy);
-    }
-    wait_while(&end->held);
+void weir__end_share(struct end *end) {
+    for (unsigned passes = 0; !try_to_share(end);) weir__relax(&passes);
 }
 
 void weir__end_before_sleep(struct waitlist *waiters) {
     const struct end *end = container_of(waiters, struct end, waiters);
-    if (weir__end_is_owned(end->other)) weir__heavy_fence();
-    /* An owner's last mark may have come too late for the listing to see. */
-    if (end_is_ready(end)) weir__waitlist_kick(waiters);
+    if (!(atomic_get(&end->other->word, SEQ_CST) & END_OWNED)) return;
+    if (!weir__heavy_fence()) try_to_share(end->other);
+    /* The owner's last position may have come too late for the listing to see. */
+    if (weir__end_available(end)) waitlist_changed(waiters);
+}
+
+static void try_to_own(struct end *end, const void *self) {
+    const void *owner = NULL;
+    uint64_t word = (uint32_t)atomic_get(&end->word, RELAXED);
+    if (!weir__has_heavy_fence() || !atomic_cas(&end->owner, &owner, self, SEQ_CST)) return;
+    /* Seq_cst: pairs with the loads by which others find out whether they need the heavy fence. */
+    if (atomic_cas(&end->word, &word, word | END_OWNED, SEQ_CST)) {
+        atomic_set(&end->streak, (uint32_t)word - LEAST_RUN, RELAXED);
+    } else {
+        atomic_cas(&end->owner, &self, NULL, RELAXED);
+    }
+}
+
+void weir__end_owner_tells(struct end *end) {
+    const void *self = this_thread();
+    uint32_t at = (uint32_t)atomic_get(&end->word, RELAXED);
+    /* With a sleeper for every few items, the heavy fences cost more than owning saves. */
+    if (!end_is_still_owned(end, self) || at - atomic_get(&end->streak, RELAXED) < LEAST_RUN) {
+        atomic_and(&end->word, ~END_OWNED, SEQ_CST);
+        atomic_cas(&end->owner, &self, NULL, RELEASE);
+        waitlist_changed(&end->waiters);
+        at = 0;
+    }
+    atomic_set(&end->streak, at, RELAXED);
+    waitlist_changed(&end->other->waiters);
+}
+
+/* ---- Copying ---- */
+
+static uint32_t limit_for(uint64_t word) {
+    return word & END_SHUT || end_copiers(word) == MOST_COPIERS ? 0
+                                                                : MOST_PENDING - end_pending(word);
+}
+
+static uint32_t head_of(const struct end *end, uint64_t word) {
+    return end_advance(end, (uint32_t)word, end_pending(word));
+}
+
+uint32_t weir__end_available(const struct end *end) {
+    for (;;) {
+        uint64_t word = atomic_get(&end->word, SEQ_CST);
+        if (word & END_OWNED && atomic_get(&end->owner, SEQ_CST) == shared_for_good(end)) return 0;
+        uint32_t head = head_of(end, word), bound = end_bound(end);
+        /* Both ends may have gone on between the two readings. */
+        if (bound - head <= end->lap) return MIN(end_distance(end, head, bound), limit_for(word));
+    }
+}
+
+static inline void copy_run(void *to, const void *from, size_t bytes) {
+    if (bytes == sizeof(void *)) {
+        memcpy(to, from, sizeof(void *));
+    } else {
+        memcpy(to, from, bytes);
+    }
+}
+
+static inline void copy_slots(const struct end *end, uint32_t at, unsigned char *items,
+                              uint32_t count) {
+    size_t index = end_index(end, at), run = MIN(count, end->capacity - index) * (size_t)end->size;
+    size_t rest = count * (size_t)end->size - run;
+    unsigned char *slots = end->items + index * end->size;
+    copy_run(end->lead ? slots : items, end->lead ? items : slots, run);
+    if (rest)
+        memcpy(end->lead ? end->items : items + run, end->lead ? items + run : end->items, rest);
+}
+
+size_t weir__end_copy(struct end *end, void *items, size_t wanted, size_t held) {
+    uint64_t word = atomic_get(&end->word, RELAXED), entered;
+    uint32_t head, bound, count;
+    bool looked;
+    do {
+        for (; unlikely(word & END_OWNED); word = atomic_get(&end->word, SEQ_CST))
+            if (!try_to_share(end)) return 0;
+        head = head_of(end, word);
+        /* Acquire: pairs with the release below, for what that copier saw of the other end. */
+        bound = atomic_get(&end->bound, ACQUIRE);
+        count = end_share(end, end_distance(end, head, bound), held);
+        if ((looked = count < wanted)) {
+            bound = end_bound(end);
+            count = end_share(end, end_distance(end, head, bound), held);
+        }
+        count = (uint32_t)MIN(MIN(count, wanted), limit_for(word));
+        if (!count && atomic_get(&end->word, SEQ_CST) == word) return 0;
+        entered = word + (count ? count * END_PENDING + END_COPIER : 0);
+    } while (!atomic_cas(&end->word, &word, entered, SEQ_CST) || !count);
+
+    if (looked) atomic_set(&end->bound, bound, RELEASE);
+    copy_slots(end, head, items, count);
+    /* Seq_cst: pairs with end_bound(). The last to leave has seen the others' copies. */
+    for (word = entered; !atomic_cas(&end->word, &word,
+                                     end_copiers(word) > 1 ? word - END_COPIER
+                                                           : (word & END_SHUT) | head_of(end, word),
+                                     SEQ_CST);)
+        continue;
+    return count;
 }
 
 /* What has just come within bounds is in another core's cache, and item by item, each of its lines
  * would be waited for alone. */
-static void prefetch(const struct end *end) {
-    uint32_t bytes = ring_distance(end->at, end->bound, end->length), offset = end->at & ~LAP;
-    for (bytes = MIN(bytes, 8192); bytes >= CACHE_LINE; bytes -= CACHE_LINE, offset += CACHE_LINE) {
-        if (offset >= end->length) offset -= end->length;
-        if (end->flip) {
+static void prefetch(const struct end *end, uint32_t at, uint32_t count) {
+    size_t length = end->capacity * (size_t)end->size,
+           offset = end_index(end, at) * (size_t)end->size;
+    for (size_t bytes = MIN(count * (size_t)end->size, 8192); bytes >= CACHE_LINE;
+         bytes -= CACHE_LINE, offset += CACHE_LINE) {
+        if (offset >= length) offset -= length;
+        if (end->lead) {
             prefetch_to_write(end->items + offset);
         } else {
             __builtin_prefetch(end->items + offset);
@@ -90,160 +162,36 @@ static void prefetch(const struct end *end) {
     }
 }
 
-/* Copies up to `count` items into or out of the ring, from inside the end. */
-static size_t transfer(struct end *end, unsigned char *items, size_t count, bool owner) {
-    size_t wanted = MIN(count, end->length) * end->size, done = 0;
-    if (ring_distance(end->at, end->bound, end->length) < wanted) {
-        end->bound = end_bound(end);
-        prefetch(end);
+static size_t copy_as_owner(struct end *end, void *items, size_t wanted) {
+    uint32_t at = (uint32_t)atomic_get(&end->word, RELAXED);
+    uint32_t count = end_distance(end, at, atomic_get(&end->bound, RELAXED));
+    if (count < wanted) {
+        uint32_t bound = end_bound(end);
+        atomic_set(&end->bound, bound, RELEASE);
+        prefetch(end, at, count = end_distance(end, at, bound));
     }
-    while (done < wanted && end->at != end->bound) {
-        uint32_t offset = end->at & ~LAP;
-        size_t bytes = MIN(ring_limit(end->at, end->bound, end->length) - offset, wanted - done);
-        if (end->flip) {
-            memcpy(end->items + offset, items + done, bytes);
-        } else {
-            memcpy(items + done, end->items + offset, bytes);
-        }
-        end->at = ring_move(end->at, offset + (uint32_t)bytes, end->length);
-        done += bytes;
-    }
-    if (done) weir__end_publish(end, owner);
-    return done == wanted && count <= end->length ? count : (uint32_t)done / end->size;
-}
-
-size_t weir__end_write(struct end *end, const void *items, size_t count, const weir_graph *graph) {
-    bool owner = weir__end_enter(end, !graph);
-    count = queue_refuses(end->queue, graph) ? 0 : transfer(end, (void *)items, count, owner);
-    weir__end_leave(end, owner);
-    if (count) waitlist_changed(&end->other->waiters);
+    count = (uint32_t)MIN(count, wanted);
+    copy_slots(end, at, items, count);
+    /* Release: pairs with the load in end_bound(). */
+    if (count) atomic_set(&end->word, END_OWNED | end_advance(end, at, count), RELEASE);
     return count;
 }
 
-static struct parcel *take_returned(struct queue *queue) {
-    struct parcel *parcel = atomic_get(&queue->returned, RELAXED);
-    if (parcel) atomic_set(&queue->returned, parcel->next, RELAXED);
-    return parcel;
-}
-
-static void keep_spare(struct queue *queue, struct parcel *parcel) {
-    parcel->next = queue->spare;
-    queue->spare = parcel;
-}
-
-static void count_full(struct queue *queue, int more) {
-    atomic_add(&queue->full_parcels, (size_t)more, SEQ_CST);
-}
-
-/* The ending waits behind a full parcel, so emptying one may be news for the other receivers. */
-static void announce_emptied(struct end *end) {
-    if (atomic_get(&end->queue->ending, SEQ_CST)) waitlist_changed(&end->waiters);
-}
-
-size_t weir__end_read(struct end *end, void *items, size_t count) {
-    bool owner = weir__end_enter(end, true);
-    struct parcel *parcel = take_returned(end->queue);
-    if (unlikely(parcel)) {
-        memcpy(items, parcel->item, end->size);
-        keep_spare(end->queue, parcel);
-        count_full(end->queue, -1);
+size_t weir__end_copy_alone(struct end *end, void *items, size_t count, size_t held, bool *told) {
+    const void *self = this_thread();
+    if (end_enter_as_owner(end, self)) {
+        *told = end_is_still_owned(end, self);
+        if (*told) count = copy_as_owner(end, items, count);
+        end_leave_as_owner(end, self);
+        if (*told) return count;
     }
-    count = parcel ? 1 : transfer(end, items, count, owner);
-    weir__end_leave(end, owner);
-    if (unlikely(parcel)) announce_emptied(end);
-    if (count) waitlist_changed(&end->other->waiters);
+    count = weir__end_copy(end, items, count, held);
+    if (!count || atomic_get(&end->owner, RELAXED)) return count;
+    bool again =
+        atomic_get(&end->last_user, RELAXED) == self && !waitlist_wanted(&end->other->waiters);
+    uint32_t streak = again ? atomic_get(&end->streak, RELAXED) + 1 : 0;
+    atomic_set(&end->last_user, self, RELAXED);
+    atomic_set(&end->streak, streak, RELAXED);
+    if (streak == STREAK_TO_OWN && !waitlist_wanted(&end->waiters)) try_to_own(end, self);
     return count;
-}
-
-struct parcel *weir__end_borrow(struct end *end) {
-    struct queue *queue = end->queue;
-    weir__end_enter(end, false);
-    struct parcel *parcel = take_returned(queue);
-    if (!parcel && (end->at != end->bound || end->at != (end->bound = end_bound(end)))) {
-        /* There is a parcel for each port, so with none returned, one is spare. */
-        parcel = queue->spare;
-        queue->spare = parcel->next;
-        count_full(queue, 1);
-        transfer(end, parcel->item, 1, false);
-    }
-    weir__end_leave(end, false);
-    if (parcel) waitlist_changed(&end->other->waiters);
-    return parcel;
-}
-
-void weir__end_return(struct end *end, struct parcel *parcel, bool full) {
-    struct queue *queue = end->queue;
-    weir__end_enter(end, false);
-    if (full) {
-        parcel->next = atomic_get(&queue->returned, RELAXED);
-        atomic_set(&queue->returned, parcel, SEQ_CST);
-    } else {
-        keep_spare(queue, parcel);
-        count_full(queue, -1);
-    }
-    weir__end_leave(end, false);
-    if (full) {
-        waitlist_changed(&end->waiters);
-    } else {
-        announce_emptied(end);
-    }
-}
-
-void weir__end_add_parcel(struct end *end, struct parcel *parcel) {
-    weir__end_enter(end, false);
-    keep_spare(end->queue, parcel);
-    weir__end_leave(end, false);
-}
-
-static NOINLINE weir_status tell_other_end(const struct end *end) {
-    weir__waitlist_kick(&end->other->waiters);
-    return WEIR_OK;
-}
-
-static inline weir_status move_many(struct end *end, void *item, size_t size, weir_time deadline,
-                                    bool sending) {
-    return sending ? weir_send_many_sized((weir_sender *)end, item, size, 1, NULL, deadline)
-                   : weir_receive_many_sized((weir_receiver *)end, item, size, 1, NULL, deadline);
-}
-
-/* Moves one item. For the thread that owns the end, and an item short of the bound and of the
- * ring's last slot, that is a copy and a few plain loads and stores. */
-static ALWAYS_INLINE weir_status move_one(struct end *end, void *item, size_t size,
-                                          weir_time deadline, bool sending) {
-    const struct local *self = this_thread();
-    if (unlikely(!end || size != end->size || self->worker || !enter_as_owner(end, self)))
-        return move_many(end, item, size, deadline, sending);
-    uint32_t at = end->at, offset = at & ~LAP;
-    if (unlikely(at == end->bound || offset + size == end->length ||
-                 (sending && atomic_get(&end->sealed_for, SEQ_CST)))) {
-        weir__end_leave(end, true);
-        return move_many(end, item, size, deadline, sending);
-    }
-    void *slot = end->items + offset;
-    memcpy(sending ? slot : item, sending ? item : slot, size);
-    end->at = at + (uint32_t)size;
-    weir__end_publish(end, true);
-    weir__end_leave(end, true);
-    return unlikely(waitlist_wanted(&end->other->waiters)) ? tell_other_end(end) : WEIR_OK;
-}
-
-static NOINLINE weir_status move_any(struct end *end, void *item, size_t size, weir_time deadline,
-                                     bool sending) {
-    return move_one(end, item, size, deadline, sending);
-}
-
-/* Pointers and other words get a copy of their own, which calls nothing. */
-weir_status weir_send_sized(weir_sender *sender, const void *item, size_t size,
-                            weir_time deadline) {
-    struct end *end = end_of_sender(sender);
-    return likely(size == sizeof(void *))
-               ? move_one(end, (void *)item, sizeof(void *), deadline, true)
-               : move_any(end, (void *)item, size, deadline, true);
-}
-
-weir_status weir_receive_sized(weir_receiver *receiver, void *item, size_t size,
-                               weir_time deadline) {
-    struct end *end = end_of_receiver(receiver);
-    return likely(size == sizeof(void *)) ? move_one(end, item, sizeof(void *), deadline, false)
-                                          : move_any(end, item, size, deadline, false);
 }

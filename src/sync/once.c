@@ -23,9 +23,12 @@ struct once {
 static weir_status call_function(struct once *once) {
     weir_status status = WEIR_OK;
     size_t held = 0;
+    bool stopped = false;
     while (held < once->count && status == WEIR_OK) {
         weir_future *future = once->arguments[held].future;
         status = weir_future_get_sized(future, once->values[held], future->type.size, 0);
+        stopped |= status == WEIR_STOPPED;
+        if (status == WEIR_STOPPED) status = WEIR_OK;
         held += status == WEIR_OK;
     }
     void *result = once->values[once->count];
@@ -37,7 +40,8 @@ static weir_status call_function(struct once *once) {
         return weir_fail(WEIR_EMISUSE,
                          "its function returned \"%s\", and only WEIR_OK has a result",
                          weir_status_text(status));
-    weir_promise_fulfil_sized(once->promise, result, once->promise->future.type.size);
+    (stopped ? weir_promise_stop_sized
+             : weir_promise_fulfil_sized)(once->promise, result, once->promise->future.type.size);
     once->promise = NULL;
     return WEIR_DONE;
 }
@@ -48,7 +52,8 @@ static weir_status turn(weir_actor *self, void *state) {
     if (once->group) {
         const struct argument *argument = &once->arguments[weir_group_pick(once->group)];
         weir_port_switch(argument->port, false);
-        if (++once->arrived < once->count) return weir_future_wait(argument->future, 0);
+        weir_status status = weir_future_wait(argument->future, 0);
+        if (++once->arrived < once->count) return MIN(status, WEIR_OK);
     }
     return call_function(once);
 }
@@ -56,10 +61,10 @@ static weir_status turn(weir_actor *self, void *state) {
 static weir_status finish(weir_actor *self, void *state, weir_status outcome) {
     struct once *once = state;
     if (!once->promise) return WEIR_OK;
-    /* Seq_cst: pairs with the store in doom(). */
-    const struct fault *doom = self ? atomic_get(&graph_of(self)->doom, SEQ_CST) : NULL;
-    if (outcome == WEIR_CANCELLED && doom) {
-        outcome = weir_fail_with(&doom->error);
+    /* Seq_cst: pairs with the store in make_result(). */
+    const struct fault *failure = self ? atomic_get(&graph_of(self)->failure, SEQ_CST) : NULL;
+    if (outcome == WEIR_CANCELLED && failure) {
+        outcome = weir_fail_with(&failure->error);
     } else if (outcome == WEIR_CANCELLED || outcome == WEIR_STOPPED) {
         outcome = weir_fail(WEIR_CANCELLED, "%s before it had a result", weir_status_text(outcome));
     }

@@ -1,5 +1,6 @@
 /* The buffer pool: a semaphore that counts the free buffers, and a lock-free stack of them. A
  * buffer is pushed before its permit is released, so whoever holds a permit finds one there. */
+#include "port/wait.h"
 #include "sync/bytes.h"
 #include "sync/semaphore.h"
 
@@ -146,7 +147,7 @@ static weir_status conclude(weir_pool *pool, weir_bytes *buffer, size_t size, we
 weir_status weir_pool_acquire(weir_pool *pool, weir_bytes *buffer, size_t size,
                               weir_time deadline) {
     weir_status status = check_size(pool, size);
-    if (status == WEIR_OK) status = weir__may_wait("weir_pool_acquire");
+    if (status == WEIR_OK) status = weir__may_wait(deadline, "weir_pool_acquire");
     if (status == WEIR_OK) status = weir_semaphore_acquire(pool->semaphore, 1, deadline);
     return conclude(pool, buffer, size, status);
 }
@@ -188,9 +189,9 @@ weir_status weir_pool_take(weir_port *port, weir_bytes *buffer, size_t size) {
         weir__refuse(port->actor, port, WEIR_EMISUSE, "weir_pool_take needs a pool port");
         return WEIR_EMISUSE;
     }
-    if (unlikely(permit->waiter.count != 1 && permit->state == PERMIT_HELD)) {
+    if (unlikely(permit->place.waiter.count != 1 && permit->state == PERMIT_HELD)) {
         weir__refuse(port->actor, port, WEIR_EMISUSE,
-                     "it claims one buffer, and cannot be set to %zu", permit->waiter.count);
+                     "it claims one buffer, and cannot be set to %zu", permit->place.waiter.count);
         return WEIR_EMISUSE;
     }
     weir_status status = check_size(pool, size);

@@ -1,13 +1,14 @@
 /* The promise, and its port. */
 #include "sync/promise.h"
 
+#include "port/wait.h"
+
 #include <stdio.h>
 
-static unsigned phase_of(const weir_future *future) { return future_state(future) % ROUND; }
+static unsigned stage_of(const weir_future *future) { return future_state(future) % ROUND; }
 
-static void serve(struct waitlist *list) {
-    if (phase_of(container_of(list, weir_future, waiters)) == PENDING) return;
-    while (list->first) weir__waitlist_serve(list, list->first, WEIR_OK);
+static weir_status grant(struct waitlist *list, struct waiter *waiter) {
+    return stage_of(container_of(list, weir_future, waiters)) == PENDING ? WEIR_EAGAIN : WEIR_OK;
 }
 
 weir_future *weir__future_new(size_t size, const weir_type *type, const char *kind,
@@ -27,7 +28,7 @@ weir_future *weir__future_new(size_t size, const weir_type *type, const char *ki
     }
     char *block = memset(future, 0, size);
     atomic_set(&future->handles, 1, RELAXED);
-    future->waiters.serve = serve;
+    future->waiters.grant = grant;
     future->result = block + head;
     future->kind = kind;
     future->name = memcpy(block + size, name, name_size);
@@ -46,7 +47,8 @@ weir_future *weir_future_retain(weir_future *future) {
 void weir_future_free(weir_future *future) {
     /* Acq_rel: pairs with itself, so the last to let go sees all that the others did. */
     if (!future || atomic_sub(&future->handles, 1, ACQ_REL) != 1) return;
-    if (phase_of(future) == FULFILLED) weir_type_drop(&future->type, future->result, 1);
+    if (stage_of(future) == FULFILLED) weir_type_drop(&future->type, future->result, 1);
+    weir_waker_free(future->waker);
     weir_deallocate(&future->allocator, future, future->allocated);
 }
 
@@ -62,30 +64,45 @@ weir_status weir__future_check(const weir_future *future, size_t size) {
 
 /* ---- Settling ---- */
 
+enum { STOPPED = ROUND }; /* for settle(): FULFILLED, by a stream that was stopped */
+
 static bool settle(weir_future *future, uint64_t round, unsigned phase, const void *result,
                    size_t size) {
     lock(&future->lock);
     bool first = future_state(future) == round;
     if (first) {
         if (size) memcpy(future->result, result, size);
-        /* Seq_cst: pairs with the load in future_state(). */
-        atomic_set(&future->state, round + phase, SEQ_CST);
+        future->stopped = phase == STOPPED;
+        uint64_t state = round + (phase == STOPPED ? FULFILLED : phase);
+        /* Pairs with the load in future_state(). A wake orders all that a waitlist needs seq_cst
+         * for. */
+        if (future->waker) {
+            atomic_set(&future->state, state, RELEASE);
+        } else {
+            atomic_set(&future->state, state, SEQ_CST);
+        }
     }
     unlock(&future->lock);
+    if (first) weir_waker_wake(future->waker);
     if (first) waitlist_changed(&future->waiters);
     return first;
 }
 
-weir_status weir__future_fulfil(weir_future *future, uint64_t round, const void *item,
-                                size_t size) {
+static weir_status fulfil(weir_future *future, uint64_t round, unsigned phase, const void *item,
+                          size_t size) {
     weir_status status = weir__future_check(future, size);
     if (status != WEIR_OK) {
         weir__future_fail(future, round, status);
         return status;
     }
-    if (settle(future, round, FULFILLED, item, size)) return WEIR_OK;
+    if (settle(future, round, phase, item, size)) return WEIR_OK;
     weir_type_drop(&future->type, (void *)item, 1);
     return weir_fail(WEIR_ECLOSED, "%s \"%s\" has ended already", future->kind, future->name);
+}
+
+weir_status weir__future_fulfil(weir_future *future, uint64_t round, const void *item,
+                                size_t size) {
+    return fulfil(future, round, FULFILLED, item, size);
 }
 
 void weir__future_fail(weir_future *future, uint64_t round, weir_status status) {
@@ -136,11 +153,20 @@ void weir_promise_free(weir_promise *promise) {
     weir_future_free(&promise->future);
 }
 
-weir_status weir_promise_fulfil_sized(weir_promise *promise, const void *item, size_t size) {
+static weir_status fulfil_promise(weir_promise *promise, unsigned phase, const void *item,
+                                  size_t size) {
     if (!promise) return weir_fail(WEIR_EMISUSE, "the promise is NULL");
-    weir_status status = weir__future_fulfil(&promise->future, 0, item, size);
+    weir_status status = fulfil(&promise->future, 0, phase, item, size);
     weir_promise_free(promise);
     return status;
+}
+
+weir_status weir_promise_fulfil_sized(weir_promise *promise, const void *item, size_t size) {
+    return fulfil_promise(promise, FULFILLED, item, size);
+}
+
+weir_status weir_promise_stop_sized(weir_promise *promise, const void *item, size_t size) {
+    return fulfil_promise(promise, STOPPED, item, size);
 }
 
 void weir_promise_fail(weir_promise *promise, weir_status status) {
@@ -158,15 +184,25 @@ static weir_status refuse_null(void) { return weir_fail(WEIR_EMISUSE, "the futur
 
 static weir_status outcome(const weir_future *future, unsigned phase) {
     if (phase == FAILED) return weir_fail_with(future->result);
-    return phase == PENDING ? WEIR_EAGAIN : WEIR_OK;
+    return phase == PENDING ? WEIR_EAGAIN : future->stopped ? WEIR_STOPPED : WEIR_OK;
+}
+
+static void describe(const void *subject, weir_port_snapshot *view) {
+    view->kind = "future";
+    view->shared_name = ((const weir_future *)subject)->name;
 }
 
 weir_status weir_future_wait(weir_future *future, weir_time deadline) {
     if (!future) return refuse_null();
-    weir_status status = deadline ? weir__may_wait("weir_future_wait") : WEIR_OK;
-    while (status == WEIR_OK && deadline && phase_of(future) == PENDING)
-        status = weir__waitlist_wait(&future->waiters, 0, deadline, NULL);
-    return status == WEIR_OK ? outcome(future, phase_of(future)) : status;
+    weir_status status = weir__may_wait(deadline, "weir_future_wait");
+    while (status == WEIR_OK && deadline && stage_of(future) == PENDING) {
+        struct thread_wait wait = {.list = &future->waiters,
+                                   .subject = future,
+                                   .describe = describe,
+                                   .role = WEIR_PORT_OTHER};
+        status = weir__wait(&wait, deadline, true);
+    }
+    return status == WEIR_OK ? outcome(future, stage_of(future)) : status;
 }
 
 weir_status weir_future_get_sized(weir_future *future, void *item, size_t size,
@@ -174,12 +210,12 @@ weir_status weir_future_get_sized(weir_future *future, void *item, size_t size,
     if (!future) return refuse_null();
     weir_status status = weir__future_check(future, size);
     if (status == WEIR_OK) status = weir_future_wait(future, deadline);
-    if (status != WEIR_OK || !size) return status;
+    if (status < 0 || !size) return status;
     if (future->type.clone) {
-        status = future->type.clone(item, future->result);
-        if (status == WEIR_OK) return status;
+        weir_status cloned = future->type.clone(item, future->result);
+        if (cloned == WEIR_OK) return status;
         weir_error error;
-        weir_error_capture(&error, status);
+        weir_error_capture(&error, cloned);
         return weir_fail_with(&error);
     }
     uint64_t unclaimed = FULFILLED;
@@ -187,21 +223,14 @@ weir_status weir_future_get_sized(weir_future *future, void *item, size_t size,
         return weir_fail(WEIR_ECLOSED, "%s \"%s\": its value cannot be copied, and has been taken",
                          future->kind, future->name);
     memcpy(item, future->result, size);
-    return WEIR_OK;
-}
-
-bool weir__future_watch(weir_future *future, struct waiter *waiter) {
-    if (phase_of(future) != PENDING) return true;
-    if (waiter_status(waiter) != WEIR_EAGAIN) weir__waitlist_add(&future->waiters, waiter);
-    return false;
+    return status;
 }
 
 weir_status weir__future_renew(weir_future *future, void *item) {
-    lock(&future->lock);
+    /* The round has a result, so whoever else has its number writes nothing. */
     uint64_t state = future_state(future);
     unsigned phase = state % ROUND;
     atomic_set(&future->state, state - phase + ROUND, RELAXED);
-    unlock(&future->lock);
     /* Nobody has the new round's number yet, so nobody writes the result. */
     if (phase == FULFILLED && item) memcpy(item, future->result, future->type.size);
     if (phase == FULFILLED && !item) weir_type_drop(&future->type, future->result, 1);
@@ -213,21 +242,27 @@ weir_status weir__future_renew(weir_future *future, void *item) {
 struct future_port {
     struct custom custom;
     weir_future *future;
-    struct waiter waiter;
+    struct port_waiter place;
     bool sees_errors;
 };
 
 static weir_status ready(struct custom *custom) {
     struct future_port *port = (struct future_port *)custom;
-    if (!weir__future_watch(port->future, &port->waiter)) return WEIR_EAGAIN;
-    weir_status status = port->sees_errors ? WEIR_OK : weir_future_wait(port->future, 0);
-    return status == WEIR_OK ? status : weir__actor_fail(custom->port->actor, status);
+    struct waiter *waiter = &port->place.waiter;
+    if (stage_of(port->future) == PENDING &&
+        (waiter_status(waiter) == WEIR_EAGAIN ||
+         weir__waitlist_add(&port->future->waiters, waiter) == WEIR_EAGAIN))
+        return WEIR_EAGAIN;
+    weir_actor *actor = custom->port->actor;
+    if (port->future->stopped) actor->task.flags |= ACTOR_SAW_STOP;
+    if (port->sees_errors || stage_of(port->future) != FAILED) return WEIR_OK;
+    return weir__actor_fail(actor, weir_future_wait(port->future, 0));
 }
 
 static void close_port(struct custom *custom, weir_status ending) {
     (void)ending;
     struct future_port *port = (struct future_port *)custom;
-    weir__waitlist_remove(&port->future->waiters, &port->waiter);
+    weir__waitlist_remove(&port->future->waiters, &port->place.waiter, WEIR_OK);
 }
 
 static const struct port_ops future_ops = {.name = "future", .ready = ready, .close = close_port};
@@ -247,12 +282,13 @@ weir_port *weir_future_port_new(weir_actor *actor, weir_future *future) {
         weir__custom_new(actor, &future_ops, sizeof *port, "weir_future_port_new");
     if (!port) return NULL;
     port->custom.subject = port->future = future;
-    return port->waiter.port = port->custom.port;
+    weir__port_waiter_init(&port->place, &port->custom);
+    return port->custom.port;
 }
 
 void weir_future_port_set_sees_errors(weir_port *port) {
     const char *call = "weir_future_port_set_sees_errors";
     if (!weir__port_building(port, call)) return;
-    struct future_port *own = weir__custom_of(port, &future_ops, call);
+    struct future_port *own = custom_of(port, &future_ops, call);
     if (own) own->sees_errors = true;
 }

@@ -6,7 +6,7 @@
 #ifndef WEIR_SYNC_PROMISE_H
 #define WEIR_SYNC_PROMISE_H
 
-#include "core/core.h"
+#include "port/wake.h"
 
 #include <weir/promise.h>
 
@@ -16,7 +16,9 @@ enum { PENDING, FULFILLED, FAILED, MOVED_OUT, ROUND };
 struct weir_future {
     ATOMIC(uint64_t) state;
     struct lock lock; /* for leaving PENDING, and writing the result just before */
+    bool stopped;     /* the value is that of a stream which was stopped */
     struct waitlist waiters;
+    weir_waker *waker;      /* of a call port, which is the only waiter, and needs no list */
     ATOMIC(size_t) handles; /* all the promise handles together count as one */
     void *result;           /* the value, or a weir_error */
     weir_type type;         /* of size 0 if there is no value */
@@ -54,11 +56,8 @@ void weir__future_fail(weir_future *future, uint64_t round, weir_status status);
 /* Fails `round` with WEIR_ECLOSED and `how`, if it is pending, and leaves the last error alone. */
 void weir__future_abandon(weir_future *future, uint64_t round, const char *how);
 
-/* Whether there is a result. If not, the port of `waiter` is woken when there is. */
-bool weir__future_watch(weir_future *future, struct waiter *waiter);
-
-/* Starts the next round, and returns how this one ended: WEIR_OK with the value moved to `item`, or
- * dropped if that is NULL; its failure; or WEIR_EAGAIN. */
+/* Starts the next round after one that has a result, and returns that: WEIR_OK with the value moved
+ * to `item`, or dropped if that is NULL, or its failure. */
 weir_status weir__future_renew(weir_future *future, void *item);
 
 static inline uint64_t future_state(const weir_future *future) {

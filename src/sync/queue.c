@@ -1,66 +1,59 @@
-/* The queue: its handles, its endings, and threads that wait on it. */
+/* The queue: making it, serving its waiters, and the calls that threads make. */
 #include "sync/queue.h"
 
-static bool is_over(const struct end *end) {
-    const struct queue *queue = end->queue;
-    return end->flip ? queue_refuses(queue, NULL) : queue_ending(queue) != 0;
+#include "os/spin.h"
+#include "port/wait.h"
+
+unsigned weir__queue_ending(const struct queue *queue) {
+    if (likely(!atomic_get(&queue->ending, SEQ_CST))) return 0;
+    const struct end *end = &queue->receive.end;
+    uint64_t sent = atomic_get(&queue->send.end.word, SEQ_CST);
+    uint64_t received = atomic_get(&end->word, SEQ_CST);
+    /* In this order: a port counts as a borrower before it takes an item, and until it has given
+     * that back. */
+    bool drained = sent & END_SHUT && !end_copiers(sent) &&
+                   end_advance(end, (uint32_t)received, end_pending(received)) == (uint32_t)sent &&
+                   !atomic_get(&queue->borrowers, SEQ_CST) &&
+                   !atomic_get(&queue->returned, SEQ_CST);
+    return drained ? atomic_get(&queue->ending, RELAXED) : 0;
 }
 
-/* Sends the items of the waiters in front that have one, and serves those WEIR_DONE: so a crowd of
- * callers goes in order, and is not woken to fight for each slot. Returns whether one is left. */
-static bool send_offers(struct end *end) {
-    for (struct waiter *waiter; (waiter = end->waiters.first) && waiter->item;) {
-        const weir_graph *graph = waiter->port ? graph_of(waiter->port->actor) : NULL;
-        if (!weir__end_write(end, waiter->item, 1, graph)) return true;
-        weir__waitlist_serve(&end->waiters, waiter, WEIR_DONE);
+static bool is_over(const struct side *side) {
+    return side->end.lead ? atomic_get(&side->queue->ending, SEQ_CST)
+                          : weir__queue_ending(side->queue);
+}
+
+static bool has_unpromised(const struct side *side) {
+    size_t returned = !side->end.lead && atomic_get(&side->queue->returned, SEQ_CST);
+    return weir__end_available(&side->end) + returned > atomic_get(&side->end.promised, SEQ_CST);
+}
+
+static weir_status grant(struct waitlist *list, struct waiter *waiter) {
+    struct side *side = side_of(container_of(list, struct end, waiters));
+    /* A sender that came before a stop has to find out whether it may still send. */
+    if (side->end.lead && !waiter->vetted && atomic_get(&side->queue->guard, SEQ_CST))
+        return WEIR_OK;
+    /* A request is sent as soon as there is room, whatever its actor is doing. */
+    if (waiter->item && weir__end_copy(&side->end, (void *)waiter->item, 1, 0)) {
+        side_changed(&side->queue->receive);
+        return WEIR_DONE;
     }
-    return false;
+    if (waiter->item || !has_unpromised(side)) return is_over(side) ? WEIR_OK : WEIR_EAGAIN;
+    side_promise(side, waiter, waiter->count);
+    return WEIR_OK;
 }
 
-/* A thread that is woken acts at once, and then wakes the next if there is more. An actor may have
- * to wait for a worker or for its other ports, so none is relied on, and all are woken.
- * They mostly run, and line up again, in that order: so the last winner goes last, or it would win
- * again. */
-static void serve(struct waitlist *list) {
-    struct end *end = container_of(list, struct end, waiters);
-    if (send_offers(end) && !is_over(end)) return;
-    /* The first look at the ending shows the last item that an owner sent before it. The second is
-     * for a competitor that takes that item meanwhile, and tells nobody. */
-    bool over = is_over(end), ready = end_is_ready(end), thread_wanted = true;
-    over = over || (!ready && is_over(end));
-    struct waiter *winner = NULL;
-    for (struct waiter *waiter = list->first, *next; waiter && (ready || over); waiter = next) {
-        next = waiter->next;
-        weir_status status = WEIR_OK;
-        if (waiter->port) {
-            /* The ports of a stopping graph go on sending after the seal. */
-            bool refused = !end->flip || queue_refuses(end->queue, graph_of(waiter->port->actor));
-            if (!ready && !refused) continue;
-        } else {
-            if (!thread_wanted && !over) continue;
-            thread_wanted = false;
-            if (waiter->count && weir__end_write(end, waiter->item, 1, NULL)) status = WEIR_DONE;
-        }
-        if (waiter->port && waiter->count && !winner) {
-            winner = waiter;
-        } else {
-            weir__waitlist_serve(list, waiter, status);
-        }
-    }
-    if (winner) weir__waitlist_serve(list, winner, WEIR_OK);
+void weir__side_serve(struct side *side) {
+    if (has_unpromised(side) || is_over(side)) waitlist_changed(&side->end.waiters);
 }
 
-static void init_end(struct end *end, struct queue *queue, unsigned char *items, uint32_t length) {
-    bool sends = end == &queue->send;
-    end->queue = queue;
-    end->other = sends ? &queue->receive : &queue->send;
-    end->items = items;
-    end->length = length;
-    end->size = (uint32_t)queue->type.size;
-    end->bound = end->flip = sends ? LAP : 0;
-    end->waiters.serve = serve;
-    end->waiters.before_sleep = weir__end_before_sleep;
-    atomic_set(&end->handles, 1, RELAXED);
+static void init_side(struct side *side, struct queue *queue, void *items, uint32_t length) {
+    bool sends = side == &queue->send;
+    weir__end_init(&side->end, sends ? &queue->receive.end : &queue->send.end, sends, items,
+                   queue->type.size, (uint32_t)(length / queue->type.size));
+    side->end.waiters.grant = grant;
+    side->queue = queue;
+    atomic_set(&side->handles, 1, RELAXED);
 }
 
 weir_status weir_queue_new(weir_sender **sender, weir_receiver **receiver, const weir_type *type,
@@ -77,23 +70,26 @@ weir_status weir_queue_new(weir_sender **sender, weir_receiver **receiver, const
         return weir_fail(weir_last_error()->status, "queue \"%s\": %s", name,
                          weir_last_error()->message);
 
-    /* One block holds the queue, the two names and the ring. */
+    /* One block holds the queue, the two names, the ring and one parcel's item. */
     size_t name_size = strlen(name) + 1, type_name_size = strlen(type->name) + 1;
     size_t align = MAX(type->align, CACHE_LINE);
     size_t ring = round_up(sizeof(struct queue) + name_size + type_name_size, align);
-    struct queue *queue = weir_allocate(options->allocator, ring + length, align);
+    struct queue *queue = weir_allocate(options->allocator, ring + length + type->size, align);
     if (!queue) return weir_fail(WEIR_ENOMEM, "queue \"%s\": out of memory", name);
-    memset(queue, 0, sizeof *queue);
-    queue->bytes = ring + length;
+    memset(queue, 0, offsetof(struct queue, error));
+    queue->bytes = ring + length + type->size;
     if (options->allocator) queue->allocator = *options->allocator;
     queue->name = memcpy(queue + 1, name, name_size);
     queue->type = *type;
     queue->type.name = memcpy((char *)(queue + 1) + name_size, type->name, type_name_size);
-    queue->has_heavy_fence = weir__heavy_fence_init();
+    queue->own_parcel.item = (unsigned char *)queue + ring + length;
+    queue->spare = &queue->own_parcel;
+    queue->parcels = 1;
+    weir__heavy_fence_init();
     atomic_set(&queue->references, 2, RELAXED);
     weir__mutex_init(&queue->mutex);
-    init_end(&queue->send, queue, (unsigned char *)queue + ring, length);
-    init_end(&queue->receive, queue, (unsigned char *)queue + ring, length);
+    init_side(&queue->send, queue, (unsigned char *)queue + ring, length);
+    init_side(&queue->receive, queue, (unsigned char *)queue + ring, length);
     *sender = (weir_sender *)&queue->send;
     *receiver = (weir_receiver *)&queue->receive;
     return WEIR_OK;
@@ -109,157 +105,197 @@ void weir__queue_release(void *context) {
     if (atomic_sub(&queue->references, 1, ACQ_REL) != 1) return;
     for (struct parcel *parcel = queue->spare, *next; parcel; parcel = next) {
         next = parcel->next;
-        weir_deallocate(&queue->allocator, parcel, weir__parcel_size(queue));
+        if (parcel != &queue->own_parcel)
+            weir_deallocate(&queue->allocator, parcel, weir__parcel_size(queue));
     }
     weir__mutex_destroy(&queue->mutex);
     weir_deallocate(&queue->allocator, queue, queue->bytes);
 }
 
-void weir__queue_seal(struct queue *queue, const weir_graph *graph) {
-    if (atomic_get(&queue->send.sealed_for, RELAXED) == queue) return;
-    atomic_set(&queue->send.sealed_for, graph ? (const void *)graph : queue, SEQ_CST);
-    weir__end_quiesce(&queue->send);
-    waitlist_changed(&queue->send.waiters);
-    weir__queue_tell_ports(&queue->send);
+struct parcel *weir__queue_take_returned(struct queue *queue) {
+    struct parcel *parcel = atomic_get(&queue->returned, RELAXED);
+    if (parcel) atomic_set(&queue->returned, parcel->next, SEQ_CST);
+    return parcel;
 }
 
-void weir__queue_end(struct queue *queue, unsigned ending) {
-    if (atomic_get(&queue->ending, RELAXED)) return;
-    /* Seq_cst: pairs with the load in queue_ending(), which then sees the last mark. */
-    atomic_set(&queue->ending, ending, SEQ_CST);
-    waitlist_changed(&queue->receive.waiters);
-    weir__queue_tell_ports(&queue->receive);
-}
-
-static void retain(struct end *end) {
-    if (end) atomic_add(&end->handles, 1, RELAXED);
-}
-
-weir_sender *weir_sender_retain(weir_sender *sender) {
-    retain(end_of_sender(sender));
-    return sender;
-}
-
-weir_receiver *weir_receiver_retain(weir_receiver *receiver) {
-    retain(end_of_receiver(receiver));
-    return receiver;
-}
-
-void weir_sender_fail(weir_sender *sender, weir_status status) {
-    if (!sender) return;
-    struct queue *queue = end_of_sender(sender)->queue;
-    weir__mutex_lock(&queue->mutex);
-    if (status < 0 && !atomic_get(&queue->ending, RELAXED)) {
-        weir_error_capture(&queue->error, status);
-        weir__queue_seal(queue, NULL);
-        weir__queue_end(queue, END_FAILED);
-        weir_fail_with(&queue->error); /* the caller may want to fail with it too */
-    }
-    queue->stopped |= status == WEIR_STOPPED;
-    bool last = atomic_sub(&queue->send.handles, 1, RELAXED) == 1;
-    if (last) weir__queue_end(queue, queue->stopped ? END_STOPPED : END_DONE);
-    weir__mutex_unlock(&queue->mutex);
-    if (last) weir__queue_release(queue);
-}
-
-void weir_sender_close(weir_sender *sender) { weir_sender_fail(sender, WEIR_OK); }
-
-void weir_receiver_close(weir_receiver *receiver) {
-    struct end *end = end_of_receiver(receiver);
-    /* Acq_rel: the last to let go, or a port that is left alone, sees what the others took. */
-    if (!end || atomic_sub(&end->handles, 1, ACQ_REL) != 1) return;
-    struct queue *queue = end->queue;
-    weir__mutex_lock(&queue->mutex);
-    weir__queue_seal(queue, NULL);
-    weir__mutex_unlock(&queue->mutex);
-    for (struct parcel *parcel; (parcel = atomic_get(&queue->returned, RELAXED));) {
-        atomic_set(&queue->returned, parcel->next, RELAXED);
-        weir_type_drop(&queue->type, parcel->item, 1);
-        weir_deallocate(&queue->allocator, parcel, weir__parcel_size(queue));
-    }
-    weir__ring_drop(&queue->type, end->items, end->length, end->at, end_bound(end));
-    weir__queue_release(queue);
+void weir__queue_describe(const void *subject, weir_port_snapshot *view) {
+    const struct queue *queue = subject;
+    view->kind = "queue";
+    view->shared_name = queue->name;
+    view->capacity = queue->receive.end.capacity;
+    view->fill = weir__end_available(&queue->receive.end);
 }
 
 const weir_type *weir_sender_type(const weir_sender *sender) {
-    return sender ? &end_of_sender(sender)->queue->type : NULL;
+    return sender ? &side_of_sender(sender)->queue->type : NULL;
 }
 
 const weir_type *weir_receiver_type(const weir_receiver *receiver) {
-    return receiver ? &end_of_receiver(receiver)->queue->type : NULL;
+    return receiver ? &side_of_receiver(receiver)->queue->type : NULL;
 }
 
 /* ---- Threads ---- */
 
-static weir_status check_call(const struct end *end, size_t size, weir_time deadline,
+static weir_status check_call(const struct side *side, size_t size, weir_time deadline,
                               const char *call) {
-    if (unlikely(!end)) return weir_fail(WEIR_EMISUSE, "%s: the queue's end is NULL", call);
-    if (unlikely(size != end->size))
+    if (unlikely(!side)) return weir_fail(WEIR_EMISUSE, "%s: the queue's end is NULL", call);
+    if (unlikely(size != side->end.size))
         return weir_fail(WEIR_EMISUSE, "queue \"%s\": an item of %zu bytes, but type \"%s\" has %u",
-                         end->queue->name, size, end->queue->type.name, end->size);
-    return deadline ? weir__may_wait(call) : WEIR_OK;
+                         side->queue->name, size, side->queue->type.name, side->end.size);
+    return weir__may_wait(deadline, call);
 }
 
-/* Returns WEIR_OK when it is worth trying again. Sets `*listed` if it went beyond spinning. */
-static weir_status await(struct end *end, weir_time deadline, bool *listed) {
+/* The graph in whose turn, finish or done callback this thread is, if any. */
+static const weir_graph *current_graph(void) {
+    const struct worker *worker = this_thread()->worker;
+    const weir_actor *actor = current_actor();
+    return actor ? graph_of(actor) : worker ? worker->reporting : NULL;
+}
+
+/* Returns WEIR_OK when it is worth trying again, perhaps with a count promised to `wait`. */
+static weir_status await(struct side *side, struct thread_wait *wait, weir_time deadline) {
     if (!deadline) return WEIR_EAGAIN;
-    struct spin spin = spin_begin();
-    while (spin.now < deadline && spin_again(&spin))
-        if (end_is_ready(end) || is_over(end)) {
-            spin_end(&spin);
+    /* To spin out of line spares the other end the wake, and both the heavy fence. */
+    struct spin spin = weir__spin_begin();
+    while (spin.now < deadline && !waitlist_wanted(&side->end.waiters) &&
+           weir__spin_again(&spin, 0))
+        if (has_unpromised(side) || is_over(side)) {
+            weir__spin_succeeded();
             return WEIR_OK;
         }
-    if (spin.now >= deadline) return WEIR_ETIMEOUT;
-    *listed = true;
-    return weir__waitlist_wait(&end->waiters, 0, deadline, &spin);
+    bool vetted = atomic_get(&side->queue->guard, SEQ_CST);
+    if (vetted && side->end.lead && queue_refuses(side->queue, current_graph())) return WEIR_OK;
+    *wait =
+        (struct thread_wait){.list = &side->end.waiters,
+                             .subject = side->queue,
+                             .describe = weir__queue_describe,
+                             .role = side->end.lead ? WEIR_PORT_OUTPUT : WEIR_PORT_INPUT,
+                             .before_sleep = weir__end_before_sleep,
+                             .waiter = {.count = 1, .vetted = vetted, .ahead = wait->waiter.ahead}};
+    weir_status status = weir__wait(wait, deadline, false);
+    wait->waiter.ahead = true;
+    return status;
+}
+
+static bool receive_returned(struct queue *queue, void *item) {
+    if (likely(!atomic_get(&queue->returned, RELAXED))) return false;
+    weir__mutex_lock(&queue->mutex);
+    struct parcel *parcel = weir__queue_take_returned(queue);
+    if (parcel) {
+        memcpy(item, parcel->item, queue->type.size);
+        parcel->next = queue->spare;
+        queue->spare = parcel;
+    }
+    weir__mutex_unlock(&queue->mutex);
+    return parcel;
+}
+
+/* One attempt, which uses up what is promised to `waiter`. */
+static size_t move(struct side *side, void *items, size_t count, struct waiter *waiter) {
+    const struct worker *worker = this_thread()->worker;
+    size_t held = atomic_get(&waiter->held, RELAXED);
+    bool told = false;
+    if (side->end.lead ? queue_refuses(side->queue, current_graph())
+                       : receive_returned(side->queue, items)) {
+        count = !side->end.lead;
+    } else if (worker && !worker->solo) {
+        count = weir__end_copy(&side->end, items, count, held);
+    } else {
+        count = weir__end_copy_alone(&side->end, items, count, held, &told);
+    }
+    if (count && !told) side_moved(side);
+    if (count) waiter->ahead = false;
+    side_pass_on(side, waiter);
+    return count;
+}
+
+static void begin_call(struct thread_wait *wait) {
+    atomic_set(&wait->waiter.held, 0, RELAXED);
+    wait->waiter.ahead = false;
 }
 
 weir_status weir_send_many_sized(weir_sender *sender, const void *items, size_t size, size_t count,
                                  size_t *sent, weir_time deadline) {
-    struct end *end = end_of_sender(sender);
-    weir_status status = check_call(end, size, deadline, "weir_send");
+    struct side *side = side_of_sender(sender);
+    weir_status status = check_call(side, size, deadline, "weir_send");
+    struct thread_wait wait;
     size_t done = 0;
-    bool listed = false;
-    while (status == WEIR_OK && done < count) {
-        const char *next = (const char *)items + done * size;
-        size_t moved = weir__end_write(end, next, count - done, NULL);
-        if ((done += moved) == count) break;
-        if (is_over(end)) {
-            status = weir_fail(WEIR_ECLOSED, "queue \"%s\" is closed", end->queue->name);
-        } else if (moved || !listed) {
-            status = await(end, deadline, &listed);
-        } else if ((status = weir__waitlist_offer(&end->waiters, next, true, deadline)) ==
-                   WEIR_DONE) {
-            /* It was woken and beaten to the slot, as an actor would beat it every time. */
-            done++;
-            status = WEIR_OK;
-        }
+    for (begin_call(&wait); status == WEIR_OK && done < count;) {
+        size_t moved = move(side, (char *)items + done * size, count - done, &wait.waiter);
+        done += moved;
+        if (moved) continue;
+        status = queue_refuses(side->queue, current_graph())
+                     ? weir_fail(WEIR_ECLOSED, "queue \"%s\" is closed", side->queue->name)
+                     : await(side, &wait, deadline);
     }
-    if (listed) waitlist_changed(&end->waiters);
     if (sent) *sent = done;
     return status;
 }
 
-static weir_status ending_of(const struct queue *queue) {
-    switch (atomic_get(&queue->ending, RELAXED)) {
-    case END_DONE: return WEIR_DONE;
-    case END_STOPPED: return WEIR_STOPPED;
-    default: return weir_fail_with(&queue->error);
-    }
-}
-
 weir_status weir_receive_many_sized(weir_receiver *receiver, void *items, size_t size, size_t count,
                                     size_t *received, weir_time deadline) {
-    struct end *end = end_of_receiver(receiver);
-    weir_status status = check_call(end, size, deadline, "weir_receive");
+    struct side *side = side_of_receiver(receiver);
+    weir_status status = check_call(side, size, deadline, "weir_receive");
+    struct thread_wait wait;
     size_t done = 0;
-    bool listed = false;
-    while (status == WEIR_OK && count) {
-        done = weir__end_read(end, items, count);
-        if (done) break;
-        status = is_over(end) ? ending_of(end->queue) : await(end, deadline, &listed);
+    for (begin_call(&wait); status == WEIR_OK && count;) {
+        if ((done = move(side, items, count, &wait.waiter))) break;
+        switch (weir__queue_ending(side->queue)) {
+        case 0: status = await(side, &wait, deadline); break;
+        case END_DONE: status = WEIR_DONE; break;
+        case END_STOPPED: status = WEIR_STOPPED; break;
+        default: status = weir_fail_with(&side->queue->error);
+        }
     }
-    if (listed) waitlist_changed(&end->waiters);
     if (received) *received = done;
     return status;
+}
+
+static inline weir_status move_many(struct end *end, void *item, size_t size, weir_time deadline,
+                                    bool sending) {
+    return sending ? weir_send_many_sized((weir_sender *)end, item, size, 1, NULL, deadline)
+                   : weir_receive_many_sized((weir_receiver *)end, item, size, 1, NULL, deadline);
+}
+
+/* Moves one item. For the thread that owns the end, and an item short of the bound and of the
+ * ring's last slot, that is a copy and a few plain loads and stores. */
+static ALWAYS_INLINE weir_status move_one(struct end *end, void *item, size_t size,
+                                          weir_time deadline, bool sending) {
+    const struct local *self = this_thread();
+    if (unlikely(!end || size != end->size || self->worker || !end_enter_as_owner(end, self)))
+        return move_many(end, item, size, deadline, sending);
+    uint64_t word = atomic_get(&end->word, RELAXED);
+    uint32_t index = end_index(end, (uint32_t)word);
+    if (unlikely(!end_is_still_owned(end, self) || index + 1 == end->capacity ||
+                 atomic_get(&end->bound, RELAXED) - (uint32_t)word - 1 >= end->lap)) {
+        end_leave_as_owner(end, self);
+        return move_many(end, item, size, deadline, sending);
+    }
+    void *slot = end->items + index * size;
+    memcpy(sending ? slot : item, sending ? item : slot, size);
+    /* Release: pairs with the load in end_bound(). */
+    atomic_set(&end->word, word + 1, RELEASE);
+    end_leave_as_owner(end, self);
+    return WEIR_OK;
+}
+
+static NOINLINE weir_status move_any(struct end *end, void *item, size_t size, weir_time deadline,
+                                     bool sending) {
+    return move_one(end, item, size, deadline, sending);
+}
+
+/* Pointers and other words get a copy of their own, which calls nothing. */
+weir_status weir_send_sized(weir_sender *sender, const void *item, size_t size,
+                            weir_time deadline) {
+    struct end *end = (struct end *)sender;
+    return likely(size == sizeof(void *))
+               ? move_one(end, (void *)item, sizeof(void *), deadline, true)
+               : move_any(end, (void *)item, size, deadline, true);
+}
+
+weir_status weir_receive_sized(weir_receiver *receiver, void *item, size_t size,
+                               weir_time deadline) {
+    struct end *end = (struct end *)receiver;
+    return likely(size == sizeof(void *)) ? move_one(end, item, sizeof(void *), deadline, false)
+                                          : move_any(end, item, size, deadline, false);
 }

@@ -1,328 +1,408 @@
-/* A queue's ends as an actor's ordinary input and output. */
+/* A queue's ends as an actor's ordinary input and output.
+ *
+ * Light actors that took turns at one end on several cores would spend their time passing its line
+ * back and forth. So where all of a side's handles are such ports on one runtime, one of them
+ * leads: the whole side is promised to it for a burst, and the others wait in line. It still takes
+ * one item at a time, so order is kept and a turn that turns out slow strands nothing: the watcher
+ * then passes the promise on. */
+#include "ending/ending.h"
 #include "sync/queue.h"
 
-/* While a thread keeps a port busy, the port polls it for a while before it asks to be woken, as
- * a thread would spin: that spares it the heavy fence, and lets items come in batches. */
+/* While a thread keeps a port busy, the port polls it for a while before it joins the line, as a
+ * thread would spin: that spares it the heavy fence, and lets items come in batches. */
 #define POLL_PERIOD (2 * WEIR_US)
+#define POLL_TIME (50 * WEIR_US)
 enum { BRISK_ITEMS = 8, STAGE_BYTES = 8192 };
 
-static weir_graph *graph_of_port(const struct queue_port *port) {
-    return graph_of(port->custom.port->actor);
+static size_t held_by(const struct queue_port *port) {
+    return atomic_get(&port->place.waiter.held, RELAXED);
 }
 
-void weir__queue_port_watch(struct queue_port *port) {
-    if (waiter_status(&port->waiter) == WEIR_EAGAIN) return;
-    port->waiter.count = port->won;
-    port->won = false;
-    weir__waitlist_add(&port->end->waiters, &port->waiter);
-    if (waiter_status(&port->waiter) == WEIR_EAGAIN) weir__end_before_sleep(&port->end->waiters);
+static bool may_lead(const struct queue_port *port) {
+    const weir_port *handle = port->custom.port;
+    size_t handles = atomic_get(&port->side->handles, RELAXED);
+    return handles > 1 && handles == atomic_get(&port->side->alike_ports, RELAXED) &&
+           (handle->kind & (PORT_IN | PORT_OUT)) && !(handle->kind & PORT_MEMBER) &&
+           weight_of(&handle->actor->task) <= WEIGHT_LIGHT;
 }
 
-static weir_status wait_for_other_end(struct queue_port *port) {
-    struct end *end = port->end;
-    bool brisk = port->moved >= BRISK_ITEMS * (size_t)end->size;
+static void try_to_lead(struct queue_port *port) {
+    if (port->leads || !(port->leads = may_lead(port))) return;
+    uint32_t capacity = port->side->end.capacity;
+    if (held_by(port) < capacity) side_promise(port->side, &port->place.waiter, capacity);
+}
+
+static void pass_on(struct custom *custom) {
+    struct queue_port *port = (struct queue_port *)custom;
+    side_pass_on(port->side, &port->place.waiter);
+}
+
+static void stop_leading(struct custom *custom) {
+    ((struct queue_port *)custom)->leads = false;
+    pass_on(custom);
+}
+
+static bool polls(struct queue_port *port) {
+    const struct actor_info *info = port->custom.port->actor->info;
+    bool brisk = port->moved >= BRISK_ITEMS;
     if (port->moved) port->polls_until = 0;
-    port->won |= port->moved > 0;
-    port->moved = 0;
-    if ((brisk || port->polls_until) && graph_of_port(port)->runtime->kind == WEIR_POOL &&
-        !port->custom.port->actor->info->blocking && weir__end_is_owned(end->other)) {
+    if ((brisk || port->polls_until) && info->graph->runtime->kind == WEIR_POOL &&
+        !info->blocking && atomic_get(&port->side->end.other->word, RELAXED) & END_OWNED) {
         weir_time now = weir__clock();
-        if (brisk) port->polls_until = now + SPIN_LIMIT;
+        if (brisk) port->polls_until = now + POLL_TIME;
         if (now < port->polls_until) {
             weir_port_wake_at(port->custom.port, now + POLL_PERIOD);
-            return WEIR_EAGAIN;
+            return true;
         }
     }
     port->polls_until = 0;
-    weir__queue_port_watch(port);
-    return WEIR_EAGAIN;
-}
-
-/* With the mutex held, as for the next three. */
-static void tell(struct queue_port *port) {
-    weir_port *handle = port->custom.port;
-    if (handle->kind & PORT_OUT) {
-        if (!queue_refuses(port->end->queue, graph_of_port(port))) return;
-        if (atomic_or(&handle->ending, END_CLOSED, RELAXED) & END_CLOSED) return;
-        weir__out_cancelled(handle);
-    }
-    if (handle->kind & PORT_MEMBER && atomic_get(&port->end->queue->ending, RELAXED))
-        weir__member_ended(handle);
-    weir__port_post(handle);
-}
-
-void weir__queue_tell_ports(struct end *end) {
-    for (struct queue_port *port = end->ports; port; port = port->next) tell(port);
-}
-
-/* Ends a queue that is sealed for a stopping graph, once that has nothing more to send. */
-static void end_if_drained(struct queue *queue) {
-    const void *graph = atomic_get(&queue->send.sealed_for, RELAXED);
-    if (!graph || graph == queue || atomic_get(&queue->ending, RELAXED)) return;
-    for (const struct queue_port *port = queue->send.ports; port; port = port->next)
-        if (graph_of_port(port) == graph) return;
-    weir__queue_end(queue, END_STOPPED);
-}
-
-static void unlist(struct queue_port *port) {
-    if (!port->back) return;
-    if (port->next) port->next->back = port->back;
-    *port->back = port->next;
-}
-
-void weir__queue_port_start(struct custom *custom) {
-    struct queue_port *port = (struct queue_port *)custom;
-    struct end *end = port->end;
-    weir__mutex_lock(&end->queue->mutex);
-    port->next = end->ports;
-    port->back = &end->ports;
-    if (port->next) port->next->back = &port->next;
-    end->ports = port;
-    tell(port);
-    /* An actor's ports start one after another. */
-    const struct queue_port *other = port->next;
-    bool twice = !end->flip && other && other->custom.port->actor == custom->port->actor;
-    weir__mutex_unlock(&end->queue->mutex);
-    if (twice)
-        weir__refuse(custom->port->actor, custom->port, WEIR_EMISUSE,
-                     "two inputs on queue \"%s\" would compete for each item; use one",
-                     end->queue->name);
-}
-
-static void describe(const struct custom *custom, weir_port_snapshot *view) {
-    const struct queue *queue = custom->subject;
-    const struct end *end = &queue->receive;
-    uint32_t fill = ring_distance(atomic_get(&end->mark, RELAXED), end_bound(end), end->length);
-    view->shared_name = queue->name;
-    view->capacity = end->length / end->size;
-    view->fill = MIN(fill, end->length) / end->size;
-}
-
-/* ---- The output ---- */
-
-static weir_status ready_to_send(struct custom *custom) {
-    struct queue_port *port = (struct queue_port *)custom;
-    struct end *end = port->end;
-    if (custom->owing) return WEIR_EAGAIN;
-    weir__end_enter(end, false);
-    weir_window *window = &custom->port->window;
-    if (ring_distance(end->at, end->bound, end->length) < window->length)
-        end->bound = end_bound(end);
-    uint32_t room = ring_distance(end->at, end->bound, end->length);
-    weir__end_leave(end, false);
-    window->limit = MIN(room, window->length);
-    return room ? WEIR_OK : wait_for_other_end(port);
-}
-
-static void drop_staged(struct queue_port *port) {
-    weir_type_drop(&port->end->queue->type, port->custom.port->window.items + port->flushed,
-                   (port->staged - port->flushed) / port->end->size);
-    port->flushed = port->staged;
-}
-
-static bool flush(struct custom *custom) {
-    struct queue_port *port = (struct queue_port *)custom;
-    struct end *end = port->end;
-    const weir_graph *graph = graph_of_port(port);
-    size_t sent = weir__end_write(end, custom->port->window.items + port->flushed,
-                                  (port->staged - port->flushed) / end->size, graph);
-    port->flushed += (uint32_t)sent * end->size;
-    port->moved += sent * end->size;
-    if (port->flushed < port->staged && queue_refuses(end->queue, graph)) drop_staged(port);
-    if (port->flushed == port->staged) return true;
-    wait_for_other_end(port);
     return false;
 }
 
-static bool settle_sent(struct custom *custom, bool admitted) {
-    (void)admitted;
+/* Sees that a wake follows, or returns false if it is worth trying again now. */
+static bool wait_in_line(struct queue_port *port) {
+    struct waiter *waiter = &port->place.waiter;
+    struct side *side = port->side;
+    port->waiting = true;
+    if (waiter_status(waiter) == WEIR_EAGAIN) return true;
+    /* One that was served and has got nothing for it keeps its place. */
+    waiter->ahead = port->custom.owing || (held_by(port) && !port->moved);
+    stop_leading(&port->custom);
+    /* The first to start has had its turn, and lets those that started with it line up first. */
+    bool defers = port->moved && !port->has_waited && atomic_get(&side->alike_ports, RELAXED) > 1;
+    bool polling = polls(port);
+    port->moved = 0;
+    if (defers) weir_port_wake(port->custom.port);
+    if (defers || polling) return true;
+    waiter->count = may_lead(port) ? side->end.capacity : 1;
+    waiter->vetted = atomic_get(&side->queue->guard, RELAXED);
+    port->has_waited = true;
+    if (weir__waitlist_add(&side->end.waiters, waiter) != WEIR_EAGAIN) return port->waiting = false;
+    weir__end_before_sleep(&side->end.waiters);
+    return true;
+}
+
+void weir__queue_port_init(struct queue_port *port, struct side *side) {
+    port->custom.subject = side->queue;
+    port->side = side;
+    weir__port_waiter_init(&port->place, &port->custom);
+}
+
+/* ---- The output. It puts into a stage of its own, which is sent after the turn. ---- */
+
+struct output {
+    struct queue_port port;
+    uint32_t staged, sent; /* items */
+};
+
+/* If so, it is about to be told. */
+static bool is_refused(struct queue_port *port) {
+    bool refused = queue_refuses(port->side->queue, graph_of_port(port->custom.port));
+    if (unlikely(refused)) stop_leading(&port->custom);
+    return refused;
+}
+
+/* Sends up to `count` items, and returns how many. If that is not all, a wake follows. */
+static size_t send(struct queue_port *port, const void *items, size_t count) {
+    struct end *end = &port->side->end;
+    size_t sent = 0;
+    port->waiting = false;
+    while (sent < count && !is_refused(port)) {
+        size_t run =
+            weir__end_copy(end, (char *)items + sent * end->size, count - sent, held_by(port));
+        sent += run;
+        port->moved += run;
+        if (run) side_moved(port->side);
+        if (!run && wait_in_line(port)) return sent;
+    }
+    if (!port->leads) pass_on(&port->custom);
+    return sent;
+}
+
+static weir_status ready_to_send(struct custom *custom) {
     struct queue_port *port = (struct queue_port *)custom;
+    struct end *end = &port->side->end;
+    if (custom->owing) return WEIR_EAGAIN;
+    uint32_t room;
+    while (!(room = end_share(end, weir__end_available(end), held_by(port)))) {
+        port->waiting = true;
+        if (is_refused(port) || wait_in_line(port)) return WEIR_EAGAIN;
+    }
+    port->waiting = false;
+    weir_window *window = &custom->port->window;
+    window->limit = MIN(room * end->size, window->length);
+    return WEIR_OK;
+}
+
+static weir_status claim_room(struct custom *custom) {
+    /* A sender that blocks in its turn must not keep a slot from the others meanwhile. */
+    if (custom->port->actor->info->blocking) pass_on(custom);
+    try_to_lead((struct queue_port *)custom);
+    return WEIR_OK;
+}
+
+static void release_room(struct custom *custom) {
+    weir_window *window = &custom->port->window;
+    window->limit = window->cursor;
+    stop_leading(custom);
+}
+
+static void drop_staged(struct output *output) {
+    const weir_window *window = &output->port.custom.port->window;
+    weir_type_drop(&output->port.side->queue->type, window->items + output->sent * window->size,
+                   output->staged - output->sent);
+    output->sent = output->staged;
+}
+
+static bool flush(struct custom *custom) {
+    struct output *output = (struct output *)custom;
+    const weir_window *window = &custom->port->window;
+    output->sent += (uint32_t)send(&output->port, window->items + output->sent * window->size,
+                                   output->staged - output->sent);
+    if (output->sent < output->staged && is_refused(&output->port)) drop_staged(output);
+    return output->sent == output->staged;
+}
+
+static bool settle_sent(struct custom *custom, bool admitted) {
+    struct output *output = (struct output *)custom;
     weir_window *window = &custom->port->window;
     uint32_t put = window->cursor;
     window->cursor = window->limit = 0;
-    if (!put) return false;
+    if (!put) {
+        if (!output->port.leads) pass_on(custom);
+        return false;
+    }
     port_count(custom->port, put);
-    port->staged = put;
-    port->flushed = 0;
+    output->staged = put == window->size ? 1 : put / window->size;
+    output->sent = 0;
     if (!flush(custom)) weir__port_owe(custom);
     return true;
 }
 
-void weir__queue_port_leave(struct queue_port *port, bool cleanly) {
-    struct queue *queue = port->end->queue;
-    weir__waitlist_remove(&port->end->waiters, &port->waiter);
-    weir__mutex_lock(&queue->mutex);
-    unlist(port);
-    if (cleanly) end_if_drained(queue);
-    weir__mutex_unlock(&queue->mutex);
+static void close_output(struct custom *custom, weir_status outcome) {
+    weir__sender_port_close((struct queue_port *)custom, outcome);
+    drop_staged((struct output *)custom);
 }
 
-static void close_sender(struct custom *custom, weir_status outcome) {
-    struct queue_port *port = (struct queue_port *)custom;
-    weir__queue_port_leave(port, outcome >= 0);
-    /* A sender that the queue itself has turned away has nothing to tell it. */
-    if (atomic_get(&custom->port->ending, RELAXED) & END_CLOSED) outcome = WEIR_STOPPED;
-    weir_sender_fail((weir_sender *)port->end, outcome);
-    drop_staged(port);
-}
-
-static void reach(struct custom *custom, port_visitor *visit, void *context) {
-    struct queue *queue = ((struct queue_port *)custom)->end->queue;
-    weir__mutex_lock(&queue->mutex);
-    for (struct queue_port *port = queue->receive.ports; port; port = port->next)
-        visit(port->custom.port, context);
-    weir__mutex_unlock(&queue->mutex);
-}
-
-static const struct port_ops sender_ops = {.name = "queue",
-                                           .start = weir__queue_port_start,
+static const struct port_ops output_ops = {.name = "queue",
                                            .ready = ready_to_send,
+                                           .claim = claim_room,
                                            .settle = settle_sent,
+                                           .release = release_room,
+                                           .pass_on = pass_on,
                                            .flush = flush,
-                                           .close = close_sender,
-                                           .reach = reach,
-                                           .describe = describe};
+                                           .start = weir__queue_port_start,
+                                           .close = close_output,
+                                           .can_help = weir__queue_can_help,
+                                           .reach = weir__queue_reach,
+                                           .describe = weir__queue_describe};
 
-/* ---- The input ---- */
+/* ---- The input. The only receiver works in the ring, and one of several in a parcel. ---- */
 
-/* Leaves the queue to the other receivers, or if there are none, sees it drained. */
-static void stop(struct queue_port *port) {
-    struct queue *queue = port->end->queue;
-    port->stopping = true;
-    weir__mutex_lock(&queue->mutex);
-    if (++queue->stopping_ports < atomic_get(&port->end->handles, RELAXED)) {
-        atomic_or(&port->custom.port->ending, END_STOPPED, RELAXED);
-    } else {
-        weir__queue_seal(queue, graph_of_port(port));
-        end_if_drained(queue);
-    }
-    weir__mutex_unlock(&queue->mutex);
+struct input {
+    struct queue_port port;
+    struct parcel *parcel;
+    uint32_t settled; /* the window's cursor as of the last turn */
+    bool in_ring, in_parcel, borrows, stopping;
+};
+
+static bool open_ring(struct input *input) {
+    struct end *end = &input->port.side->end;
+    uint32_t at = (uint32_t)atomic_get(&end->word, RELAXED), index = end_index(end, at);
+    uint32_t count = MIN(end_distance(end, at, end_bound(end)), end->capacity - index);
+    weir_window *window = &input->port.custom.port->window;
+    window->items = end->items;
+    window->cursor = input->settled = index * end->size;
+    window->limit = (index + count) * end->size;
+    return input->in_ring = count;
 }
 
-static bool open_ring(struct queue_port *port) {
-    struct end *end = port->end;
-    weir_window *window = &port->custom.port->window;
-    if (ring_limit(end->at, end->bound, end->length) != end->length) end->bound = end_bound(end);
-    window->items = end->items;
-    window->cursor = port->opened_at = end->at & ~LAP;
-    window->limit = ring_limit(end->at, end->bound, end->length);
-    return port->in_ring = window->cursor != window->limit;
+static bool has_item(struct input *input) {
+    struct side *side = input->port.side;
+    if (unlikely(atomic_get(&side->queue->returned, SEQ_CST))) return true;
+    /* Acquire: pairs with the release in drop_handle(). Nobody is left to retain it. */
+    if (atomic_get(&side->handles, ACQUIRE) == 1) return open_ring(input);
+    return end_share(&side->end, weir__end_available(&side->end), held_by(&input->port));
+}
+
+static void stop_borrowing(struct input *input) {
+    if (!input->borrows) return;
+    input->borrows = false;
+    struct side *side = input->port.side;
+    /* The ending waits for this, so it may be news for the other receivers. */
+    atomic_sub(&side->queue->borrowers, 1, SEQ_CST);
+    side_changed(side);
 }
 
 static weir_status ready_to_receive(struct custom *custom) {
-    struct queue_port *port = (struct queue_port *)custom;
-    struct end *end = port->end;
-    if (!port->stopping && atomic_get(&graph_of_port(port)->signals, RELAXED) & SIGNAL_STOP &&
-        !atomic_get(&custom->port->ending, RELAXED))
-        stop(port);
-    if (atomic_get(&custom->port->ending, RELAXED)) return WEIR_EAGAIN;
-
-    /* Acquire: pairs with the release in weir_receiver_close(). Nobody is left to retain it. */
-    bool alone =
-        atomic_get(&end->handles, ACQUIRE) == 1 && !atomic_get(&end->queue->returned, RELAXED);
-    if (alone ? open_ring(port) : end_is_ready(end)) return WEIR_OK;
-    unsigned ending = queue_ending(end->queue);
-    if (!ending) return wait_for_other_end(port);
-    atomic_or(&custom->port->ending, (uint8_t)ending, RELAXED);
+    struct input *input = (struct input *)custom;
+    weir_port *handle = custom->port;
+    if (unlikely(atomic_get(&graph_of_port(handle)->signals, RELAXED) & SIGNAL_STOP) &&
+        !input->stopping && !(atomic_get(&handle->ending, RELAXED) & END_MASK)) {
+        input->stopping = true;
+        weir__receiver_port_stop(&input->port);
+    }
+    unsigned ending = atomic_get(&handle->ending, RELAXED);
+    if (unlikely(ending & END_REACHED) && !custom->fault) weir__receiver_port_fail(&input->port);
+    input->port.waiting = false;
+    for (ending &= END_MASK; !ending;) {
+        if (has_item(input)) return WEIR_OK;
+        stop_borrowing(input);
+        ending = weir__queue_ending(input->port.side->queue);
+        if (!ending && wait_in_line(&input->port)) return WEIR_EAGAIN;
+    }
+    if (ending == END_FAILED && !custom->fault) weir__receiver_port_fail(&input->port);
+    atomic_or(&handle->ending, (uint8_t)(ending | (ending == END_FAILED ? END_REACHED : 0)),
+              RELAXED);
+    stop_leading(custom);
     return WEIR_EAGAIN;
 }
 
-static weir_status claim(struct custom *custom) {
-    struct queue_port *port = (struct queue_port *)custom;
-    if (port->in_ring || port->parcel || atomic_get(&custom->port->ending, RELAXED)) return WEIR_OK;
-    port->parcel = weir__end_borrow(port->end);
-    if (!port->parcel) {
-        weir_port_wake(custom->port); /* another receiver was quicker: look again */
-        return WEIR_EAGAIN;
+/* Gets the input a parcel, and returns whether that holds an item which was given back. */
+static NOINLINE bool fetch_parcel(struct input *input) {
+    struct queue *queue = input->port.side->queue;
+    weir__mutex_lock(&queue->mutex);
+    if (input->parcel) {
+        input->parcel->next = queue->spare;
+        queue->spare = input->parcel;
     }
-    weir_window *window = &custom->port->window;
-    window->items = port->parcel->item;
-    window->cursor = port->opened_at = 0;
-    window->limit = window->size;
+    bool full = (input->parcel = weir__queue_take_returned(queue));
+    /* There is a parcel for each port, so with none returned, one is spare. */
+    if (!full) queue->spare = (input->parcel = queue->spare)->next;
+    weir__mutex_unlock(&queue->mutex);
+    return full;
+}
+
+static bool borrow_item(struct input *input) {
+    struct side *side = input->port.side;
+    if (!input->borrows) atomic_add(&side->queue->borrowers, 1, SEQ_CST);
+    input->borrows = true;
+    if (unlikely(!input->parcel || atomic_get(&side->queue->returned, RELAXED)) &&
+        fetch_parcel(input))
+        return true;
+    if (!weir__end_copy(&side->end, input->parcel->item, 1, held_by(&input->port))) return false;
+    side_moved(side);
+    return true;
+}
+
+static weir_status claim_item(struct custom *custom) {
+    struct input *input = (struct input *)custom;
+    while (!input->in_ring && !input->in_parcel &&
+           !(atomic_get(&custom->port->ending, RELAXED) & END_MASK)) {
+        if (!input->port.leads) try_to_lead(&input->port);
+        if (likely(input->in_parcel = borrow_item(input))) {
+            weir_window *window = &custom->port->window;
+            window->items = input->parcel->item;
+            window->cursor = input->settled = 0;
+            window->limit = window->size;
+        } else if (ready_to_receive(custom) != WEIR_OK) {
+            /* Another receiver was quicker. If that was the last item, it has to look again. */
+            if (!input->port.waiting) weir_port_wake(custom->port);
+            return WEIR_EAGAIN;
+        }
+    }
+    if (!input->port.leads) pass_on(custom);
     return WEIR_OK;
 }
 
+static NOINLINE void give_item_back(struct input *input) {
+    struct side *side = input->port.side;
+    weir__mutex_lock(&side->queue->mutex);
+    input->parcel->next = atomic_get(&side->queue->returned, RELAXED);
+    atomic_set(&side->queue->returned, input->parcel, SEQ_CST);
+    weir__mutex_unlock(&side->queue->mutex);
+    input->parcel = NULL;
+    side_changed(side);
+}
+
 static bool settle_received(struct custom *custom, bool admitted) {
-    (void)admitted;
-    struct queue_port *port = (struct queue_port *)custom;
-    struct end *end = port->end;
+    struct input *input = (struct input *)custom;
+    struct end *end = &input->port.side->end;
     weir_window *window = &custom->port->window;
-    uint32_t taken = window->cursor - port->opened_at;
-    if (port->parcel) {
-        weir__end_return(end, port->parcel, !taken);
+    uint32_t bytes = window->cursor - input->settled;
+    uint32_t taken = bytes == window->size ? 1 : bytes / window->size;
+    input->settled = window->cursor;
+    if (input->in_parcel) {
+        if (!taken) give_item_back(input);
+        window->limit = window->cursor;
+        input->in_parcel = false;
     } else if (taken) {
-        end->at = ring_move(end->at, window->cursor, end->length);
-        weir__end_publish(end, false);
-        waitlist_changed(&end->other->waiters);
+        /* Seq_cst: pairs with the load in end_bound(). */
+        uint32_t at = (uint32_t)atomic_get(&end->word, RELAXED);
+        atomic_set(&end->word, end_advance(end, at, taken), SEQ_CST);
+        side_changed(side_of(end->other));
     }
-    port_count(custom->port, taken);
-    port->moved += taken;
-    port->parcel = NULL;
-    port->in_ring = false;
-    window->cursor = window->limit = port->opened_at = 0;
+    input->in_ring = window->cursor != window->limit;
+    input->port.moved += taken;
+    port_count(custom->port, bytes);
     return taken;
 }
 
-static void release(struct custom *custom) { settle_received(custom, false); }
-
-static void close_receiver(struct custom *custom, weir_status outcome) {
-    (void)outcome;
-    struct queue_port *port = (struct queue_port *)custom;
-    struct queue *queue = port->end->queue;
-    release(custom);
-    weir__waitlist_remove(&port->end->waiters, &port->waiter);
-    weir__mutex_lock(&queue->mutex);
-    unlist(port);
-    queue->receiving_ports--;
-    queue->stopping_ports -= port->stopping;
-    /* Its handle goes in the same step, so that stop() counts both or neither. */
-    size_t handles = atomic_get(&port->end->handles, RELAXED);
-    while (handles > 1 && !atomic_cas(&port->end->handles, &handles, handles - 1, RELEASE))
-        continue;
-    weir__mutex_unlock(&queue->mutex);
-    if (handles == 1) weir_receiver_close((weir_receiver *)port->end);
+static void release_item(struct custom *custom) {
+    struct input *input = (struct input *)custom;
+    if (input->in_ring || input->in_parcel) settle_received(custom, false);
+    custom->port->window.limit = custom->port->window.cursor;
+    input->in_ring = false;
+    stop_borrowing(input);
+    stop_leading(custom);
 }
 
-static const struct port_ops receiver_ops = {.name = "queue",
-                                             .start = weir__queue_port_start,
-                                             .ready = ready_to_receive,
-                                             .claim = claim,
-                                             .release = release,
-                                             .settle = settle_received,
-                                             .close = close_receiver,
-                                             .describe = describe,
-                                             .minds_signals = true};
+static void close_input(struct custom *custom, weir_status outcome) {
+    struct input *input = (struct input *)custom;
+    release_item(custom);
+    weir__receiver_port_close(&input->port, input->stopping, input->parcel);
+}
+
+static const struct port_ops input_ops = {
+    .name = "queue",
+    .ready = ready_to_receive,
+    .claim = claim_item,
+    .settle = settle_received,
+    .release = release_item,
+    .pass_on = pass_on,
+    .start = weir__queue_port_start,
+    .close = close_input,
+    .can_help = weir__queue_can_help,
+    .end_by_stop = weir__queue_end_by_stop,
+    .describe = weir__queue_describe,
+    .minds_stop = true,
+    .if_doubled = "two inputs on queue \"%s\" would compete for each item; use one"};
 
 /* ---- Linking ---- */
 
-/* Checks the port, and has its graph keep the queue's memory, where the input's error lives. */
-static bool can_link(weir_port *handle, struct end *end, const char *call) {
-    if (!weir__port_linkable(handle, end ? &end->queue->type : NULL, end ? end->queue->name : NULL,
+/* Checks the port, and has its graph keep the queue's memory. */
+static bool can_link(weir_port *handle, struct side *side, const char *call) {
+    struct queue *queue = side ? side->queue : NULL;
+    if (!weir__port_linkable(handle, queue ? &queue->type : NULL, queue ? queue->name : NULL,
                              call) ||
-        !end)
+        !queue)
         return false;
-    atomic_add(&end->queue->references, 1, RELAXED);
-    return weir_graph_defer(graph_of(handle->actor), weir__queue_release, end->queue);
+    atomic_add(&queue->references, 1, RELAXED);
+    return weir_graph_defer(graph_of_port(handle), weir__queue_release, queue);
 }
 
-static struct queue_port *attach(weir_port *handle, struct end *end, const struct port_ops *ops) {
-    struct queue_port *port = weir__port_customise(handle, ops, sizeof *port);
-    if (!port) return NULL;
-    port->custom.subject = end->queue;
-    port->custom.error = &end->queue->error;
-    port->end = end;
-    port->waiter.port = handle;
-    return port;
+static bool attach(weir_port *handle, struct side *side, const struct port_ops *ops, size_t size) {
+    struct queue_port *port = weir__port_customise(handle, ops, size);
+    if (!port) return false;
+    weir__queue_port_init(port, side);
+    port->custom.rank = side->end.lead ? RANK_SENDER : RANK_RECEIVER;
+    return true;
 }
 
 void weir_link_sender(weir_out *out, weir_sender *sender) {
     weir_port *handle = WEIR_PORT(out);
-    struct end *end = end_of_sender(sender);
-    if (can_link(handle, end, "weir_link_sender")) {
-        uint32_t length = MIN(MAX(STAGE_BYTES / end->size, 1) * end->size, end->length);
+    struct side *side = side_of_sender(sender);
+    if (can_link(handle, side, "weir_link_sender")) {
+        const struct end *end = &side->end;
+        uint32_t length = MIN(MAX(STAGE_BYTES / end->size, 1), end->capacity) * end->size;
         handle->window.length = length;
-        handle->window.items = weir__actor_alloc(handle->actor, length, end->queue->type.align);
-        if (handle->window.items && attach(handle, end, &sender_ops)) return;
+        /* Nobody reads the stage before writing it. */
+        handle->window.items =
+            weir__arena_take(&graph_of_port(handle)->arena, length, side->queue->type.align);
+        if (!handle->window.items)
+            weir__refuse(handle->actor, handle, WEIR_ENOMEM, "out of memory");
+        if (handle->window.items && attach(handle, side, &output_ops, sizeof(struct output)))
+            return;
     }
     /* The receivers must not take a sender that never was for one that has finished. */
     const weir_error *error = weir_graph_error(handle ? graph_of(handle->actor) : NULL);
@@ -337,26 +417,23 @@ static bool add_receiving_port(struct queue *queue) {
     size_t size = weir__parcel_size(queue);
     if (queue->parcels <= queue->receiving_ports++)
         parcel = weir_allocate(&queue->allocator, size, MAX(queue->type.align, CACHE_LINE));
-    queue->parcels += parcel != NULL;
+    if (parcel) {
+        *parcel = (struct parcel){queue->spare, (unsigned char *)parcel + size - queue->type.size};
+        queue->spare = parcel;
+        queue->parcels++;
+    }
     bool added = queue->parcels >= queue->receiving_ports;
     weir__mutex_unlock(&queue->mutex);
-    if (parcel) {
-        parcel->item = (unsigned char *)parcel + size - queue->type.size;
-        weir__end_add_parcel(&queue->receive, parcel);
-    }
     return added;
 }
 
 void weir_link_receiver(weir_receiver *receiver, weir_in *in) {
     weir_port *handle = WEIR_PORT(in);
-    struct end *end = end_of_receiver(receiver);
-    struct queue_port *port =
-        can_link(handle, end, "weir_link_receiver") ? attach(handle, end, &receiver_ops) : NULL;
-    if (!port) {
+    struct side *side = side_of_receiver(receiver);
+    if (!can_link(handle, side, "weir_link_receiver") ||
+        !attach(handle, side, &input_ops, sizeof(struct input))) {
         weir_receiver_close(receiver);
-        return;
-    }
-    weir__custom_claims(&port->custom, RANK_QUEUE);
-    if (!add_receiving_port(end->queue))
+    } else if (!add_receiving_port(side->queue)) {
         weir__refuse(handle->actor, handle, WEIR_ENOMEM, "out of memory");
+    }
 }

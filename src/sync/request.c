@@ -1,4 +1,5 @@
 /* Request and reply. A caller has one promise, and each call is a round of it: see promise.h. */
+#include "port/wait.h"
 #include "sync/promise.h"
 #include "sync/queue.h"
 
@@ -41,7 +42,7 @@ bool weir_request_wanted(const weir_request *request) {
 
 struct weir_caller {
     weir_future result;
-    struct end *service;
+    struct side *service;
     weir_request *item; /* the one that is being sent, in `room` */
     bool unsent;
     unsigned char room[];
@@ -62,12 +63,12 @@ weir_caller *weir_caller_new(weir_sender *service, const weir_type *type,
     const weir_type *asked = weir_sender_type(service);
     if (check_service(asked) != WEIR_OK) return NULL;
     const char *name =
-        options && options->name ? options->name : end_of_sender(service)->queue->name;
+        options && options->name ? options->name : side_of_sender(service)->queue->name;
     weir_caller *caller =
         (weir_caller *)weir__future_new(sizeof *caller + asked->align + asked->size, type,
                                         "call to", name, options ? options->allocator : NULL);
     if (!caller) return NULL;
-    caller->service = end_of_sender(weir_sender_retain(service));
+    caller->service = side_of_sender(weir_sender_retain(service));
     caller->item = (void *)(caller->room + -(uintptr_t)caller->room % asked->align);
     return caller;
 }
@@ -101,27 +102,8 @@ static void fail_call(weir_caller *caller, weir_status status) {
     weir__future_fail(&caller->result, round_of(caller), status);
 }
 
-/* Sends the request or fails the call, or returns false if there is no room. `graph` is that of the
- * port which calls, or NULL. */
-static bool try_to_send(weir_caller *caller, const weir_graph *graph) {
-    caller->unsent = !weir__end_write(caller->service, caller->item, 1, graph);
-    if (!caller->unsent) return true;
-    if (!queue_refuses(caller->service->queue, graph)) return false;
-    fail_call(caller,
-              weir_fail(WEIR_ECLOSED, "call to \"%s\": its queue is closed", caller->result.name));
-    return true;
-}
-
-/* Waits in line until the request has been sent or the call has failed. */
-static weir_status send_request(weir_caller *caller, weir_time deadline) {
-    struct waitlist *line = &caller->service->waiters;
-    weir_status status = WEIR_OK;
-    for (bool beaten = false; status == WEIR_OK && !try_to_send(caller, NULL); beaten = true)
-        status = weir__waitlist_offer(line, caller->item, beaten, deadline);
-    waitlist_changed(line); /* a thread that was woken has to wake the next */
-    if (status != WEIR_DONE) return status;
-    caller->unsent = false;
-    return WEIR_OK;
+static weir_status refuse_closed(const weir_caller *caller) {
+    return weir_fail(WEIR_ECLOSED, "call to \"%s\": its queue is closed", caller->result.name);
 }
 
 static bool is_pending(const weir_caller *caller) {
@@ -145,8 +127,11 @@ weir_status weir_call_sized(weir_caller *caller, const void *item, size_t size, 
     weir_status status = open_call(caller, item, size, deadline);
     if (status != WEIR_OK) return status;
     status = weir__future_check(&caller->result, reply_size);
-    if (status == WEIR_OK) status = weir__may_wait("weir_call");
-    if (status == WEIR_OK) status = send_request(caller, deadline);
+    if (status == WEIR_OK) status = weir__may_wait(WEIR_NEVER, "weir_call");
+    if (status == WEIR_OK)
+        status = weir_send_sized((weir_sender *)caller->service, caller->item, size, deadline);
+    caller->unsent = status != WEIR_OK;
+    if (status == WEIR_ECLOSED) refuse_closed(caller);
     if (status == WEIR_OK) status = weir_future_wait(&caller->result, deadline);
     if (is_pending(caller) && status != WEIR_OK && status != WEIR_EAGAIN && status != WEIR_ETIMEOUT)
         fail_call(caller, status);
@@ -158,53 +143,61 @@ weir_status weir_call_sized(weir_caller *caller, const void *item, size_t size, 
 struct call_port {
     struct queue_port sender;
     weir_caller *caller;
-    weir_time deadline, alarm;
-    struct waiter for_reply;
+    weir_time deadline;
     bool open;
 };
 
 /* Learns whether the queue has taken the request while it was in line, and leaves the line. */
 static void withdraw_offer(struct call_port *call) {
-    struct waiter *offer = &call->sender.waiter;
+    struct waiter *offer = &call->sender.place.waiter;
     if (!offer->item) return;
-    call->caller->unsent = weir__waitlist_remove(&call->sender.end->waiters, offer) != WEIR_DONE;
+    if (waiter_status(offer) == WEIR_EAGAIN)
+        weir__waitlist_remove(&call->sender.side->end.waiters, offer, WEIR_OK);
+    call->caller->unsent = waiter_status(offer) != WEIR_DONE;
     offer->item = NULL;
 }
 
-/* Sends the request, or sees that it is in line. */
-static void offer(struct call_port *call) {
-    if (waiter_status(&call->sender.waiter) == WEIR_EAGAIN) return;
-    withdraw_offer(call);
+/* Sends the request if that is still to do, or sees that it is in line. */
+static void send(struct call_port *call) {
     weir_caller *caller = call->caller;
-    if (!caller->unsent || try_to_send(caller, graph_of(call->sender.custom.port->actor))) return;
-    call->sender.waiter.item = caller->item;
-    weir__queue_port_watch(&call->sender);
-}
-
-static void set_alarm(struct call_port *call, weir_time alarm) {
-    call->alarm = alarm;
-    weir_port_wake_at(call->sender.custom.port, alarm);
+    struct side *side = caller->service;
+    struct waiter *offer = &call->sender.place.waiter;
+    while (caller->unsent && waiter_status(offer) != WEIR_EAGAIN) {
+        offer->vetted = atomic_get(&side->queue->guard, SEQ_CST);
+        if (offer->item) {
+            withdraw_offer(call);
+        } else if (queue_refuses(side->queue, graph_of_port(call->sender.custom.port))) {
+            fail_call(caller, refuse_closed(caller));
+            return;
+        } else if (!waitlist_wanted(&side->end.waiters) &&
+                   weir__end_copy(&side->end, caller->item, 1, 0)) {
+            caller->unsent = false;
+            side_moved(side);
+        } else {
+            offer->item = caller->item;
+            call->sender.has_waited = true;
+            weir__waitlist_add(&side->end.waiters, offer);
+            weir__end_before_sleep(&side->end.waiters);
+        }
+    }
 }
 
 static weir_status ready(struct custom *custom) {
     struct call_port *call = (struct call_port *)custom;
-    weir_caller *caller = call->caller;
     if (!call->open) return WEIR_EAGAIN;
-    if (!is_pending(caller)) return WEIR_OK;
-    if (call->deadline != WEIR_NEVER) {
-        weir_time now = weir_runtime_now(graph_of(custom->port->actor)->runtime);
-        if (call->deadline <= now) return WEIR_OK;
-        /* An earlier call's alarm will do until it goes off, which spares the runtime's heap. */
-        if (call->alarm <= now || call->deadline < call->alarm) set_alarm(call, call->deadline);
+    if (!is_pending(call->caller)) return WEIR_OK;
+    /* An earlier call's alarm will do until it goes off, which spares the heap and the clock. */
+    if (call->deadline != WEIR_NEVER && !alarm_comes_by(&custom->alarm, call->deadline)) {
+        if (call->deadline <= weir_runtime_now(graph_of_port(custom->port)->runtime))
+            return WEIR_OK;
+        weir_port_wake_at(custom->port, call->deadline);
     }
-    offer(call);
-    return weir__future_watch(&caller->result, &call->for_reply) ? WEIR_OK : WEIR_EAGAIN;
+    send(call);
+    return WEIR_EAGAIN;
 }
 
 static bool settle(struct custom *custom, bool admitted) {
-    (void)admitted;
-    struct call_port *call = (struct call_port *)custom;
-    if (!call->open) set_alarm(call, WEIR_NEVER);
+    if (!((struct call_port *)custom)->open) weir__alarm_unset(&custom->alarm);
     return false;
 }
 
@@ -213,8 +206,7 @@ static void close_port(struct custom *custom, weir_status outcome) {
     struct call_port *call = (struct call_port *)custom;
     weir_caller *caller = call->caller;
     withdraw_offer(call);
-    weir__queue_port_leave(&call->sender, true);
-    weir__waitlist_remove(&caller->result.waiters, &call->for_reply);
+    weir__queue_port_leave(&call->sender);
     weir__future_abandon(&caller->result, round_of(caller), "was given up");
     if (call->open) close_call(caller, NULL);
     weir_caller_free(caller);
@@ -242,17 +234,15 @@ weir_port *weir_call_port_new(weir_actor *actor, weir_sender *service, const wei
     }
     weir_port *port = call->sender.custom.port;
     call->caller = caller;
-    call->alarm = WEIR_NEVER;
-    call->sender.end = caller->service;
-    call->sender.custom.subject = call->sender.end->queue;
-    call->sender.waiter.port = call->for_reply.port = port;
+    caller->result.waker = weir_waker_new(port);
+    weir__queue_port_init(&call->sender, caller->service);
     weir_port_switch(port, false);
     return port;
 }
 
 /* NULL, after failing the actor or the graph, unless this is a call port in its actor's turn. */
 static struct call_port *call_of(weir_port *port, const char *name) {
-    struct call_port *call = weir__custom_of(port, &call_ops, name);
+    struct call_port *call = custom_of(port, &call_ops, name);
     if (!call || (current_actor() == port->actor && !port_has(port, PORT_CLOSED))) return call;
     weir__refuse(port->actor, port, WEIR_EMISUSE, "%s belongs in a turn", name);
     return NULL;
@@ -270,7 +260,7 @@ weir_status weir_call_begin_sized(weir_port *port, const void *item, size_t size
     call->open = true;
     call->deadline = deadline;
     weir_port_switch(port, true);
-    offer(call);
+    send(call);
     return WEIR_OK;
 }
 
@@ -280,8 +270,8 @@ weir_status weir_call_end_sized(weir_port *port, void *reply, size_t size) {
     weir_status status = weir__future_check(&call->caller->result, size);
     if (status == WEIR_OK) status = ready(&call->sender.custom);
     if (status != WEIR_OK) return status;
-    call->open = false;
     withdraw_offer(call);
+    call->open = false;
     weir_port_switch(port, false);
     return close_call(call->caller, reply);
 }

@@ -1,6 +1,8 @@
 /* The semaphore, and its port. */
 #include "sync/semaphore.h"
 
+#include "port/wait.h"
+
 static bool take(weir_semaphore *semaphore, size_t count) {
     /* Seq_cst: pairs with the operation in weir_semaphore_release(): see waitlist.h. */
     size_t permits = atomic_get(&semaphore->permits, SEQ_CST);
@@ -13,11 +15,20 @@ static bool is_closed(const weir_semaphore *semaphore) {
     return atomic_get(&semaphore->closed, SEQ_CST);
 }
 
-static void serve(struct waitlist *list) {
+static weir_status grant(struct waitlist *list, struct waiter *waiter) {
     weir_semaphore *semaphore = container_of(list, weir_semaphore, waiters);
-    bool closed = is_closed(semaphore);
-    while (list->first && (closed || take(semaphore, list->first->count)))
-        weir__waitlist_serve(list, list->first, closed ? WEIR_ECLOSED : WEIR_OK);
+    if (is_closed(semaphore)) return WEIR_ECLOSED;
+    return take(semaphore, waiter->count) ? WEIR_OK : WEIR_EAGAIN;
+}
+
+static void describe(const void *subject, weir_port_snapshot *view) {
+    const weir_semaphore *semaphore = subject;
+    weir_time released = atomic_get(&semaphore->released_at, RELAXED);
+    view->kind = semaphore->owner ? "pool" : "permit";
+    view->shared_name = semaphore->name;
+    view->capacity = semaphore->limit == WEIR_MAX_PERMITS ? 0 : semaphore->limit;
+    view->fill = weir_semaphore_available(semaphore);
+    if (released) view->idle_for = weir__clock() - released;
 }
 
 static size_t size_of_semaphore(const char *name) {
@@ -45,9 +56,9 @@ weir_semaphore *weir_semaphore_new(size_t permits, const weir_semaphore_options 
     if (options->allocator) semaphore->allocator = *options->allocator;
     atomic_set(&semaphore->permits, permits, RELAXED);
     atomic_set(&semaphore->handles, 1, RELAXED);
-    semaphore->waiters.serve = serve;
+    semaphore->waiters.grant = grant;
     semaphore->limit = limit;
-    semaphore->rank = weir__clock();
+    semaphore->rank = weir__next_serial();
     return semaphore;
 }
 
@@ -81,15 +92,19 @@ weir_status weir_semaphore_try_acquire(weir_semaphore *semaphore, size_t count) 
     if (status != WEIR_OK) return status;
     if (is_closed(semaphore)) return refuse_closed(semaphore);
     if (!count) return WEIR_OK;
-    return !atomic_get(&semaphore->waiters.wanted, RELAXED) && take(semaphore, count) ? WEIR_OK
-                                                                                      : WEIR_EAGAIN;
+    return !waitlist_wanted(&semaphore->waiters) && take(semaphore, count) ? WEIR_OK : WEIR_EAGAIN;
 }
 
 weir_status weir_semaphore_acquire(weir_semaphore *semaphore, size_t count, weir_time deadline) {
-    weir_status status = weir__may_wait("weir_semaphore_acquire");
+    weir_status status = weir__may_wait(deadline, "weir_semaphore_acquire");
     if (status == WEIR_OK) status = weir_semaphore_try_acquire(semaphore, count);
-    if (status != WEIR_EAGAIN) return status;
-    status = weir__waitlist_wait(&semaphore->waiters, count, deadline, NULL);
+    if (status != WEIR_EAGAIN || !deadline) return status;
+    struct thread_wait wait = {.list = &semaphore->waiters,
+                               .subject = semaphore,
+                               .describe = describe,
+                               .role = WEIR_PORT_OTHER,
+                               .waiter.count = count};
+    status = weir__wait(&wait, deadline, true);
     return status == WEIR_ECLOSED ? refuse_closed(semaphore) : status;
 }
 
@@ -125,40 +140,35 @@ static weir_status ready(struct custom *custom) {
     return WEIR_OK;
 }
 
-/* An error may have cancelled whoever was to release the permits that the items ahead of it need.
- * So in a doomed graph, a wait that has lasted this long counts as part of a deadlock, which ends
- * the graph with that error if nothing else in it can move. */
-#define DOOMED_PATIENCE WEIR_SECOND
-
-static void mind_doom(struct permit *permit) {
-    const weir_graph *graph = graph_of(permit->custom.port->actor);
-    if (likely(!(atomic_get(&graph->signals, RELAXED) & SIGNAL_DOOMED))) return;
-    weir_time now = weir_runtime_now(graph->runtime);
-    if (!permit->hope_ends)
-        weir_port_wake_at(permit->custom.port, permit->hope_ends = now + DOOMED_PATIENCE);
-    permit->hopeless = now >= permit->hope_ends;
-}
-
-static bool can_help(const struct custom *custom) {
-    const struct permit *permit = (const struct permit *)custom;
-    return !permit->hopeless;
+/* Nobody can say whether a permit will come, and an error must not wait for one for ever. */
+static bool can_help(struct custom *custom, struct inquiry *inquiry) {
+    struct permit *permit = (struct permit *)custom;
+    if (!inquiry->failing || waiter_status(&permit->place.waiter) != WEIR_EAGAIN) return true;
+    if (!permit->gives_up_at) permit->gives_up_at = inquiry->now + PATIENCE;
+    bool gives_up = inquiry->now >= permit->gives_up_at;
+    if (!gives_up) inquiry->again = MIN(inquiry->again, permit->gives_up_at);
+    inquiry->gave_up |= gives_up;
+    return !gives_up;
 }
 
 static weir_status claim(struct custom *custom) {
     struct permit *permit = (struct permit *)custom;
     weir_semaphore *semaphore = permit->semaphore;
+    struct waiter *waiter = &permit->place.waiter;
     weir_status status = WEIR_OK;
+    if (permit->state == PERMIT_WAITING) status = waiter_status(waiter);
     if (permit->state == PERMIT_IDLE) {
-        permit->waiter.count = permit->count;
+        waiter->count = permit->count;
         status = weir_semaphore_try_acquire(semaphore, permit->count);
         if (status == WEIR_EAGAIN) {
             permit->state = PERMIT_WAITING;
-            weir__waitlist_add(&semaphore->waiters, &permit->waiter);
+            status = weir__waitlist_add(&semaphore->waiters, waiter);
         }
     }
-    if (permit->state == PERMIT_WAITING) status = waiter_status(&permit->waiter);
     if (status == WEIR_OK) permit->state = PERMIT_HELD;
-    if (status == WEIR_EAGAIN) mind_doom(permit);
+    /* A member that waits for one permit can stay in line, for it keeps none from those behind. */
+    if (status == WEIR_EAGAIN && custom->port->kind & PORT_MEMBER && waiter->count > 1)
+        weir__member_keeps_claim(custom);
     return status == WEIR_ECLOSED ? weir__actor_fail(custom->port->actor, refuse_closed(semaphore))
                                   : status;
 }
@@ -166,16 +176,17 @@ static weir_status claim(struct custom *custom) {
 static void release(struct custom *custom) {
     struct permit *permit = (struct permit *)custom;
     weir_semaphore *semaphore = permit->semaphore;
+    struct waiter *waiter = &permit->place.waiter;
+    if (permit->state == PERMIT_WAITING)
+        weir__waitlist_remove(&semaphore->waiters, waiter, WEIR_ETIMEOUT);
     if (permit->state == PERMIT_HELD ||
-        (permit->state == PERMIT_WAITING &&
-         weir__waitlist_remove(&semaphore->waiters, &permit->waiter) == WEIR_OK)) {
+        (permit->state == PERMIT_WAITING && waiter_status(waiter) == WEIR_OK)) {
         /* These were the semaphore's all along, so its limit does not apply. */
-        atomic_add(&semaphore->permits, permit->waiter.count, SEQ_CST);
+        atomic_add(&semaphore->permits, waiter->count, SEQ_CST);
         waitlist_changed(&semaphore->waiters);
     }
     permit->state = PERMIT_IDLE;
-    permit->hope_ends = 0;
-    permit->hopeless = false;
+    permit->gives_up_at = 0;
 }
 
 static bool settle(struct custom *custom, bool admitted) {
@@ -190,27 +201,19 @@ static void close_port(struct custom *custom, weir_status outcome) {
     (void)outcome;
     struct permit *permit = (struct permit *)custom;
     release(custom);
-    weir__waitlist_remove(&permit->semaphore->waiters, &permit->waiter);
+    weir__waitlist_remove(&permit->semaphore->waiters, &permit->place.waiter, WEIR_ETIMEOUT);
 }
 
-static void describe(const struct custom *custom, weir_port_snapshot *view) {
-    const weir_semaphore *semaphore = custom->subject;
-    weir_time released = atomic_get(&semaphore->released_at, RELAXED), now = weir__clock();
-    view->shared_name = semaphore->name;
-    view->capacity = semaphore->limit == WEIR_MAX_PERMITS ? 0 : semaphore->limit;
-    view->fill = weir_semaphore_available(semaphore);
-    if (released) view->idle_for = now - released;
-}
-
-static const struct port_ops permit_ops = {.name = "permit",
-                                           .ready = ready,
-                                           .claim = claim,
-                                           .release = release,
-                                           .settle = settle,
-                                           .can_help = can_help,
-                                           .close = close_port,
-                                           .describe = describe,
-                                           .minds_signals = true};
+static const struct port_ops permit_ops = {
+    .name = "permit",
+    .ready = ready,
+    .claim = claim,
+    .release = release,
+    .settle = settle,
+    .can_help = can_help,
+    .close = close_port,
+    .describe = describe,
+    .if_doubled = "two ports on semaphore \"%s\" could deadlock; use one, with their sum"};
 
 static bool count_fits(weir_actor *actor, const weir_port *port, const weir_semaphore *semaphore,
                        size_t count) {
@@ -224,21 +227,17 @@ static void let_go(void *semaphore) { weir_semaphore_free(semaphore); }
 weir_port *weir_permit_new(weir_actor *actor, weir_semaphore *semaphore, size_t count) {
     if (!actor || !count_fits(actor, NULL, semaphore, count)) return NULL;
     if (!weir_graph_defer(graph_of(actor), let_go, weir_semaphore_retain(semaphore))) return NULL;
-    for (const struct custom *other = actor->info->claims; other; other = other->next_claim)
-        if (other->subject == semaphore)
-            weir__refuse(actor, NULL, WEIR_EMISUSE,
-                         "two ports on semaphore \"%s\" could deadlock; use one, with their sum",
-                         semaphore->name);
     struct permit *permit = weir__custom_new(actor, &permit_ops, sizeof *permit, "weir_permit_new");
     if (!permit) return NULL;
     permit->custom.subject = permit->semaphore = semaphore;
     permit->count = count;
-    weir__custom_claims(&permit->custom, semaphore->rank);
-    return permit->waiter.port = permit->custom.port;
+    permit->custom.rank = semaphore->rank;
+    weir__port_waiter_init(&permit->place, &permit->custom);
+    return permit->custom.port;
 }
 
 struct permit *weir__permit_of(weir_port *port, const char *call) {
-    return weir__custom_of(port, &permit_ops, call);
+    return custom_of(port, &permit_ops, call);
 }
 
 bool weir__permit_take(struct permit *permit, const char *call) {

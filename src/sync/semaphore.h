@@ -2,7 +2,7 @@
 #ifndef WEIR_SYNC_SEMAPHORE_H
 #define WEIR_SYNC_SEMAPHORE_H
 
-#include "core/core.h"
+#include "port/wake.h"
 
 #include <weir/semaphore.h>
 
@@ -13,8 +13,8 @@ struct weir_semaphore {
     ATOMIC(weir_time) released_at;
     ATOMIC(size_t) handles;
     size_t limit;
-    int64_t rank; /* when it was made: its place in the global order of claims */
-    void *owner;  /* what it is part of, if anything */
+    uint64_t rank; /* its place in the order of making, which is that of claims */
+    void *owner;   /* what it is part of, if anything */
     weir_allocator allocator;
     char name[];
 };
@@ -23,10 +23,9 @@ struct permit {
     struct custom custom;
     weir_semaphore *semaphore;
     size_t count;
-    struct waiter waiter; /* whose count is that of the present claim */
+    struct port_waiter place; /* whose count is that of the present claim */
     enum { PERMIT_IDLE, PERMIT_WAITING, PERMIT_HELD, PERMIT_TAKEN } state;
-    weir_time hope_ends; /* of its wait in a doomed graph, or 0 */
-    bool hopeless;
+    weir_time gives_up_at; /* on this wait, if that holds up an error, or 0 */
 };
 
 /* The state of a permit port. NULL, after failing the actor, for any other. */

@@ -1,0 +1,73 @@
+/* Item types, and rings of them. */
+#include "base/ring.h"
+
+#include <string.h>
+
+enum { MOST_ALIGN = 4096 };
+
+weir_status weir__type_check(const weir_type *type) {
+    if (!type || !type->name) return weir_fail(WEIR_EINVAL, "the item type is NULL or has no name");
+    if (type->size > WEIR_MAX_RING)
+        return weir_fail(WEIR_ELIMIT, "type \"%s\" has %zu bytes, and the limit is %zu", type->name,
+                         type->size, WEIR_MAX_RING);
+    if (!type->align || type->align > MOST_ALIGN || type->align & (type->align - 1) ||
+        !type->size || type->size % type->align)
+        return weir_fail(WEIR_EINVAL,
+                         "type \"%s\" has size %zu and alignment %zu; the alignment must be a "
+                         "power of two up to %d, and the size a positive multiple of it",
+                         type->name, type->size, type->align, MOST_ALIGN);
+    return WEIR_OK;
+}
+
+bool weir_type_equal(const weir_type *a, const weir_type *b) {
+    return a && b && a->size == b->size && a->align == b->align && a->drop == b->drop &&
+           a->clone == b->clone &&
+           (a->name == b->name || (a->name && b->name && !strcmp(a->name, b->name)));
+}
+
+void weir_type_drop(const weir_type *type, void *items, size_t count) {
+    for (size_t i = 0; type->drop && i < count; i++) type->drop((char *)items + i * type->size);
+}
+
+typedef struct range {
+    uintptr_t start, size;
+} range;
+
+/* The items that this thread is discarding. A range of addresses covers the items that they hold,
+ * with no help from their types, and leaves out whatever else a `drop` happens to release. */
+static _Thread_local range discarded;
+
+void weir_type_discard(const weir_type *type, void *items, size_t count) {
+    if (!type->drop) return;
+    range outer = discarded;
+    discarded = (range){(uintptr_t)items, count * type->size};
+    weir_type_drop(type, items, count);
+    discarded = outer;
+}
+
+bool weir_is_discarded(const void *item) {
+    return (uintptr_t)item - discarded.start < discarded.size;
+}
+
+size_t weir_type_capacity(const weir_type *type) {
+    if (!type || !type->size) return 0;
+    size_t most = type->drop ? 32 : 1024, fit = MAX(8192 / type->size, 2);
+    return MIN(fit, most);
+}
+
+uint32_t weir__ring_length(const weir_type *type, size_t capacity) {
+    if (!capacity) capacity = weir_type_capacity(type);
+    if (capacity <= WEIR_MAX_RING / type->size) return (uint32_t)(capacity * type->size);
+    weir_fail(WEIR_ELIMIT, "a capacity of %zu items of %zu bytes is past the limit of %zu bytes",
+              capacity, type->size, WEIR_MAX_RING);
+    return 0;
+}
+
+void weir__ring_drop(const weir_type *type, unsigned char *items, uint32_t length, uint32_t mark,
+                     uint32_t bound) {
+    while (type->drop && mark != bound) {
+        uint32_t offset = mark & ~LAP;
+        type->drop(items + offset);
+        mark = ring_move(mark, offset + (uint32_t)type->size, length);
+    }
+}

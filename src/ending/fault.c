@@ -1,0 +1,253 @@
+/* The fate of an error, from the turn that raises it to the result of its graph.
+ *
+ * An error has a place in its stream. The actor that fails holds one copy of it, and leaves one in
+ * each output, behind the items. The actor that comes to a copy fails in its turn, or catches it.
+ * So one of four things happens:
+ *
+ *   - A copy reaches a sink. The error is then the result. The actors downstream of where it began
+ *     are spared, to drain, and the others are cancelled.
+ *   - A turn catches it, and the other copies go their own ways.
+ *   - The last copy is dropped with a link that its consumer has closed, having had all that it
+ *     wanted. The error is forgotten, as it would never have come about had its stage been slower.
+ *   - The same, but the error is unforgettable: a finish callback has raised it or been told of it,
+ *     it is a misuse, or a cancel has kept it from arriving. It is then the result after all.
+ *
+ * If the items ahead of it can never move, stall.c gives up waiting for them. An error that comes
+ * from no actor is the result at once. */
+#include "ending/fault.h"
+
+#include "ending/ending.h"
+
+/* A graph that never ran has one error, and that is its result. */
+static bool lock_running(weir_graph *graph) {
+    bool running = phase_of(graph) == STARTED;
+    if (running) weir__mutex_lock(&graph->mutex);
+    return running;
+}
+
+/* With the mutex held, as for the next two. Returns the signal that is due. */
+static unsigned make_result(weir_graph *graph, struct fault *fault) {
+    if (fault->late || atomic_get(&graph->failure, RELAXED)) return 0;
+    /* Seq_cst: pairs with the load in weir__fault_cut_off(). */
+    atomic_set(&graph->failure, fault, SEQ_CST);
+    return SIGNAL_RESULT;
+}
+
+static void add_copy(weir_graph *graph, struct fault *fault) {
+    if (!fault->copies++) tally(&graph->undecided, 1);
+}
+
+/* Returns NULL if there is no memory. */
+static struct fault *record(weir_graph *graph, weir_actor *origin, const weir_error *error) {
+    struct fault *fault = &graph->first_fault;
+    if (graph->last_fault)
+        fault = weir__arena_take(&graph->arena, sizeof *fault, _Alignof(struct fault));
+    if (!fault) return NULL;
+    *fault = (struct fault){.origin = origin,
+                            .unforgettable = error->status == WEIR_EMISUSE,
+                            .late = signals_of(graph) & SIGNAL_CANCEL,
+                            .error = *error};
+    if (graph->last_fault) graph->last_fault->newer = fault;
+    return graph->last_fault = fault;
+}
+
+static void unlock_and_signal(weir_graph *graph, unsigned signals) {
+    weir__mutex_unlock(&graph->mutex);
+    if (signals) weir__graph_signal(graph, signals);
+}
+
+struct fault *weir__fault_raise(weir_graph *graph, weir_actor *origin, weir_status status) {
+    weir_error error;
+    weir_error_capture(&error, status);
+    weir__mutex_lock(&graph->mutex);
+    struct fault *fault = record(graph, origin, &error);
+    unsigned signals = SIGNAL_SUSPECT;
+    /* With no room for another, the first has to stand for it, caught or not. */
+    if (!fault) signals = make_result(graph, fault = &graph->first_fault) | SIGNAL_ABORT;
+    add_copy(graph, fault);
+    unlock_and_signal(graph, signals);
+    return fault;
+}
+
+weir_status weir__actor_fail(weir_actor *actor, weir_status status) {
+    if (!actor->fault) actor->fault = weir__fault_raise(graph_of(actor), actor, status);
+    actor_attend(actor, CAREFUL);
+    return actor->fault->error.status;
+}
+
+static void fail_graph(weir_graph *graph, const weir_error *error, unsigned signals) {
+    weir__mutex_lock(&graph->mutex);
+    if (!atomic_get(&graph->failure, RELAXED)) {
+        struct fault *fault = record(graph, NULL, error);
+        signals |= make_result(graph, fault ? fault : &graph->first_fault);
+    }
+    unlock_and_signal(graph, signals);
+}
+
+void weir_graph_fail(weir_graph *graph, weir_status status) {
+    int phase = graph ? phase_of(graph) : REPORTED;
+    if (phase != STARTED && (phase != BUILDING || graph->error)) return;
+    weir_error error;
+    weir_error_capture(&error, status);
+    fail_graph(graph, &error, SIGNAL_ABORT);
+    if (phase == BUILDING) graph->error = &graph->first_fault.error;
+}
+
+void weir__fault_inherit(weir_graph *graph, const weir_error *error) {
+    fail_graph(graph, error, 0);
+}
+
+struct fault *weir__fault_copy(weir_graph *graph, struct fault *fault) {
+    if (!lock_running(graph)) return fault;
+    add_copy(graph, fault);
+    unlock_and_signal(graph, 0);
+    return fault;
+}
+
+void weir__fault_drop(weir_graph *graph, struct fault *fault) {
+    if (!lock_running(graph)) return;
+    unsigned signals = 0;
+    if (!--fault->copies) {
+        bool counts = fault->unforgettable ||
+                      (!fault->late && signals_of(graph) & (SIGNAL_CANCEL | SIGNAL_DISMISS));
+        if (counts && !fault->caught && !graph->overdue) graph->overdue = fault;
+        tally(&graph->undecided, -1);
+    }
+    /* An error that is still on its way may well be the cause of the one that is overdue. */
+    if (!atomic_get(&graph->undecided, RELAXED)) {
+        if (graph->overdue) graph->overdue->late = false;
+        if (graph->overdue) signals = make_result(graph, graph->overdue);
+        if (graph->settling_awaited) signals |= SIGNAL_SETTLED;
+        graph->settling_awaited = false;
+    }
+    unlock_and_signal(graph, signals);
+}
+
+void weir__fault_make_unforgettable(weir_graph *graph, struct fault *fault) {
+    if (!lock_running(graph)) return;
+    fault->unforgettable = true;
+    unlock_and_signal(graph, 0);
+}
+
+void weir__fault_catch(weir_graph *graph, struct fault *fault) {
+    weir__mutex_lock(&graph->mutex);
+    fault->caught = true;
+    unlock_and_signal(graph, 0);
+}
+
+void weir__fault_reaches_sink(weir_graph *graph, struct fault *fault) {
+    if (!lock_running(graph)) return;
+    if (!atomic_get(&graph->failure, RELAXED)) fault->at_sink = true;
+    unlock_and_signal(graph, make_result(graph, fault));
+}
+
+void weir__faults_give_up(weir_graph *graph) {
+    weir__mutex_lock(&graph->mutex);
+    struct fault *fault = &graph->first_fault;
+    while (fault && !fault->copies) fault = fault->newer;
+    unlock_and_signal(graph, fault ? make_result(graph, fault) : 0);
+}
+
+bool weir__faults_pending(weir_graph *graph) {
+    weir__mutex_lock(&graph->mutex);
+    bool failed = atomic_get(&graph->failure, RELAXED);
+    bool pending =
+        failed ? !(signals_of(graph) & SIGNAL_FAILED) : atomic_get(&graph->undecided, RELAXED) > 0;
+    graph->settling_awaited |= pending;
+    unlock_and_signal(graph, 0);
+    return pending;
+}
+
+/* An actor that has caught the result, or cut it off while another copy went on to a sink, would
+ * never come to an end by it. */
+static bool lets_go(const weir_port *in, const struct fault *failure) {
+    return failure && port_is_link(in) &&
+           (atomic_get(&in->ending, SEQ_CST) & (END_MASK | END_CLOSED)) ==
+               (END_FAILED | END_CLOSED) &&
+           in->peer->actor->fault == failure && failure->at_sink;
+}
+
+void weir__fault_cut_off(weir_port *in) {
+    weir_graph *graph = graph_of_port(in);
+    /* Seq_cst: either this sees the result, or the walk that follows it sees the link closed. */
+    if (lets_go(in, atomic_get(&graph->failure, SEQ_CST))) {
+        actor_attend(in->actor, LET_GO);
+        weir__alert(in->actor);
+    }
+    weir__fault_drop(graph, in->peer->actor->fault);
+}
+
+/* ---- Walking downstream, breadth first ---- */
+
+struct walk {
+    weir_graph *graph;
+    const struct fault *failure; /* that spares the actors visited, or NULL */
+    size_t count;
+};
+
+static void visit_actor(struct walk *walk, weir_actor *actor) {
+    if (!actor || atomic_or(&actor->task.attention, VISITED, RELAXED) & VISITED) return;
+    if (walk->failure) actor_attend(actor, SPARED);
+    walk->graph->scratch[walk->count++] = actor;
+}
+
+static void visit_input(weir_port *in, void *context) {
+    struct walk *walk = context;
+    if (graph_of_port(in) != walk->graph) return;
+    if (walk->failure) atomic_or(&in->ending, END_REACHED, RELAXED);
+    if (lets_go(in, walk->failure)) actor_attend(in->actor, LET_GO);
+    visit_actor(walk, in->actor);
+}
+
+/* With the mutex held. Returns false if there is no memory for a walk. */
+static bool make_scratch(weir_graph *graph) {
+    if (!graph->scratch)
+        graph->scratch = weir__arena_take(&graph->arena, graph->actor_count * sizeof(weir_actor *),
+                                          _Alignof(weir_actor *));
+    return graph->scratch;
+}
+
+static size_t finish_walk(struct walk *walk) {
+    weir_actor **actors = walk->graph->scratch;
+    uint64_t serial = weir__next_serial();
+    for (size_t i = 0; i < walk->count; i++)
+        for (weir_port *port = actors[i]->ports; port; port = port->next) {
+            if (!(port->kind & PORT_OUT)) continue;
+            if (port_is_link(port)) {
+                visit_input(port->peer, walk);
+            } else {
+                port->custom->ops->reach(port->custom, serial, visit_input, walk);
+            }
+        }
+    for (size_t i = 0; i < walk->count; i++)
+        atomic_and(&actors[i]->task.attention, (uint8_t)~VISITED, RELAXED);
+    return walk->count;
+}
+
+void weir__failure_spread(weir_graph *graph) {
+    weir__mutex_lock(&graph->mutex);
+    bool can_walk = make_scratch(graph);
+    struct walk walk = {graph, atomic_get(&graph->failure, RELAXED), 0};
+    unlock_and_signal(graph, 0);
+    /* With no memory to find out whom it spares, all are cancelled. */
+    if (can_walk) {
+        visit_actor(&walk, walk.failure->origin);
+        /* A queue that has failed may hold this very error, from a child or by a closed input. */
+        for (weir_actor *actor = graph->actors; actor; actor = actor->next)
+            for (weir_port *port = actor->ports; port; port = port->next)
+                if (!port_is_link(port) && atomic_get(&port->ending, RELAXED) & END_REACHED)
+                    visit_actor(&walk, actor);
+        finish_walk(&walk);
+    }
+    weir__graph_signal(graph, SIGNAL_FAILED);
+}
+
+size_t weir__faults_downstream(weir_graph *graph) {
+    struct walk walk = {.graph = graph};
+    weir__mutex_lock(&graph->mutex);
+    bool can_walk = make_scratch(graph);
+    for (struct fault *fault = &graph->first_fault; can_walk && fault; fault = fault->newer)
+        if (fault->copies) visit_actor(&walk, fault->origin);
+    unlock_and_signal(graph, 0);
+    return finish_walk(&walk);
+}

@@ -1,0 +1,360 @@
+/* The group. Members that may be ready are kept in a list, so a turn costs the same however many
+ * there are. A member that is found not to be ready leaves the list, and a wake puts it back. */
+#include "port/group.h"
+
+#include "port/poll.h"
+#include "port/wake.h"
+
+#include <limits.h>
+#include <weir/group.h>
+
+struct member {
+    weir_port *port;
+    struct group *group;
+    struct stack_node hint;
+    struct member *next_candidate, *next_open, *next_moved;
+    int number;
+    ATOMIC(bool) hinted; /* it is among the hints or the candidates */
+    ATOMIC(bool) ended, ending_listed;
+    bool open, moved;
+    struct member *next; /* of the group's */
+    struct stack_node ending;
+};
+
+struct group {
+    struct custom custom;
+    struct stack hints;
+    struct stack endings;        /* inputs whose ending may have come to the front */
+    struct member *first, *last; /* the candidates, in the order in which they get their turn */
+    struct member *pick;
+    struct member *cancelled; /* one whose cancel gives way to an error that is on its way, */
+    struct member *awaited;   /* by this one */
+    weir_group_order order;
+    int size, on;
+    struct custom *claims; /* of members, which go back if the actor parks elsewhere */
+    struct member *members;
+    struct member *helper; /* the last for which help could come */
+};
+
+static struct member *member_of(const weir_port *port) { return port->info->member; }
+
+int weir__member_number(const weir_port *port) { return member_of(port)->number; }
+
+weir_port *weir__member_group(const weir_port *port) { return member_of(port)->group->custom.port; }
+
+weir_port *weir__member_hint(weir_port *port) {
+    struct member *member = member_of(port);
+    struct group *group = member->group;
+    /* Acq_rel: pairs with the swap in choose(), which then looks at the member once more. */
+    if (atomic_swap(&member->hinted, true, ACQ_REL)) return NULL;
+    stack_push(&group->hints, &member->hint);
+    return group->custom.port;
+}
+
+static void list_ending(struct member *member) {
+    /* Acq_rel: as for a hint, with the swap in ready(). */
+    if (atomic_get(&member->ended, RELAXED) && !atomic_swap(&member->ending_listed, true, ACQ_REL))
+        stack_push(&member->group->endings, &member->ending);
+}
+
+void weir__member_ended(weir_port *port) {
+    weir__member_hint(port);
+    atomic_set(&member_of(port)->ended, (port->kind & PORT_IN) != 0, RELAXED);
+    list_ending(member_of(port));
+}
+
+static void add_candidate(struct group *group, struct member *member) {
+    struct member **place = group->first ? &group->last->next_candidate : &group->first;
+    if (group->order == WEIR_PRIORITY && group->first && member->number < group->last->number)
+        for (place = &group->first; (*place)->number < member->number;)
+            place = &(*place)->next_candidate;
+    member->next_candidate = *place;
+    *place = member;
+    if (!member->next_candidate) group->last = member;
+}
+
+static struct member *take_candidate(struct group *group) {
+    struct member *member = group->first;
+    group->first = member->next_candidate;
+    return member;
+}
+
+static void gather_hints(struct group *group) {
+    for (struct stack_node *node = stack_take_all(&group->hints); node; node = node->next)
+        add_candidate(group, container_of(node, struct member, hint));
+}
+
+void weir__member_open(weir_port *port) {
+    struct member *member = member_of(port);
+    if (member->open) return;
+    member->open = true;
+    member->next_open = port->actor->info->open;
+    port->actor->info->open = member;
+}
+
+void weir__member_switched(weir_port *port, bool on) {
+    member_of(port)->group->on += on ? 1 : -1;
+    if (on) {
+        weir__member_hint(port);
+        list_ending(member_of(port));
+    } else if (current_actor() == port->actor) {
+        weir__member_open(port); /* so that it gives back any claim after the turn */
+    }
+}
+
+/* A member's window is shut between turns, so that using it goes by weir__member_open(). */
+static void put_back(weir_port *port) {
+    release_port(port);
+    if (port_is_link(port)) port->window.limit = port->window.cursor;
+}
+
+void weir__member_keeps_claim(struct custom *custom) {
+    if (custom->keeps_claim) return;
+    struct group *group = member_of(custom->port)->group;
+    custom->keeps_claim = true;
+    custom->next_claim = group->claims;
+    group->claims = custom;
+}
+
+static void give_way(weir_port *port) {
+    release_port(port);
+    weir__member_hint(port);
+}
+
+/* In order of priority, a member below the pick might be passed over for ever. */
+static bool is_outranked(const struct member *member) {
+    const struct group *group = member->group;
+    return group->order == WEIR_PRIORITY && member->number > group->pick->number;
+}
+
+/* Has the members that keep claims give them back: all, or those that the pick outranks. */
+static void release_claims(struct group *group, bool all) {
+    for (struct custom **place = &group->claims, *claim; (claim = *place);) {
+        if (all || is_outranked(member_of(claim->port))) {
+            *place = claim->next_claim;
+            claim->keeps_claim = false;
+            give_way(claim->port);
+        } else {
+            place = &claim->next_claim;
+        }
+    }
+}
+
+void weir__members_review(struct stack_node *served, const weir_port *blocked) {
+    for (struct stack_node *next; served; served = next) {
+        next = served->next;
+        struct custom *custom = container_of(served, struct custom, next_served);
+        const struct member *member = member_of(custom->port);
+        const struct group *group = member->group;
+        /* Acq_rel: pairs with the swap in awaited_for(). */
+        atomic_swap(&custom->served, false, ACQ_REL);
+        if (member == group->pick || blocked == group->custom.port) {
+            if (port_has(custom->port, PORT_OFF)) give_way(custom->port);
+        } else if (!group->pick || custom->ops->pass_on || port_has(custom->port, PORT_OFF) ||
+                   is_outranked(member)) {
+            give_way(custom->port);
+        } else {
+            weir__member_keeps_claim(custom);
+        }
+    }
+}
+
+void weir__members_settle(weir_actor *actor) {
+    struct actor_info *info = actor->info;
+    for (struct member *member = info->open; member; member = member->next_open) {
+        turn_of(member->port)->progress |= settle_port(member->port, member == member->group->pick);
+        put_back(member->port);
+        list_ending(member);
+        member->open = false;
+        if (member->moved || !port_is_link(member->port)) continue;
+        member->moved = true;
+        member->next_moved = info->moved;
+        info->moved = member;
+    }
+    info->open = NULL;
+}
+
+void weir__members_wake_peers(struct worker *worker, weir_actor *actor) {
+    for (struct member *member = actor->info->moved; member; member = member->next_moved) {
+        member->moved = false;
+        wake_peer(worker, member->port);
+    }
+    actor->info->moved = NULL;
+}
+
+static bool brings_error(const struct member *member) {
+    const weir_port *port = member->port;
+    if (!(port->kind & PORT_IN) || port_has(port, PORT_OFF)) return false;
+    unsigned word = atomic_get(&port->ending, RELAXED), ending = word & END_MASK;
+    return word & END_REACHED && (!ending || ending == END_FAILED);
+}
+
+/* When an error fails a graph, the members that it will not come by are cancelled. They must not
+ * end the actor while another member still has the items that are ahead of the error. */
+static bool awaits_error(struct group *group) {
+    if (!group->awaited) group->awaited = group->members;
+    while (group->awaited && !brings_error(group->awaited)) group->awaited = group->awaited->next;
+    return group->awaited;
+}
+
+static weir_status look_at(struct group *group, struct member *member) {
+    weir_port *port = member->port;
+    if (port->kind & PORT_OUT && out_is_dropping(port)) weir_port_switch(port, false);
+    if (port_has(port, PORT_OFF)) return WEIR_EAGAIN;
+    weir_status status = poll_port(port);
+    if (status == WEIR_OK) status = claim_port(port);
+    if (status != WEIR_CANCELLED || port->actor->fault) return status;
+    group->cancelled = member;
+    return WEIR_EAGAIN;
+}
+
+static bool is_cancelled(struct group *group) {
+    return group->cancelled && !port_has(group->cancelled->port, PORT_OFF) && !awaits_error(group);
+}
+
+static weir_status choose(struct custom *custom) {
+    struct group *group = (struct group *)custom;
+    group->pick = NULL;
+    gather_hints(group);
+    while (group->first) {
+        struct member *member = group->first;
+        weir_status status = look_at(group, member);
+        if (status == WEIR_EAGAIN) {
+            take_candidate(group);
+            atomic_swap(&member->hinted, false, ACQ_REL);
+            status = look_at(group, member);
+            if (status == WEIR_EAGAIN) continue;
+            if (!atomic_swap(&member->hinted, true, ACQ_REL)) add_candidate(group, member);
+        }
+        if (status != WEIR_OK) return status;
+        group->pick = member;
+        weir__member_open(member->port);
+        break;
+    }
+    if (is_cancelled(group)) return WEIR_CANCELLED;
+    if (group->pick && group->order == WEIR_PRIORITY) release_claims(group, false);
+    if (!group->on) worker_of(custom->port->actor)->turn.ended = custom->port;
+    return group->pick || !group->on ? WEIR_OK : WEIR_EAGAIN;
+}
+
+/* Picking is left to the claim, since some members claim. This only looks for an ending that ends
+ * the actor, which needs nothing of the other ports. */
+static weir_status ready(struct custom *custom) {
+    struct group *group = (struct group *)custom;
+    struct turn *turn = &worker_of(custom->port->actor)->turn;
+    for (struct stack_node *node = stack_take_all(&group->endings), *next; node; node = next) {
+        next = node->next;
+        struct member *member = container_of(node, struct member, ending);
+        atomic_swap(&member->ending_listed, false, ACQ_REL);
+        if (port_has(member->port, PORT_OFF)) continue;
+        struct turn before = *turn;
+        weir_status status = poll_port(member->port);
+        put_back(member->port);
+        *turn = before;
+        if (status == WEIR_CANCELLED && !custom->port->actor->fault) {
+            group->cancelled = member;
+        } else if (status != WEIR_OK && status != WEIR_EAGAIN) {
+            return status;
+        }
+    }
+    return is_cancelled(group) ? WEIR_CANCELLED : WEIR_OK;
+}
+
+static void release(struct custom *custom) {
+    struct group *group = (struct group *)custom;
+    if (group->pick) put_back(group->pick->port);
+    group->pick = NULL;
+    release_claims(group, true);
+}
+
+static bool settle(struct custom *custom, bool admitted) {
+    (void)admitted;
+    struct group *group = (struct group *)custom;
+    if (group->order == WEIR_FAIR && group->pick && group->pick == group->first) {
+        struct member *served = take_candidate(group);
+        gather_hints(group);
+        add_candidate(group, served);
+    }
+    group->pick = NULL;
+    return false;
+}
+
+static bool member_can_help(const struct member *member, struct inquiry *inquiry) {
+    return !port_has(member->port, PORT_OFF) && port_can_help(member->port, inquiry);
+}
+
+static bool can_help(struct custom *custom, struct inquiry *inquiry) {
+    struct group *group = (struct group *)custom;
+    /* Whoever has left a hint is about to wake it. */
+    if (!stack_is_empty(&group->hints)) return true;
+    if (group->helper && member_can_help(group->helper, inquiry)) return true;
+    for (group->helper = group->members; group->helper; group->helper = group->helper->next)
+        if (member_can_help(group->helper, inquiry)) return true;
+    return false;
+}
+
+static const struct port_ops group_ops = {.name = "group",
+                                          .ready = ready,
+                                          .claim = choose,
+                                          .release = release,
+                                          .settle = settle,
+                                          .can_help = can_help};
+
+static bool is_group(const weir_port *port) {
+    return !port_is_link(port) && port->custom->ops == &group_ops;
+}
+
+/* An output is on only while there is something to put, so it says most about the wait. */
+static int relevance(const weir_port *port) {
+    return port->kind & PORT_OUT ? 3 : port->kind & PORT_IN ? 1 + port_is_link(port) : 0;
+}
+
+const weir_port *weir__awaited_port(const weir_port *port) {
+    if (!is_group(port)) return port;
+    for (const struct member *member = ((const struct group *)port->custom)->members; member;
+         member = member->next)
+        if (!port_has(member->port, PORT_OFF) && relevance(member->port) >= relevance(port))
+            port = member->port;
+    return port;
+}
+
+weir_port *weir_group_new(weir_actor *actor, weir_group_order order) {
+    if (actor && (unsigned)order > WEIR_PRIORITY)
+        weir__refuse(actor, NULL, WEIR_EINVAL, "weir_group_new: there is no order %d", (int)order);
+    struct group *group = weir__custom_new(actor, &group_ops, sizeof *group, "weir_group_new");
+    if (!group) return NULL;
+    group->order = order;
+    group->custom.rank = RANK_GROUP;
+    return group->custom.port;
+}
+
+int(weir_group_add)(weir_port *port, weir_port *added) {
+    if (!weir__port_building(port, "weir_group_add")) return -1;
+    struct group *group = custom_of(port, &group_ops, "weir_group_add");
+    if (!group) return -1;
+    const char *problem = !added                        ? "the member is NULL"
+                          : added->actor != port->actor ? "the member belongs to another actor"
+                          : added->kind & PORT_MEMBER   ? "the member is in a group already"
+                          : is_group(added)             ? "a group cannot be a member"
+                          : group->size == INT_MAX      ? "the group is full"
+                                                        : NULL;
+    if (problem) {
+        weir__refuse(port->actor, port, WEIR_EMISUSE, "weir_group_add: %s", problem);
+        return -1;
+    }
+    struct member *member = weir__actor_alloc(port->actor, sizeof *member, _Alignof(struct member));
+    if (!member || !weir__port_unshare(added)) return -1;
+    member->port = added;
+    member->group = group;
+    member->number = group->size++;
+    member->next = group->members;
+    group->members = added->info->member = member;
+    added->kind |= PORT_MEMBER;
+    if (!port_has(added, PORT_OFF)) weir__member_switched(added, true);
+    return member->number;
+}
+
+int weir_group_pick(weir_port *port) {
+    const struct group *group = custom_of(port, &group_ops, "weir_group_pick");
+    return group && group->pick ? group->pick->number : -1;
+}

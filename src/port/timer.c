@@ -1,0 +1,104 @@
+/* The timer port. */
+#include "port/group.h"
+
+#include <inttypes.h>
+#include <weir/timer.h>
+
+struct timer {
+    struct custom custom;
+    weir_time deadline, period;
+    uint64_t ticks; /* as of the look that admitted this turn */
+    bool set_anew;  /* since that look */
+};
+
+static weir_time now_of(const weir_port *port) {
+    return weir_runtime_now(graph_of(port->actor)->runtime);
+}
+
+/* Putting the deadline back leaves the alarm where it is, so a timeout that is renewed for each
+ * item never touches the heap. */
+static bool alarm_covers(const struct timer *timer) {
+    return alarm_comes_by(&timer->custom.alarm, timer->deadline);
+}
+
+static weir_status ready(struct custom *custom) {
+    struct timer *timer = (struct timer *)custom;
+    timer->ticks = 0;
+    timer->set_anew = false;
+    if (timer->deadline == WEIR_NEVER || alarm_covers(timer)) return WEIR_EAGAIN;
+    weir_time now = now_of(custom->port);
+    if (now >= timer->deadline) {
+        timer->ticks =
+            1 + (timer->period ? (uint64_t)((now - timer->deadline) / timer->period) : 0);
+        return WEIR_OK;
+    }
+    weir_port_wake_at(custom->port, timer->deadline);
+    return WEIR_EAGAIN;
+}
+
+static bool settle(struct custom *custom, bool admitted) {
+    (void)admitted; /* the turn may have switched it off since */
+    struct timer *timer = (struct timer *)custom;
+    bool expired = timer->ticks;
+    if (expired && !timer->set_anew) {
+        weir_time last = timer->deadline + (weir_time)(timer->ticks - 1) * timer->period;
+        timer->deadline = timer->period ? time_after(last, timer->period) : WEIR_NEVER;
+    }
+    timer->ticks = 0;
+    return expired;
+}
+
+/* A look that led to no turn must not count for a later turn that another port admits. */
+static void release(struct custom *custom) { ((struct timer *)custom)->ticks = 0; }
+
+static bool can_help(struct custom *custom, struct inquiry *inquiry) {
+    return ((const struct timer *)custom)->deadline != WEIR_NEVER;
+}
+
+static const struct port_ops timer_ops = {
+    .name = "timer", .ready = ready, .release = release, .settle = settle, .can_help = can_help};
+
+weir_port *weir_timer_new(weir_actor *actor) {
+    struct timer *timer = weir__custom_new(actor, &timer_ops, sizeof *timer, "weir_timer_new");
+    if (!timer) return NULL;
+    timer->deadline = WEIR_NEVER;
+    return timer->custom.port;
+}
+
+static void set(struct timer *timer, weir_time deadline, weir_time period) {
+    weir_port *port = timer->custom.port;
+    timer->deadline = deadline;
+    timer->period = period;
+    timer->set_anew = true;
+    if (deadline == WEIR_NEVER) {
+        weir_port_wake_at(port, WEIR_NEVER);
+    } else if (port->kind & PORT_MEMBER && !alarm_covers(timer)) {
+        weir__member_hint(port);
+    }
+}
+
+void weir_timer_at(weir_port *port, weir_time deadline) {
+    struct timer *timer = custom_of(port, &timer_ops, "weir_timer_at");
+    if (timer) set(timer, deadline, 0);
+}
+
+void weir_timer_after(weir_port *port, weir_time delay) {
+    struct timer *timer = custom_of(port, &timer_ops, "weir_timer_after");
+    if (timer) set(timer, time_after(now_of(port), delay), 0);
+}
+
+void weir_timer_every(weir_port *port, weir_time period) {
+    struct timer *timer = custom_of(port, &timer_ops, "weir_timer_every");
+    if (!timer) return;
+    if (period > 0) {
+        set(timer, time_after(now_of(port), period), period);
+    } else {
+        weir__refuse(port->actor, port, WEIR_EINVAL, "a period of %" PRId64 " ns is not positive",
+                     period);
+    }
+}
+
+uint64_t weir_timer_ticks(weir_port *port) {
+    const struct timer *timer = custom_of(port, &timer_ops, "weir_timer_ticks");
+    return timer ? timer->ticks : 0;
+}

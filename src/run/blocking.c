@@ -1,0 +1,104 @@
+/* The thread of a blocking actor. */
+#include "os/spin.h"
+#include "run/run.h"
+
+/* A blocking actor parks often, and to have its graph surveyed it must wake a worker. So as a
+ * witness it first waits this long. */
+#define WITNESS_DELAY (2 * WEIR_MS)
+
+/* The thread is joined before the graph can end, so that none outlives it. */
+static void join(struct mail *mail, struct worker *worker) {
+    struct blocking *blocking = container_of(mail, struct blocking, farewell);
+    const struct actor_info *info = blocking->actor->info;
+    if (!blocking->threadless) weir__thread_join(blocking->worker.thread);
+    dismiss_witness(blocking->actor);
+    weir__graph_let_go(info->graph, info->background ? HOLD : FOREGROUND_HOLD);
+}
+
+static int schedule_of(struct blocking *blocking) {
+    lock(&blocking->worker.lock);
+    int schedule = blocking->actor->task.schedule;
+    if (schedule == QUEUED && !blocking->worker.first) schedule = PARKED; /* not launched yet */
+    unlock(&blocking->worker.lock);
+    return schedule;
+}
+
+static void *work(void *argument) {
+    struct blocking *blocking = argument;
+    struct worker *worker = &blocking->worker;
+    this_thread()->worker = worker;
+    weir_time testifies_at = WEIR_NEVER;
+    for (int schedule; (schedule = schedule_of(blocking)) != ENDED;) {
+        if (atomic_get(&blocking->discarded, RELAXED)) return NULL;
+        weir_time alarm = alarms_next(&worker->timers), deadline = MIN(alarm, testifies_at);
+        if (schedule == QUEUED) {
+            weir__worker_prepare(worker);
+            weir__worker_run(worker);
+            testifies_at = blocking->doubts ? weir__clock() + WITNESS_DELAY : WEIR_NEVER;
+        } else if (!weir__spin_wait(&worker->event, deadline) && deadline != WEIR_NEVER) {
+            weir_time now = weir__clock();
+            weir__alarms_fire(&worker->timers, now);
+            if (now < testifies_at) continue;
+            dismiss_witness(blocking->actor);
+            testifies_at = WEIR_NEVER;
+        }
+    }
+    this_thread()->worker = NULL;
+    weir__mutex_lock(&blocking->mutex); /* see resume() */
+    weir__mutex_unlock(&blocking->mutex);
+    blocking->farewell.deliver = join;
+    weir__post(worker->runtime, NULL, &blocking->farewell);
+    return NULL;
+}
+
+static int start_thread(struct blocking *blocking) {
+    return weir__thread_start(&blocking->worker.thread, blocking->actor->info->name, work,
+                              blocking);
+}
+
+int weir__blocking_start(weir_actor *actor) {
+    struct blocking *blocking = actor->info->blocking;
+    if (atomic_get(&blocking->deferred, RELAXED)) return 0;
+    int errnum = start_thread(blocking);
+    blocking->started = !errnum;
+    return errnum;
+}
+
+/* An actor that only has to end, having had no turn, does that on this worker's thread. */
+static void resume(struct mail *mail, struct worker *worker) {
+    struct blocking *blocking = container_of(mail, struct blocking, resumption);
+    weir_actor *actor = blocking->actor;
+    if (weir_actor_interrupted(actor)) {
+        this_thread()->worker = &blocking->worker;
+        weir__worker_prepare(&blocking->worker);
+        weir__worker_run(&blocking->worker);
+        this_thread()->worker = worker;
+        blocking->threadless = schedule_of(blocking) == ENDED;
+    }
+    if (blocking->threadless) {
+        join(&blocking->farewell, worker);
+        return;
+    }
+    /* The thread takes this before it ends, so whoever joins it sees its handle. */
+    weir__mutex_lock(&blocking->mutex);
+    int errnum = start_thread(blocking);
+    weir__mutex_unlock(&blocking->mutex);
+    if (!errnum) return;
+    weir__actor_refuse(actor, weir_fail_errno(errnum, "start a thread"));
+    weir__wake(worker, &actor->task, NULL);
+    weir__post_nearby(worker->runtime, NULL, mail);
+}
+
+void weir__blocking_defer(weir_actor *actor) {
+    struct blocking *blocking = actor->info->blocking;
+    blocking->resumption.deliver = resume;
+    atomic_set(&blocking->deferred, true, RELAXED);
+}
+
+void weir__blocking_discard(weir_actor *actor) {
+    struct blocking *blocking = actor->info->blocking;
+    if (!blocking->started) return;
+    atomic_set(&blocking->discarded, true, RELAXED);
+    weir__event_set(&blocking->worker.event);
+    weir__thread_join(blocking->worker.thread);
+}

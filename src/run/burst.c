@@ -1,0 +1,156 @@
+/* Running bursts, and the fast path of a turn, for an actor that has only open links. */
+#include "ending/ending.h"
+#include "port/wake.h"
+#include "run/run.h"
+
+/* Ends a careful burst, which has woken its own neighbours, and returns the next task. */
+static inline struct task *hand_over(struct worker *worker, weir_actor *actor, struct burst burst) {
+    weir_graph *graph = graph_of(actor);
+    lock(&worker->lock);
+    if (burst.ended) {
+        actor->task.schedule = ENDED;
+    } else {
+        put_down(worker, &actor->task, burst.blocked);
+    }
+    struct task *next = take_next(worker);
+    unlock(&worker->lock);
+    /* A blocking actor's hold goes when its thread has been joined. */
+    if (burst.ended && !worker->solo) {
+        dismiss_witness(actor);
+        worker->holds += actor->info->background ? HOLD : FOREGROUND_HOLD;
+    }
+    /* When actors end in droves, one operation on the graph does for many. The next, which keeps
+     * the graph going anyway, is sure to come by here. */
+    const weir_actor *successor = actor_of(next);
+    if (worker->holds && !(next && graph_of(successor) == graph && !successor->info->background &&
+                           attention_of(successor) & CAREFUL)) {
+        weir__graph_let_go(graph, worker->holds);
+        worker->holds = 0;
+    }
+    return next;
+}
+
+static NOINLINE void wake_distant_peers(struct worker *worker, const weir_port *port) {
+    unlock(&worker->lock);
+    for (; port; port = port->next) wake_peer(worker, port);
+    lock(&worker->lock);
+}
+
+/* With the lock held: wakes the peer if it is at home here too, and returns whether it is. */
+static inline bool wake_neighbour(struct worker *worker, const weir_port *port) {
+    weir_port *peer = port->peer;
+    struct task *neighbour = &peer->actor->task;
+    if (unlikely(atomic_get(&neighbour->home, ACQUIRE) != worker || peer->kind & PORT_MEMBER))
+        return false;
+    if (neighbour->parked_on == peer && likely(link_refresh(peer))) enqueue(worker, neighbour);
+    return true;
+}
+
+/* hand_over() for a fast burst. */
+static inline struct task *hand_over_fast(struct worker *worker, weir_actor *actor,
+                                          weir_port *blocked) {
+    bool all_near = true;
+    lock(&worker->lock);
+    for (const weir_port *port = actor->ports; port; port = port->next)
+        all_near &= wake_neighbour(worker, port);
+    if (unlikely(!all_near)) wake_distant_peers(worker, actor->ports);
+    put_down(worker, &actor->task, blocked);
+    struct task *next = take_next(worker);
+    unlock(&worker->lock);
+    return next;
+}
+
+static inline bool needs_care(const weir_actor *actor, const weir_graph *graph) {
+    /* Whoever sets either also wakes the actor, so reading a stale value is harmless. */
+    return attention_of(actor) | (atomic_get(&graph->signals, RELAXED) & SIGNALS_FOR_TURNS);
+}
+
+static inline bool link_is_open(weir_port *port) {
+    return port->window.cursor != port->window.limit || link_refresh(port);
+}
+
+/* link_publish() and then link_is_open(), without the trips through memory between them. */
+static inline bool link_advance(weir_port *port) {
+    weir_window *window = &port->window;
+    uint32_t cursor = window->cursor, lap = atomic_get(&port->mark, RELAXED) & LAP;
+    /* Release: pairs with the acquire in link_bound(). */
+    if (cursor != window->limit) {
+        atomic_set(&port->mark, lap | cursor, RELEASE);
+        return true;
+    }
+    if (cursor == window->length) {
+        window->cursor = cursor = 0;
+        lap ^= LAP;
+        port_count(port, 1);
+    }
+    atomic_set(&port->mark, lap | cursor, RELEASE);
+    window->limit = ring_limit(lap, link_bound(port), window->length);
+    return cursor != window->limit;
+}
+
+/* Runs turns while the actor is ready and the slice lasts, and returns the next task. */
+static inline struct task *run_burst(struct worker *worker, weir_actor *actor) {
+    const weir_graph *graph = graph_of(actor);
+    if (unlikely(needs_care(actor, graph)))
+        return hand_over(worker, actor, weir__careful_burst(worker, actor));
+
+    weir_port *blocked = actor->ports;
+    while (blocked && likely(link_is_open(blocked))) blocked = blocked->next;
+    while (likely(!blocked)) {
+        weir_status status = actor->turn(actor, actor->state);
+        count_turn(actor, graph);
+        if (unlikely(status != WEIR_OK || needs_care(actor, graph)))
+            return hand_over(worker, actor, weir__leave_fast_path(worker, actor, status));
+        for (weir_port *port = actor->ports; port; port = port->next)
+            if (!link_advance(port) && !blocked) blocked = port;
+        worker->fuel -= turn_cost(&actor->task);
+        if (unlikely(worker->fuel <= 0) && !weir__tick(worker, &actor->task)) break;
+    }
+    return hand_over_fast(worker, actor, blocked);
+}
+
+void weir__worker_run(struct worker *worker) {
+    lock(&worker->lock);
+    struct task *task = take_next(worker);
+    unlock(&worker->lock);
+    while (task) {
+        /* Those behind a slow turn should not have to wait for a thief to notice. */
+        if (unlikely(task->flags & TASK_SLOW) && worker_backlog(worker))
+            weir__threads_offer(worker);
+        task = run_burst(worker, actor_of(task));
+    }
+}
+
+void weir__worker_rescue(struct worker *rescuer, struct worker *stuck) {
+    if (!atomic_get(&stuck->current, RELAXED)) return;
+    lock(&stuck->lock);
+    const weir_actor *actor = actor_of(atomic_get(&stuck->current, RELAXED));
+    if (actor) atomic_add(&graph_of(actor)->holds, HOLD, RELAXED);
+    unlock(&stuck->lock);
+    if (!actor) return;
+    for (const weir_port *port = actor->ports; port; port = port->next) {
+        if (port_is_link(port)) {
+            wake_peer(rescuer, port);
+        } else if (port->custom->ops->pass_on) {
+            port->custom->ops->pass_on(port->custom);
+        }
+    }
+    weir__graph_let_go(graph_of(actor), HOLD);
+}
+
+void weir_actor_become(weir_actor *self, weir_turn_fn *turn) {
+    if (!actor_may_act(self, NULL, "weir_actor_become")) return;
+    if (!turn) {
+        weir__refuse(self, NULL, WEIR_EINVAL, "weir_actor_become: the turn function is NULL");
+        return;
+    }
+    if (current_actor() == self) worker_of(self)->turn.progress |= self->turn != turn;
+    self->turn = turn;
+}
+
+size_t weir_actor_budget(weir_actor *self, size_t wanted) {
+    if (wanted && self && current_actor() == self)
+        return weir__budget(worker_of(self), &self->task, wanted);
+    if (wanted) actor_may_act(self, NULL, "weir_actor_budget");
+    return MIN(wanted, 1);
+}

@@ -1,0 +1,272 @@
+/* Snapshots of running graphs. */
+#include "port/group.h"
+#include "port/link.h"
+#include "port/wait.h"
+#include "run/run.h"
+
+#include <stdio.h>
+
+/* A blocking actor's wait, whose subject may be gone before the snapshot. */
+struct call {
+    weir_port_snapshot view;
+    char name[64];
+};
+
+struct snapshot {
+    weir_snapshot view;
+    weir_allocator allocator;
+    size_t graph_room;
+    struct call *calls;
+    size_t call_room, call_count;
+};
+
+static void *allocate(const struct snapshot *snapshot, size_t count, size_t size) {
+    return weir_allocate(&snapshot->allocator, MAX(count, 1) * size, _Alignof(max_align_t));
+}
+
+static void deallocate(const struct snapshot *snapshot, void *array, size_t count, size_t size) {
+    weir_deallocate(&snapshot->allocator, array, MAX(count, 1) * size);
+}
+
+static bool add_graph(struct snapshot *snapshot, weir_graph *graph, size_t parent) {
+    weir_snapshot *view = &snapshot->view;
+
+    if (view->graph_count == snapshot->graph_room) {
+        size_t room = 2 * snapshot->graph_room + 1;
+        weir_graph_snapshot *graphs = allocate(snapshot, room, sizeof *graphs);
+        if (!graphs) return false;
+        if (view->graphs) memcpy(graphs, view->graphs, view->graph_count * sizeof *graphs);
+        deallocate(snapshot, view->graphs, snapshot->graph_room, sizeof *graphs);
+        view->graphs = graphs;
+        snapshot->graph_room = room;
+    }
+    unsigned signals = atomic_get(&graph->signals, RELAXED);
+    weir__graph_pin(graph);
+    view->graphs[view->graph_count++] =
+        (weir_graph_snapshot){.graph = graph,
+                              .name = graph->name,
+                              .parent = parent,
+                              .first_actor = view->actor_count,
+                              .actor_count = graph->actor_count,
+                              .workers = graph->runtime->worker_count,
+                              .stopping = signals & SIGNAL_STOP,
+                              .observed = signals & SIGNAL_OBSERVED};
+    view->actor_count += graph->actor_count;
+    for (const weir_actor *actor = graph->actors; actor; actor = actor->next) {
+        for (const weir_port *port = actor->ports; port; port = port->next) view->port_count++;
+        snapshot->call_room += actor->info->blocking != NULL;
+    }
+    return true;
+}
+
+static bool add_family(struct snapshot *snapshot, weir_graph *root) {
+    bool fits = add_graph(snapshot, root, WEIR_NONE);
+    for (size_t i = 0; fits && i < snapshot->view.graph_count; i++) {
+        weir_graph *graph = snapshot->view.graphs[i].graph;
+        weir__mutex_lock(&graph->mutex);
+        for (struct list_node *node = graph->children; fits && node; node = node->next)
+            fits = add_graph(snapshot, container_of(node, weir_graph, sibling), i);
+        weir__mutex_unlock(&graph->mutex);
+    }
+    return fits;
+}
+
+/* A lap is counted just before the mark that begins the next is published. If the two readings do
+ * not belong together, a lap has ended meanwhile, and that moment serves as well as any. */
+static uint64_t items_through(const weir_port *port) {
+    uint64_t before = atomic_get(&port->info->count, ACQUIRE);
+    /* Acquire: pairs with the release in link_publish(), so the mark's own lap has been counted. */
+    uint32_t mark = atomic_get(&port->mark, ACQUIRE);
+    uint64_t laps = atomic_get(&port->info->count, RELAXED);
+    uint32_t offset = laps == before && (laps & 1) == mark >> 31 ? mark & ~LAP : 0;
+    return laps * (port->window.length / port->window.size) + offset / port->window.size;
+}
+
+static void describe_link(const weir_port *port, weir_port_snapshot *view) {
+    const weir_port *out = port->kind & PORT_OUT ? port : port->peer;
+    uint32_t length = port->window.length, size = port->window.size;
+    /* The two marks are read at different moments. */
+    uint32_t fill =
+        ring_distance(atomic_get(&out->peer->mark, RELAXED), link_bound(out->peer), length);
+    view->capacity = length / size;
+    view->fill = MIN(fill, length) / size;
+    view->closed |= atomic_get(&out->peer->ending, RELAXED) & END_CLOSED;
+    if (port->kind & PORT_COUNTED) view->items = items_through(port);
+}
+
+static void describe_custom(const weir_port *port, weir_port_snapshot *view, bool running) {
+    const struct custom *custom = port->custom;
+    view->shared = custom->subject;
+    view->closed |= atomic_get(&port->ending, RELAXED) & END_CLOSED;
+    if (port->kind & PORT_COUNTED)
+        view->items = atomic_get(&port->info->count, RELAXED) / port->window.size;
+    if (custom->ops->describe) custom->ops->describe(custom->subject, view);
+    view->kind = custom->kind_name ? custom->kind_name : custom->ops->name;
+    weir_time deadline = running ? weir__alarm_deadline(&custom->alarm) : WEIR_NEVER;
+    if (deadline != WEIR_NEVER)
+        view->due_in = deadline - weir_runtime_now(graph_of_port(port)->runtime);
+}
+
+static weir_port_snapshot describe_port(const weir_port *port, size_t actor, bool running) {
+    weir_port_snapshot view = {.port = port,
+                               .role = port->kind & PORT_IN    ? WEIR_PORT_INPUT
+                                       : port->kind & PORT_OUT ? WEIR_PORT_OUTPUT
+                                                               : WEIR_PORT_OTHER,
+                               .kind = "link",
+                               .name = port->info->name,
+                               .type = port->info->type ? port->info->type->name : NULL,
+                               .actor = actor,
+                               .on = !port_has(port, PORT_OFF),
+                               .background = port->kind & PORT_BACKGROUND,
+                               .closed = port_has(port, PORT_CLOSED),
+                               .idle_for = -1,
+                               .due_in = WEIR_NEVER,
+                               .drops = atomic_get(&port->info->drops, RELAXED)};
+    if (!port_is_link(port)) {
+        describe_custom(port, &view, running);
+    } else if (port->peer) {
+        describe_link(port, &view);
+    }
+    return view;
+}
+
+/* Fills in what the actor is doing, and returns the port on which it waits, if any. */
+static const weir_port *describe_schedule(const weir_actor *actor, weir_actor_snapshot *view) {
+    struct worker *home = weir__lock_home(&actor->task);
+    int schedule = actor->task.schedule;
+    const weir_port *port = schedule >= PARKED ? actor->task.parked_on : NULL;
+    weir_time since = atomic_get(&home->ticked_at, RELAXED);
+    unlock(&home->lock);
+    view->state = schedule == QUEUED   ? WEIR_ACTOR_READY
+                  : schedule >= PARKED ? WEIR_ACTOR_WAITING
+                  : schedule == ENDED  ? WEIR_ACTOR_ENDED
+                                       : WEIR_ACTOR_RUNNING;
+    if (view->state != WEIR_ACTOR_RUNNING) return port;
+    view->worker = worker_number(home);
+    view->running_for = weir_runtime_now(home->solo ? NULL : home->runtime) - since;
+    return NULL;
+}
+
+static const weir_port_snapshot *describe_call(struct snapshot *snapshot, struct blocking *blocking,
+                                               size_t actor) {
+    weir__mutex_lock(&blocking->mutex);
+    const struct thread_wait *wait = blocking->wait;
+    struct call *call = wait ? &snapshot->calls[snapshot->call_count++] : NULL;
+    if (call) {
+        call->view = (weir_port_snapshot){.role = wait->role,
+                                          .actor = actor,
+                                          .peer = WEIR_NONE,
+                                          .group = WEIR_NONE,
+                                          .on = true,
+                                          .shared = wait->subject,
+                                          .idle_for = -1,
+                                          .due_in = WEIR_NEVER};
+        wait->describe(wait->subject, &call->view);
+        snprintf(call->name, sizeof call->name, "%s", call->view.shared_name);
+        call->view.shared_name = call->name;
+    }
+    weir__mutex_unlock(&blocking->mutex);
+    return call ? &call->view : NULL;
+}
+
+static void describe_graph(struct snapshot *snapshot, size_t index, size_t *ports) {
+    weir_snapshot *view = &snapshot->view;
+    weir_graph *graph = view->graphs[index].graph;
+    /* Without a hold its runtime may be gone; but then all its actors have ended. */
+    bool running = weir__graph_hold(graph, HOLD);
+    weir_actor_snapshot *shown = &view->actors[view->graphs[index].first_actor];
+    for (const weir_actor *actor = graph->actors; actor; actor = actor->next, shown++) {
+        *shown = (weir_actor_snapshot){.actor = actor,
+                                       .name = actor->info->name,
+                                       .graph = index,
+                                       .first_port = *ports,
+                                       .state = WEIR_ACTOR_ENDED,
+                                       .waits_on = WEIR_NONE,
+                                       .worker = WEIR_NONE,
+                                       .blocking = actor->info->blocking,
+                                       .background = actor->info->background,
+                                       .turns = atomic_get(&actor->info->turns, RELAXED)};
+        const weir_port *awaited = running ? describe_schedule(actor, shown) : NULL;
+        if (running && shown->blocking)
+            shown->call =
+                describe_call(snapshot, actor->info->blocking, (size_t)(shown - view->actors));
+        for (const weir_port *port = actor->ports; port; port = port->next, ++*ports) {
+            if (port == awaited) shown->waits_on = *ports;
+            view->ports[*ports] = describe_port(port, (size_t)(shown - view->actors), running);
+        }
+        shown->port_count = *ports - shown->first_port;
+    }
+    if (running) weir__graph_let_go(graph, HOLD);
+}
+
+/* A hash table from a port to its index. */
+struct places {
+    const weir_snapshot *view;
+    size_t *slots, count;
+};
+
+/* The slot that holds the port's index, or else WEIR_NONE. */
+static size_t *place_of(const struct places *places, const weir_port *port) {
+    for (size_t slot = (uint64_t)(uintptr_t)port * 0x9E3779B97F4A7C15U >> 32;; slot++) {
+        size_t *place = &places->slots[slot & (places->count - 1)];
+        if (*place == WEIR_NONE || places->view->ports[*place].port == port) return place;
+    }
+}
+
+static bool connect_ports(struct snapshot *snapshot) {
+    weir_snapshot *view = &snapshot->view;
+    struct places places = {.view = view, .count = 1};
+    while (places.count < 2 * view->port_count) places.count *= 2;
+    places.slots = allocate(snapshot, places.count, sizeof *places.slots);
+    if (!places.slots) return false;
+    for (size_t i = 0; i < places.count; i++) places.slots[i] = WEIR_NONE;
+    for (size_t i = 0; i < view->port_count; i++) *place_of(&places, view->ports[i].port) = i;
+    for (size_t i = 0; i < view->port_count; i++) {
+        weir_port_snapshot *shown = &view->ports[i];
+        const weir_port *port = shown->port;
+        shown->peer = port_is_link(port) && port->peer ? *place_of(&places, port->peer) : WEIR_NONE;
+        shown->group =
+            port->kind & PORT_MEMBER ? *place_of(&places, weir__member_group(port)) : WEIR_NONE;
+    }
+    deallocate(snapshot, places.slots, places.count, sizeof *places.slots);
+    return true;
+}
+
+static bool fill(struct snapshot *snapshot, weir_graph *graph) {
+    weir_snapshot *view = &snapshot->view;
+    if (!add_family(snapshot, graph)) return false;
+    view->actors = allocate(snapshot, view->actor_count, sizeof *view->actors);
+    view->ports = allocate(snapshot, view->port_count, sizeof *view->ports);
+    snapshot->calls = allocate(snapshot, snapshot->call_room, sizeof *snapshot->calls);
+    if (!view->actors || !view->ports || !snapshot->calls) return false;
+    for (size_t i = 0, ports = 0; i < view->graph_count; i++) describe_graph(snapshot, i, &ports);
+    return connect_ports(snapshot);
+}
+
+weir_snapshot *weir_snapshot_new(weir_graph *graph) {
+    if (!graph || atomic_get(&graph->phase, ACQUIRE) < STARTED) {
+        weir_fail(WEIR_EMISUSE, "weir_snapshot_new needs a graph that has been started");
+        return NULL;
+    }
+    const weir_allocator *allocator = weir_graph_allocator(graph);
+    struct snapshot *snapshot =
+        weir_allocate(allocator, sizeof *snapshot, _Alignof(struct snapshot));
+    if (snapshot) {
+        *snapshot = (struct snapshot){.allocator = *allocator};
+        if (fill(snapshot, graph)) return &snapshot->view;
+        weir_snapshot_free(&snapshot->view);
+    }
+    weir_fail(WEIR_ENOMEM, "out of memory for a snapshot");
+    return NULL;
+}
+
+void weir_snapshot_free(weir_snapshot *view) {
+    if (!view) return;
+    struct snapshot *snapshot = container_of(view, struct snapshot, view);
+    for (size_t i = 0; i < view->graph_count; i++) weir__graph_unpin(view->graphs[i].graph);
+    deallocate(snapshot, view->graphs, snapshot->graph_room, sizeof *view->graphs);
+    deallocate(snapshot, view->actors, view->actor_count, sizeof *view->actors);
+    deallocate(snapshot, view->ports, view->port_count, sizeof *view->ports);
+    deallocate(snapshot, snapshot->calls, snapshot->call_room, sizeof *snapshot->calls);
+    weir_deallocate(&snapshot->allocator, snapshot, sizeof *snapshot);
+}
