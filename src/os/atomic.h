@@ -30,6 +30,8 @@
     atomic_compare_exchange_strong_explicit(object, expected, desired, order, ON_FAILURE(order))
 /* Costs nothing, and acts as a full fence against another thread's weir__heavy_fence(). */
 #define light_fence() atomic_signal_fence(SEQ_CST)
+/* About how many locked instructions take as long as one of those. */
+#define HEAVY_FENCE_COST 256
 #endif
 
 /* Adds to a counter that only one thread at a time writes. */

@@ -6,8 +6,10 @@
 enum {
     MOST_PENDING = END_COPIER / END_PENDING - 1,
     MOST_COPIERS = END_OWNED / END_COPIER - 1,
-    STREAK_TO_OWN = 256, /* calls in a row that woke nobody */
-    LEAST_RUN = 32       /* of items between two wakes, for which owning still pays */
+    /* The calls in a row that woke nobody, after which a thread owns the end. */
+    STREAK_TO_OWN = HEAVY_FENCE_COST,
+    /* The items between two wakes, for which owning still pays. */
+    LEAST_RUN = MAX(HEAVY_FENCE_COST / 8, 2)
 };
 
 void weir__end_init(struct end *end, struct end *other, bool sends, void *items, size_t size,

@@ -25,6 +25,10 @@ unsigned model_choose(unsigned bound);
 /* Whether this schedule holds no thread up and shows none a stale value, so that times count. */
 bool model_is_punctual(void);
 
+/* model_os.c: the first and the last that a schedule does. */
+void model_boot(void);
+void model_shut_down(void);
+
 /* ---- Threads and time ---- */
 
 int model_self(void);

@@ -23,5 +23,6 @@
 #define atomic_cas(object, expected, desired, order)                                               \
     MODEL_ATOMIC(MODEL_CAS, object, desired, expected, order)
 #define light_fence() ((void)0)
+#define HEAVY_FENCE_COST 1 /* so that a thread soon comes to own a queue's end */
 
 #endif

@@ -1,9 +1,27 @@
-/* src/os on the model machine. The event is the library's own, on a model of the futex. */
-#include "core/core.h"
+/* src/os on the model machine. The event and the spinning are the library's own, on a model of the
+ * futex. */
+#include "run/run.h"
 
 #include <stdarg.h>
 
 static struct local locals[MODEL_THREADS];
+
+static struct system {
+    bool detached[MODEL_THREADS];
+    bool has_heavy_fence, withdraws_heavy_fence;
+} system;
+
+void model_boot(void) {
+    locals[0] = (struct local){0};
+    system = (struct system){.has_heavy_fence = model_choose(8)};
+    system.withdraws_heavy_fence = !model_choose(4);
+}
+
+void model_shut_down(void) {
+    model_await_idle();
+    for (int i = 0; i < MODEL_THREADS; i++)
+        if (system.detached[i]) model_join(i);
+}
 
 struct local *this_thread(void) {
     return &locals[model_self()];
@@ -30,6 +48,7 @@ int weir__thread_start(pthread_t *thread, const char *name, void *(*body)(void *
 }
 
 void weir__thread_join(pthread_t thread) { model_join((int)thread); }
+void weir__thread_detach(pthread_t thread) { system.detached[thread] = true; }
 
 static ATOMIC(bool) *flag_of(struct mutex *mutex) { return (ATOMIC(bool) *)(void *)mutex; }
 
@@ -52,8 +71,15 @@ void weir__mutex_unlock(struct mutex *mutex) {
 void weir__relax(unsigned *passes) { model_yield(++*passes < 8 ? 10 : 20 * WEIR_US); }
 void weir__yield(void) { model_yield(6 * WEIR_US); }
 
-bool weir__heavy_fence_init(void) { return model_choose(4); }
-void weir__heavy_fence(void) { model_heavy_fence(); }
+bool weir__heavy_fence_init(void) { return system.has_heavy_fence; }
+bool weir__has_heavy_fence(void) { return system.has_heavy_fence; }
+
+bool weir__heavy_fence(void) {
+    if (system.withdraws_heavy_fence && model_choose(2)) system.has_heavy_fence = false;
+    if (!system.has_heavy_fence) model_sleep(NULL, model_now() + 2 * WEIR_MS);
+    model_heavy_fence();
+    return system.has_heavy_fence;
+}
 
 /* syscall(), for the two futex operations of event.c. A wait may end for no reason. */
 long model_syscall(long number, ...) {

@@ -113,8 +113,9 @@ static const struct scenario {
 static const struct scenario *running;
 
 static void run_afresh(void) {
-    *this_thread() = (struct local){0};
+    model_boot();
     running->run();
+    model_shut_down();
 }
 
 void model_blame(uint64_t schedule) {
