@@ -11,9 +11,17 @@ enum { CAPACITY = 1024, STAGES = 4, FAN = 8 };
 
 static inline u64 step(u64 x) { return x * 6364136223846793005U + 1442695040888963407U; }
 
-static inline u64 heavy(u64 x) {
-    for (int i = 0; i < 300; i++) x = step(x ^ x >> 29);
+static inline u64 mix(u64 x, int rounds) {
+    while (rounds--) x = step(x ^ x >> 29);
     return x;
+}
+
+static inline u64 heavy(u64 x) { return mix(x, 300); }
+
+/* For weir_for_each(). */
+static inline weir_status add(void *sum, void *item) {
+    *(u64 *)sum += *(u64 *)item;
+    return WEIR_OK;
 }
 
 /* Ends the program unless `status` is a success. */
@@ -28,19 +36,28 @@ static inline void run_and_free(weir_graph *graph) {
     weir_graph_free(graph);
 }
 
+/* Returns zeroed memory that lives as long as the graph, or ends the program. */
+static inline void *state_in(weir_graph *graph, size_t size) {
+    void *state = weir_graph_alloc(graph, size);
+    if (!state) must(weir_graph_start(graph));
+    return state;
+}
+
 struct workload {
     const char *name;
-    u64 (*run)(u64 n); /* returns the checksum */
-    u64 n;             /* the default */
+    void (*prepare)(u64 n); /* before the clock starts. May be NULL */
+    u64 (*run)(u64 n);      /* returns the checksum */
+    u64 n;                  /* the default */
     struct workload *next;
 };
 
 void add_workload(struct workload *workload);
 
 /* Makes `function` the workload `name`. */
-#define WORKLOAD(name, function, n)                                                                \
+#define WORKLOAD(name, function, n) PREPARED_WORKLOAD(name, NULL, function, n)
+#define PREPARED_WORKLOAD(name, prepare, function, n)                                              \
     __attribute__((constructor)) static void add_##function(void) {                                \
-        static struct workload workload = {name, function, n, NULL};                               \
+        static struct workload workload = {name, prepare, function, n, NULL};                      \
         add_workload(&workload);                                                                   \
     }
 

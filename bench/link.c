@@ -132,11 +132,10 @@ static weir_status add_once(weir_actor *self, void *state) {
 /* All the nodes wait from the start of the graph, until one more sends each its item. */
 static u64 spawn(u64 n) {
     weir_graph *graph = weir_graph_new(NULL);
-    dealer d = {weir_graph_alloc(graph, n * sizeof(line)), n};
-    if (!d.lines) must(weir_graph_run(graph));
+    dealer d = {state_in(graph, n * sizeof(line)), n};
     weir_actor *sender = weir_actor_new(graph, "deal", deal, &d);
     for (line *l = d.lines; l < d.lines + n; l++) {
-        l->out = weir_out_new(sender, WEIR_TYPE(u64));
+        l->out = weir_out_new(sender, WEIR_TYPE(uint64_t));
         l->in = weir_in_from(weir_actor_new(graph, "node", add_once, l), l->out, 1);
     }
     run_and_free(graph);

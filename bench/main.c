@@ -30,6 +30,7 @@ static long peak_rss_kib(void) {
 }
 
 static int measure(const struct workload *workload, u64 n) {
+    if (workload->prepare) workload->prepare(n);
     weir_time start = weir_now();
     u64 checksum = workload->run(n);
     double ns = (double)(weir_now() - start) / (double)n;

@@ -13,8 +13,9 @@ static weir_status map_heavy(void *context, void *item, void *result) {
     return WEIR_OK;
 }
 
-static weir_status add(void *sum, void *item) {
-    *(u64 *)sum += *(u64 *)item;
+static weir_status map_slow(void *context, void *item, void *result) {
+    (void)context;
+    *(u64 *)result = mix(*(u64 *)item, 3000);
     return WEIR_OK;
 }
 
@@ -35,6 +36,18 @@ static u64 chain_map(u64 n) {
     return sum;
 }
 WORKLOAD("chain-map", chain_map, 50000000)
+
+static u64 short_links(u64 n) {
+    const weir_callback_options one = {.capacity = 1};
+    u64 sum = 0;
+    weir_graph *graph = weir_graph_new(NULL);
+    weir_out *s = weir_range(graph, 0, n, NULL);
+    for (int i = 0; i < STAGES; i++) s = weir_map(s, WEIR_TYPE(uint64_t), map_slow, NULL, &one);
+    weir_for_each(s, add, &sum, &one);
+    run_and_free(graph);
+    return sum;
+}
+WORKLOAD("short", short_links, 30000)
 
 static u64 parmap(u64 n) {
     u64 h = 0;

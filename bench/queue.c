@@ -1,4 +1,4 @@
-/* A thread sends to an actor, which sends to another thread. */
+/* The workloads of queues: between threads and an actor, and among many actors. */
 #include "stages.h"
 
 #include <pthread.h>
@@ -19,11 +19,11 @@ static u64 bridge(u64 n) {
     feed f = {.n = n};
     weir_sender *results;
     weir_receiver *inbound, *outbound;
-    must(weir_queue_new(&f.sender, &inbound, WEIR_TYPE(u64), CAPACITY, NULL));
-    must(weir_queue_new(&results, &outbound, WEIR_TYPE(u64), CAPACITY, NULL));
+    must(weir_queue_new(&f.sender, &inbound, WEIR_TYPE(uint64_t), CAPACITY, NULL));
+    must(weir_queue_new(&results, &outbound, WEIR_TYPE(uint64_t), CAPACITY, NULL));
     weir_graph *graph = weir_graph_new(NULL);
     stage *s = add_stage(graph, "step", step_many, NULL, 0, true);
-    s->in = weir_in_new(weir_port_actor(s->out), WEIR_TYPE(u64));
+    s->in = weir_in_new(weir_port_actor(s->out), WEIR_TYPE(uint64_t));
     weir_link_receiver(inbound, s->in);
     weir_link_sender(s->out, results);
     must(weir_graph_start(graph));
@@ -40,3 +40,31 @@ static u64 bridge(u64 n) {
     return sum;
 }
 WORKLOAD("bridge", bridge, 30000000)
+
+static u64 share_queue(u64 n, u64 senders, int receivers, size_t capacity) {
+    weir_sender *sender;
+    weir_receiver *receiver;
+    must(weir_queue_new(&sender, &receiver, WEIR_TYPE(uint64_t), capacity, NULL));
+    weir_graph *graph = weir_graph_new(NULL);
+    for (u64 i = 0; i < senders; i++)
+        weir_link_sender(weir_range(graph, 0, n / senders, NULL), weir_sender_retain(sender));
+    stage *sinks[FAN];
+    for (int i = 0; i < receivers; i++) {
+        stage *s = sinks[i] = state_in(graph, sizeof *s);
+        s->in = weir_in_new(weir_actor_new(graph, "sum", sum_one, s), WEIR_TYPE(uint64_t));
+        weir_link_receiver(weir_receiver_retain(receiver), s->in);
+    }
+    weir_sender_close(sender);
+    weir_receiver_close(receiver);
+    must(weir_graph_run(graph));
+    u64 sum = 0;
+    for (int i = 0; i < receivers; i++) sum += sinks[i]->value;
+    weir_graph_free(graph);
+    return sum;
+}
+
+static u64 mpmc(u64 n) { return share_queue(n, 4, 4, CAPACITY); }
+WORKLOAD("mpmc", mpmc, 15000000)
+
+static u64 crowd(u64 n) { return share_queue(n, 10000, 1, 64); }
+WORKLOAD("crowd", crowd, 1200000)

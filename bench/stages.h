@@ -13,11 +13,10 @@ typedef struct {
 /* Adds an actor with an input from `stream`, unless that is NULL, and an output if it `emits`. */
 static inline stage *add_stage(weir_graph *graph, const char *name, weir_turn_fn *turn,
                                weir_out *stream, size_t capacity, bool emits) {
-    stage *s = weir_graph_alloc(graph, sizeof *s);
-    if (!s) must(WEIR_ENOMEM);
+    stage *s = state_in(graph, sizeof *s);
     weir_actor *actor = weir_actor_new(graph, name, turn, s);
     if (stream) s->in = weir_in_from(actor, stream, capacity);
-    if (emits) s->out = weir_out_new(actor, WEIR_TYPE(u64));
+    if (emits) s->out = weir_out_new(actor, WEIR_TYPE(uint64_t));
     return s;
 }
 

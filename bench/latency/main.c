@@ -53,8 +53,8 @@ static void trickle(bool from_thread) {
     weir_actor *first = weir_port_actor(last->out);
     if (from_thread) {
         weir_receiver *receiver;
-        must(weir_queue_new(&sender, &receiver, WEIR_TYPE(u64), 0, NULL));
-        weir_link_receiver(receiver, last->in = weir_in_new(first, WEIR_TYPE(u64)));
+        must(weir_queue_new(&sender, &receiver, WEIR_TYPE(uint64_t), 0, NULL));
+        weir_link_receiver(receiver, last->in = weir_in_new(first, WEIR_TYPE(uint64_t)));
     } else {
         weir_timer_every(weir_timer_new(first), WEIR_MS);
     }

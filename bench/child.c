@@ -1,0 +1,155 @@
+/* The workloads that grow while they run, by starting child graphs. */
+#include "bench.h"
+
+static weir_graph *child_of(const weir_actor *self) {
+    return weir_graph_new(&(weir_graph_options){.parent = weir_actor_graph(self)});
+}
+
+static void start_and_release(weir_graph *child) {
+    must(weir_graph_start(child));
+    weir_graph_release(child);
+}
+
+/* ---- skynet: a tree, in which each node adds up what its children send it ---- */
+
+enum { CHILDREN = 10 };
+
+typedef struct {
+    u64 first, leaves;
+    weir_sender *parent;
+} subtree;
+
+static weir_status add_to(void *context, void *total, void *item) {
+    (void)context;
+    return add(total, item);
+}
+
+static weir_status branch_out(weir_actor *self, void *state) {
+    const subtree *tree = state;
+    if (tree->leaves == 1) {
+        must(weir_try_send(tree->parent, &tree->first));
+        weir_sender_close(tree->parent);
+        return WEIR_DONE;
+    }
+    weir_sender *sender;
+    weir_receiver *receiver;
+    must(weir_queue_new(&sender, &receiver, WEIR_TYPE(uint64_t), CHILDREN, NULL));
+    weir_graph *child = child_of(self);
+    subtree *parts = state_in(child, CHILDREN * sizeof *parts);
+    for (u64 i = 0, leaves = tree->leaves / CHILDREN; i < CHILDREN; i++) {
+        parts[i] = (subtree){tree->first + i * leaves, leaves, weir_sender_retain(sender)};
+        weir_actor_new(child, "node", branch_out, &parts[i]);
+    }
+    weir_sender_close(sender);
+    weir_link_sender(weir_fold(weir_from_queue(child, receiver, NULL), WEIR_TYPE(uint64_t), NULL,
+                               add_to, NULL, &(weir_callback_options){.capacity = CHILDREN}),
+                     tree->parent);
+    start_and_release(child);
+    return WEIR_DONE;
+}
+
+static u64 skynet(u64 n) {
+    u64 sum = 0, power = 1;
+    while (power < n && power <= UINT64_MAX / CHILDREN) power *= CHILDREN;
+    if (power != n) must(weir_fail(WEIR_EINVAL, "skynet needs a power of %d", CHILDREN));
+    subtree root = {.leaves = n};
+    weir_receiver *result;
+    must(weir_queue_new(&root.parent, &result, WEIR_TYPE(uint64_t), 1, NULL));
+    weir_graph *graph = weir_graph_new(NULL);
+    weir_actor_new(graph, "node", branch_out, &root);
+    run_and_free(graph);
+    must(weir_try_receive(result, &sum));
+    weir_receiver_close(result);
+    return sum;
+}
+WORKLOAD("skynet", skynet, 1000000)
+
+/* ---- flatmap: a child for each item, a bounded number at a time, and all into one queue ---- */
+
+enum { INNER_ITEMS = 16, INNER_STREAMS = 64 };
+
+typedef struct {
+    weir_in *in;
+    weir_port *permit;
+    weir_semaphore *running;
+    weir_sender *results;
+} flattener;
+
+static void inner_done(weir_graph *child, weir_status result, void *running) {
+    (void)child;
+    must(result);
+    must(weir_semaphore_release(running, 1));
+}
+
+static weir_status start_inner(weir_actor *self, void *state) {
+    const flattener *f = state;
+    u64 x;
+    if (!weir_take(f->in, &x)) {
+        weir_sender_close(f->results);
+        return WEIR_DONE;
+    }
+    weir_permit_take(f->permit);
+    weir_graph *child = weir_graph_new(&(weir_graph_options){
+        .parent = weir_actor_graph(self), .done = inner_done, .context = f->running});
+    weir_link_sender(weir_range(child, x * INNER_ITEMS, INNER_ITEMS, NULL),
+                     weir_sender_retain(f->results));
+    start_and_release(child);
+    return WEIR_OK;
+}
+
+static u64 flatmap(u64 n) {
+    u64 sum = 0;
+    flattener f = {.running = weir_semaphore_new(INNER_STREAMS, NULL)};
+    weir_receiver *results;
+    must(weir_queue_new(&f.results, &results, WEIR_TYPE(uint64_t), CAPACITY, NULL));
+    weir_graph *graph = weir_graph_new(NULL);
+    weir_actor *actor = weir_actor_new(graph, "flatten", start_inner, &f);
+    f.in = weir_in_from(actor, weir_range(graph, 0, n / INNER_ITEMS, NULL), CAPACITY);
+    f.permit = weir_permit_new(actor, f.running, 1);
+    weir_for_each(weir_from_queue(graph, results, NULL), add, &sum, NULL);
+    run_and_free(graph);
+    weir_semaphore_free(f.running);
+    return sum;
+}
+WORKLOAD("flatmap", flatmap, 5000000)
+
+/* ---- pubsub: a child and a queue for each subscriber, and then one that publishes ---- */
+
+enum { SUBSCRIBERS = 1000, BACKLOG = 64 };
+
+typedef struct {
+    struct {
+        _Alignas(64) u64 sum;
+    } subscribers[SUBSCRIBERS];
+    u64 items;
+} topic;
+
+static weir_status subscribe_and_publish(weir_actor *self, void *state) {
+    topic *t = state;
+    weir_graph *publisher = child_of(self);
+    weir_out *branches[SUBSCRIBERS];
+    weir_broadcast(weir_range(publisher, 0, t->items, NULL), branches, SUBSCRIBERS, NULL);
+    for (int i = 0; i < SUBSCRIBERS; i++) {
+        weir_sender *sender;
+        weir_receiver *receiver;
+        must(weir_queue_new(&sender, &receiver, WEIR_TYPE(uint64_t), BACKLOG, NULL));
+        weir_link_sender(branches[i], sender);
+        weir_graph *subscriber = child_of(self);
+        weir_for_each(weir_from_queue(subscriber, receiver, NULL), add, &t->subscribers[i].sum,
+                      &(weir_callback_options){.capacity = BACKLOG});
+        start_and_release(subscriber);
+    }
+    start_and_release(publisher);
+    return WEIR_DONE;
+}
+
+static u64 pubsub(u64 n) {
+    topic t = {.items = n / SUBSCRIBERS};
+    weir_graph *graph = weir_graph_new(NULL);
+    weir_actor_new(graph, "topic", subscribe_and_publish, &t);
+    run_and_free(graph);
+    u64 sum = 0;
+    for (int i = 0; i < SUBSCRIBERS; i++) sum += t.subscribers[i].sum;
+    return sum;
+}
+WORKLOAD("pubsub", pubsub, 12000000)
