@@ -16,7 +16,7 @@
 #define STEAL_AGE (5 * WEIR_US)
 #define WATCH_PERIOD (700 * WEIR_US)
 #define STUCK_AFTER (50 * WEIR_US)
-#define WORTH_A_MOVE (2 * WEIR_US) /* of work for each task taken */
+#define WORTH_A_MOVE WEIR_US /* of work for each task taken */
 #define LONGEST_SHYNESS (32 * WATCH_PERIOD)
 
 /* A look at another worker's queue, to be compared with a later one. */
@@ -30,7 +30,8 @@ struct sighting {
 struct search {
     struct worker *worker;
     struct sighting fresh, old; /* the second is of its last patrol */
-    weir_time busy_since, shyness, patrolled_at, rescued_at;
+    weir_time busy_since, shyness, offered_at, patrolled_at;
+    weir_time rescued_in, rescues_at; /* the time of the last patrol that did, and of the next */
 };
 
 static bool is_stuck(const struct worker *worker, weir_time now) {
@@ -104,10 +105,11 @@ static void relieve(struct search *self, struct worker *stuck, weir_time now) {
     struct worker *worker = self->worker;
     steal_sighted(worker, sight(stuck, now));
     weir__worker_attend(worker, stuck, now);
-    /* This takes a look at each of its ports, so it is not for every search. */
-    if (now - self->rescued_at < WATCH_PERIOD / 2 && now != self->rescued_at) return;
-    self->rescued_at = now;
+    /* This takes a look at each of an actor's ports, so it is not for every search. */
+    if (now < self->rescues_at && now != self->rescued_in) return;
     weir__worker_rescue(worker, stuck);
+    self->rescued_in = now;
+    self->rescues_at = now + WATCH_PERIOD / 2 + 4 * (weir__clock() - now);
 }
 
 /* Relieves the workers that are stuck, and returns a sighting of one that has a backlog. */
@@ -125,10 +127,12 @@ static struct sighting patrol(struct search *self, weir_time now) {
     return sighting;
 }
 
-static bool take_offer(struct worker *worker) {
-    ATOMIC(struct worker *) *offer = &worker->runtime->offer;
+static bool take_offer(struct search *self, weir_time now) {
+    ATOMIC(struct worker *) *offer = &self->worker->runtime->offer;
     struct worker *victim = atomic_get(offer, RELAXED) ? atomic_swap(offer, NULL, RELAXED) : NULL;
-    return victim && victim != worker && steal_sighted(worker, sight(victim, 0));
+    if (!victim || victim == self->worker) return false;
+    self->offered_at = now;
+    return weir__steal(self->worker, victim, SIZE_MAX);
 }
 
 static bool search(struct search *self, weir_time now) {
@@ -138,15 +142,16 @@ static bool search(struct search *self, weir_time now) {
     /* More searchers than this would only disturb those who work. */
     if (atomic_add(&runtime->searching, 1, RELAXED) <= runtime->worker_count / 8) {
         struct spin spin = weir__spin_begin();
-        weir_time began = now;
+        /* Between slow turns, a yield would be much of the cost of each hand-off. */
+        weir_time began = now, keep_cpu = now - self->offered_at < WATCH_PERIOD ? 2 * STEAL_AGE : 0;
         struct sighting sighting = {0};
-        while (!(found = take_offer(worker) || has_work(worker, now))) {
+        while (!(found = take_offer(self, now) || has_work(worker, now))) {
             if (now - sighting.at >= STEAL_AGE) {
                 if ((found = steal_sighted(worker, sighting))) break;
                 sighting = patrol(self, now);
             }
             /* However impatient, it sees its first sighting through. */
-            bool spins = weir__spin_again(&spin, 2 * STEAL_AGE);
+            bool spins = weir__spin_again(&spin, keep_cpu);
             if (!spins && (!sighting.victim || sighting.at > began)) break;
             now = spins ? spin.now : weir__clock();
         }
@@ -202,7 +207,6 @@ static bool doze(struct search *self) {
         self->old = self->fresh;
         self->fresh = patrol(self, now);
         if (steal_sighted(worker, self->old)) return true;
-        if (self->fresh.victim && !is_shy(worker, now)) return true;
     }
     return has_work(worker, now) || alarms_next(&worker->checks) != WEIR_NEVER;
 }

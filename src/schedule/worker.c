@@ -73,7 +73,7 @@ bool weir__steal(struct worker *thief, struct worker *victim, size_t pushed) {
     lock(&victim->lock);
     ptrdiff_t stale = (ptrdiff_t)(pushed - atomic_get(&victim->popped, RELAXED));
     size_t count = MIN((worker_backlog(victim) + 1) / 2, MOST_STOLEN);
-    count = stale > 0 ? MIN(count, (size_t)stale) : 0;
+    if (pushed != SIZE_MAX) count = stale > 0 ? MIN(count, (size_t)stale) : 0;
     struct task *first = victim->first, *last = NULL;
     for (size_t i = 0; i < count; i++) {
         last = victim->first;

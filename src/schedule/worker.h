@@ -153,7 +153,8 @@ bool weir__wake_locked(struct worker *waker, struct task *task, const weir_port 
 /* Queues a task that is in no queue where it will run best, and unlocks its home. */
 void weir__place(struct worker *waker, struct task *task);
 
-/* Moves to `thief` some of the first `pushed` tasks ever queued on `victim`, if any are left. */
+/* Moves to `thief` some of the first `pushed` tasks ever queued on `victim`, if any are left.
+ * SIZE_MAX stands for all. */
 bool weir__steal(struct worker *thief, struct worker *victim, size_t pushed);
 
 /* Moves the task that is `behind` others in the queue to the front. */
