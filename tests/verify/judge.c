@@ -79,6 +79,21 @@ static bool is_unwanted(const struct node *node, enum view view) {
     return some_cancelled;
 }
 
+/* A stop may end a queue under its senders, which are not cancelled by that. */
+static bool has_to_leave(const struct node *node, enum view view) {
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i].channel->queue && GET(node->plan->stopped)) return false;
+    return is_unwanted(node, view);
+}
+
+/* That is no deadlock, for a stop would end it. */
+static bool awaits_a_stop(const struct node *node) {
+    for (const struct end *end = node->inputs; end < node->inputs + node->input_count; end++)
+        if (end->channel->queue && !GET(end->off) && !input_is_ready(end, NOW))
+            return !GET(node->plan->stopped);
+    return false;
+}
+
 static bool uses_a_queue(const struct node *node) {
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i].channel->queue && !GET(node->inputs[i].off)) return true;
@@ -108,22 +123,45 @@ bool judge_at_rest(const struct plan *plan) {
         bool wants_permits = node->wants[0] || node->wants[1];
         bool held_up = short_of_permits && wants_permits;
         bool ready = is_ready_but_for_permits(node, NOW);
-        if (is_unwanted(node, NOW) || (ready && !(held_up && !node->optional_permits)))
+        if (has_to_leave(node, NOW) || (ready && !(held_up && !node->optional_permits)))
             return false;
-        hope |= uses_a_queue(node) || (wants_permits && (ready || node->optional_permits));
+        hope |= awaits_a_stop(node) ||
+                (wants_permits && (ready || node->optional_permits || uses_a_queue(node)));
         foreground |= !node->background;
     }
     if (foreground) return hope;
     return plan->child && GET(plan->child->started) && !GET(plan->child->reports);
 }
 
-void judge_clean_end(const struct end *input) {
+/* A bit for the node, and for each that its items can reach. */
+static unsigned downstream_of(const struct node *node, unsigned found) {
+    unsigned bit = 1U << (node - node->plan->nodes);
+    if (found & bit) return found;
+    found |= bit;
+    for (const struct end *end = node->outputs; end < node->outputs + node->output_count; end++)
+        for (int i = 0; i < end->channel->receiver_count; i++)
+            found = downstream_of(end->channel->receivers[i]->node, found);
+    return found;
+}
+
+static bool reaches(const struct node *from, const struct node *to) {
+    return downstream_of(from, 0) >> (to - to->plan->nodes) & 1;
+}
+
+void judge_clean_end(const struct end *input, weir_status status) {
     const struct channel *channel = input->channel;
-    if (channel->queue && GET(input->node->plan->stopped)) return;
+    /* A stop ends a queue, or a cycle that has run empty, under senders that have not finished. */
+    bool by_stop = status == WEIR_STOPPED && GET(input->node->plan->stopped);
+    if (by_stop && (channel->queue || reaches(input->node, channel->senders[0]->node))) return;
     for (int i = 0; i < channel->sender_count; i++) {
         const struct end *output = channel->senders[i];
         const struct node *producer = output->node;
-        expect(GET(output->closed) || (GET(producer->finishes) && GET(producer->outcome) >= 0));
+        if (GET(output->closed)) continue;
+        weir_status outcome = GET(producer->outcome);
+        expect(GET(producer->finishes));
+        /* An actor that is no longer wanted ends its other outputs cleanly. */
+        expect(outcome >= 0 || (outcome == WEIR_CANCELLED && is_unwanted(producer, NOW)));
+        expect(outcome != WEIR_STOPPED || status == WEIR_STOPPED);
     }
     if (channel->receiver_count == 1) expect(held_by(channel) == 0);
 }
@@ -147,7 +185,7 @@ static void judge_deadlock(const struct plan *plan) {
         bool attends = node->background && !node->input_count && !node->output_count;
         if (attends || !is_alive(node, IN_HINDSIGHT)) continue;
         expect(!is_ready_but_for_permits(node, IN_HINDSIGHT));
-        expect(!is_unwanted(node, IN_HINDSIGHT));
+        expect(!has_to_leave(node, IN_HINDSIGHT));
         stuck |= !node->background;
     }
     expect(stuck);

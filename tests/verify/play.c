@@ -88,7 +88,7 @@ static void take(struct end *input) {
     weir_status status = weir_in_status(input->in);
     expect(status != WEIR_OK);
     if (status > 0) {
-        judge_clean_end(input);
+        judge_clean_end(input, status);
     } else if (input->sees_errors && random_below(&node->random, 4)) {
         int culprit = culprit_of(weir_in_catch(input->in));
         if (culprit >= 0) SET(node->plan->nodes[culprit].caught, true);
@@ -322,8 +322,8 @@ static void conclude(struct plan *plan) {
     for (int i = 0; i < SEMAPHORES; i++) weir_semaphore_free(plan->semaphores[i]);
 }
 
-/* A graph that waits for a permit or a queue may rightly wait for ever, and is then cancelled. Any
- * other must end by itself, and one that does not has lost a wake-up or missed a deadlock. */
+/* A graph that waits for a permit or on an empty queue may rightly wait for ever, and is then
+ * cancelled. Any other must end by itself, or it has lost a wake-up or missed a deadlock. */
 static weir_status see_out(struct plan *plan) {
     weir_runtime *runtime = plan->options->runtime;
     weir_time hung = weir_after(plan->options->patience);

@@ -107,8 +107,8 @@ void plan_print(const struct plan *plan);
 
 /* Whether the graph has no actor that could go on, and is not bound to report a deadlock. */
 bool judge_at_rest(const struct plan *plan);
-/* Checks an input on which a turn has seen a clean end. */
-void judge_clean_end(const struct end *input);
+/* Checks an input on which a turn has seen a clean end, which is `status`. */
+void judge_clean_end(const struct end *input, weir_status status);
 /* Checks a graph that has ended. */
 void judge_ending(const struct plan *plan);
 
