@@ -118,7 +118,8 @@ void weir__member_keeps_claim(struct custom *custom) {
 
 static void give_way(weir_port *port) {
     release_port(port);
-    weir__member_hint(port);
+    /* A hint that is left in a group on which its actor parks would hide a stall. */
+    if (!port_has(port, PORT_OFF)) weir__member_hint(port);
 }
 
 /* In order of priority, a member below the pick might be passed over for ever. */
