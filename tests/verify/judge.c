@@ -57,6 +57,8 @@ static bool outputs_are_ready(const struct node *node, enum view view) {
         if (held_by(end->channel) > end->channel->capacity) return false; /* it may owe a queue */
         if (GET(end->off)) continue;
         on++;
+        /* A group passes over an output whose queue a stop has ended. */
+        if (node->balances && end->channel->queue && GET(node->plan->stopped)) continue;
         ready += held_by(end->channel) < end->channel->capacity;
     }
     return ready == on || (node->balances && ready);
@@ -86,11 +88,15 @@ static bool has_to_leave(const struct node *node, enum view view) {
     return is_unwanted(node, view);
 }
 
-/* That is no deadlock, for a stop would end it. */
-static bool awaits_a_stop(const struct node *node) {
+static bool is_running(const struct plan *plan) {
+    return plan && GET(plan->started) && !GET(plan->reports);
+}
+
+/* That is no deadlock, for a stop ends it as soon as no child can send any more. */
+static bool waits_on_a_queue(const struct node *node) {
     for (const struct end *end = node->inputs; end < node->inputs + node->input_count; end++)
         if (end->channel->queue && !GET(end->off) && !input_is_ready(end, NOW))
-            return !GET(node->plan->stopped);
+            return !GET(node->plan->stopped) || is_running(node->plan->child);
     return false;
 }
 
@@ -116,8 +122,8 @@ static bool permits_are_short(const struct plan *plan) {
 }
 
 bool judge_at_rest(const struct plan *plan) {
-    if (!GET(plan->started) || GET(plan->reports)) return true;
-    bool short_of_permits = permits_are_short(plan), hope = false, foreground = false;
+    if (!is_running(plan)) return true;
+    bool short_of_permits = permits_are_short(plan), can_be_helped = false, foreground = false;
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->node_count; node++) {
         if (!is_alive(node, NOW)) continue;
         bool wants_permits = node->wants[0] || node->wants[1];
@@ -125,12 +131,11 @@ bool judge_at_rest(const struct plan *plan) {
         bool ready = is_ready_but_for_permits(node, NOW);
         if (has_to_leave(node, NOW) || (ready && !(held_up && !node->optional_permits)))
             return false;
-        hope |= awaits_a_stop(node) ||
+        can_be_helped |= waits_on_a_queue(node) ||
                 (wants_permits && (ready || node->optional_permits || uses_a_queue(node)));
         foreground |= !node->background;
     }
-    if (foreground) return hope;
-    return plan->child && GET(plan->child->started) && !GET(plan->child->reports);
+    return foreground ? can_be_helped : is_running(plan->child);
 }
 
 /* A bit for the node, and for each that its items can reach. */

@@ -25,9 +25,10 @@ unsigned model_choose(unsigned bound);
 /* Whether this schedule holds no thread up and shows none a stale value, so that times count. */
 bool model_is_punctual(void);
 
-/* model_os.c: the first and the last that a schedule does. */
+/* model_os.c: draws what kind of system this schedule runs on. */
 void model_boot(void);
-void model_shut_down(void);
+/* Waits until all is quiet, and joins the threads that have been detached. */
+void model_join_detached(void);
 
 /* ---- Threads and time ---- */
 

@@ -17,10 +17,13 @@ void model_boot(void) {
     system.withdraws_heavy_fence = !model_choose(4);
 }
 
-void model_shut_down(void) {
+void model_join_detached(void) {
     model_await_idle();
     for (int i = 0; i < MODEL_THREADS; i++)
-        if (system.detached[i]) model_join(i);
+        if (system.detached[i]) {
+            model_join(i);
+            system.detached[i] = false;
+        }
 }
 
 struct local *this_thread(void) {

@@ -1,6 +1,8 @@
 /* weir-verify: runs scenarios under the model checker. */
 #include "scenario.h"
 
+#include "graph/actor.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,6 +46,52 @@ void dawdle(void) {
 
 weir_time some_deadline(void) { return model_choose(2) ? WEIR_NEVER : weir_after(some_delay()); }
 
+weir_actor *add_actor(weir_graph *graph, weir_turn_fn *turn, void *state, bool blocking) {
+    weir_actor_options options = {.turn = turn, .state = state, .blocking = blocking};
+    weir_actor *actor = weir_actor_new_with(graph, &options);
+    /* A scenario is too short, and the model too slow, for an actor to be measured as light. */
+    if (model_choose(2)) atomic_set(&actor->task.weight, 0, RELAXED);
+    return actor;
+}
+
+/* Help takes one round of the watcher, or two if it steals only some of those who wait. */
+weir_status hog(weir_actor *self, void *flag) {
+    weir_time began = weir_now();
+    while (!GET(*(atomic_int *)flag)) model_sleep(flag, WEIR_NEVER);
+    expect(!model_is_punctual() || weir_now() - began < 1500 * WEIR_US);
+    return WEIR_DONE;
+}
+
+weir_status raise_flag(weir_actor *self, void *flag) {
+    SET(*(atomic_int *)flag, true);
+    model_wake(flag);
+    return WEIR_DONE;
+}
+
+static weir_status gate_ready(weir_port *port, void *state) {
+    gate *g = state;
+    return atomic_get(&g->openings, RELAXED) > g->passed ? WEIR_OK : WEIR_EAGAIN;
+}
+
+static bool gate_can_help(weir_port *port, void *state) {
+    return !atomic_get(&((gate *)state)->deserted, ACQUIRE);
+}
+
+void gate_add(gate *g, weir_actor *actor) {
+    static const weir_port_kind kind = {.ready = gate_ready, .can_help = gate_can_help};
+    g->waker = weir_waker_new(weir_port_new(actor, &kind, g));
+}
+
+void gate_open(gate *g) {
+    atomic_add(&g->openings, 1, RELAXED);
+    weir_waker_wake(g->waker);
+}
+
+void gate_desert(gate *g) {
+    atomic_set(&g->deserted, true, RELEASE);
+    weir_waker_wake(g->waker);
+}
+
 static weir_status produce(weir_actor *self, void *state) {
     stream *s = state;
     if (s->put == s->count) return WEIR_DONE;
@@ -68,8 +116,7 @@ static weir_status linger(weir_actor *self, void *state, weir_status outcome) {
 }
 
 weir_out *add_producer(weir_graph *graph, stream *state, bool blocking) {
-    weir_actor_options options = {.turn = produce, .state = state, .blocking = blocking};
-    return state->out = weir_out_new(weir_actor_new_with(graph, &options), &box_type);
+    return state->out = weir_out_new(add_actor(graph, produce, state, blocking), &box_type);
 }
 
 weir_in *add_consumer(weir_graph *graph, stream *state, bool blocking) {
@@ -94,19 +141,32 @@ static const struct scenario {
     {"link", link_hands_items_over},
     {"leave", consumer_leaves_a_full_link},
     {"wake", port_is_woken_from_outside},
+    {"waker", waker_outlives_its_graph},
     {"steal", ready_actor_is_stolen},
     {"watcher", watcher_delivers_a_wake},
+    {"attend", watcher_attends_to_timers_and_mail},
     {"rescue", rescue_is_no_deadlock},
     {"sleep", workers_sleep_and_wake},
     {"driven", driven_runtime_is_rung},
     {"interrupt", blocking_actor_is_interrupted},
     {"child", child_ends_while_cancelled},
+    {"unseen", unseen_failure_reaches_the_parent},
+    {"release", pool_frees_itself},
+    {"deadlock", deadlock_is_found_and_not_imagined},
+    {"in-flight", wake_in_flight_is_no_deadlock},
     {"semaphore", semaphore_with_timeouts},
     {"permit", semaphore_with_a_cancel},
+    {"member", member_gives_back_what_it_is_served},
+    {"buffers", buffer_has_one_holder},
     {"queue", queue_between_threads},
+    {"owner", owner_has_its_end_taken},
     {"queue-port", queue_between_a_thread_and_an_actor},
+    {"crowd", queue_between_many},
+    {"leader", slow_leader_strands_nothing},
+    {"family", stop_waits_for_the_family},
     {"promise", promise_is_settled_once},
     {"call", callers_share_a_service},
+    {"call-port", call_ports_share_a_service},
     {"random", random_graphs},
 };
 
@@ -115,7 +175,7 @@ static const struct scenario *running;
 static void run_afresh(void) {
     model_boot();
     running->run();
-    model_shut_down();
+    model_join_detached();
 }
 
 void model_blame(uint64_t schedule) {

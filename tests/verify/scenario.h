@@ -6,6 +6,8 @@
 #include "os/os.h"
 #include "random.h"
 
+#include <weir/port.h>
+
 /* An item that owns plain memory, so that handing it over without ordering is a data race, and
  * losing or doubling it is a leak or a double free. */
 typedef struct box {
@@ -27,6 +29,25 @@ void dawdle(void);
 
 /* A deadline that is as likely to pass during a wait as not, or never does. */
 weir_time some_deadline(void);
+
+/* Adds an actor, which half the time starts as one whose turns are known to be short. */
+weir_actor *add_actor(weir_graph *graph, weir_turn_fn *turn, void *state, bool blocking);
+
+/* Turns whose state is an atomic_int. The first stands for one that computes for as long as it takes
+ * another worker to run the second. */
+weir_turn_fn hog, raise_flag;
+
+/* A port that is ready while it has been opened more often than its actor has passed. */
+typedef struct gate {
+    weir_waker *waker;     /* for the scenario to free */
+    ATOMIC(int) openings;  /* relaxed, so that the wake alone has to show it */
+    ATOMIC(bool) deserted; /* it will not be opened again */
+    int passed;
+} gate;
+
+void gate_add(gate *g, weir_actor *actor);
+void gate_open(gate *g);
+void gate_desert(gate *g);
 
 /* An actor that puts boxes numbered from 0, and one that expects them. */
 typedef struct stream {
@@ -51,13 +72,30 @@ void workers_sleep_and_wake(void);
 void driven_runtime_is_rung(void);
 void blocking_actor_is_interrupted(void);
 void child_ends_while_cancelled(void);
+void waker_outlives_its_graph(void);
+void watcher_attends_to_timers_and_mail(void);
+void pool_frees_itself(void);
+void unseen_failure_reaches_the_parent(void);
+
+/* scenario_stall.c */
+void deadlock_is_found_and_not_imagined(void);
+void wake_in_flight_is_no_deadlock(void);
+
+/* scenario_queue.c */
+void queue_between_threads(void);
+void owner_has_its_end_taken(void);
+void queue_between_a_thread_and_an_actor(void);
+void queue_between_many(void);
+void slow_leader_strands_nothing(void);
+void stop_waits_for_the_family(void);
 
 /* scenario_sync.c */
 void semaphore_with_timeouts(void);
 void semaphore_with_a_cancel(void);
-void queue_between_threads(void);
-void queue_between_a_thread_and_an_actor(void);
+void member_gives_back_what_it_is_served(void);
+void buffer_has_one_holder(void);
 void promise_is_settled_once(void);
 void callers_share_a_service(void);
+void call_ports_share_a_service(void);
 
 #endif

@@ -1,8 +1,6 @@
 /* Scenarios for links, the scheduler, and the life of a graph. */
 #include "scenario.h"
 
-#include <weir/port.h>
-
 static void run_and_free(weir_graph *graph) {
     expect(weir_graph_run(graph) == WEIR_OK);
     expect(weir_graph_free(graph) == WEIR_OK);
@@ -41,80 +39,45 @@ void consumer_leaves_a_full_link(void) {
     run_and_free(graph);
 }
 
-/* A port that counts events. The count is relaxed: weir_port_wake() alone has to show it. */
-typedef struct counter {
-    weir_port *port;
-    ATOMIC(int) events;
-    int seen;
-    struct mutex mutex;
-} counter;
-
 enum { EVENTS = 3 };
 
-static weir_status counter_ready(weir_port *port, void *state) {
-    counter *c = state;
-    return atomic_get(&c->events, RELAXED) > c->seen ? WEIR_OK : WEIR_EAGAIN;
-}
-
-static void counter_detach(weir_port *port, void *state) {
-    counter *c = state;
-    weir__mutex_lock(&c->mutex);
-    c->port = NULL;
-    weir__mutex_unlock(&c->mutex);
-}
-
 static weir_status count_event(weir_actor *self, void *state) {
-    return ++((counter *)state)->seen == EVENTS ? WEIR_DONE : WEIR_OK;
+    return ++((gate *)state)->passed == EVENTS ? WEIR_DONE : WEIR_OK;
 }
 
 static void *raise_events(void *state) {
-    counter *c = state;
+    gate *g = state;
     for (int i = 0; i < EVENTS; i++) {
         dawdle();
-        weir__mutex_lock(&c->mutex);
-        atomic_add(&c->events, 1, RELAXED);
-        weir_port_wake(c->port);
-        weir__mutex_unlock(&c->mutex);
+        gate_open(g);
     }
+    weir_waker_free(g->waker);
     return NULL;
 }
 
-static void count_events_on(weir_graph *graph) {
-    static const weir_port_kind kind = {.ready = counter_ready, .detach = counter_detach};
-    counter c = {0};
-    weir__mutex_init(&c.mutex);
-    weir_actor_options options = {.turn = count_event, .state = &c, .blocking = !model_choose(4)};
-    c.port = weir_port_new(weir_actor_new_with(graph, &options), &kind, &c);
-    pthread_t thread = thread_start(raise_events, &c);
-    run_and_free(graph);
+/* If `abandons`, the graph is freed while the thread still wakes its port. */
+static void count_events_on(weir_graph *graph, bool abandons) {
+    gate g = {0};
+    gate_add(&g, add_actor(graph, count_event, &g, !model_choose(4)));
+    pthread_t thread = thread_start(raise_events, &g);
+    if (abandons) {
+        if (model_choose(8)) expect(weir_graph_start(graph) == WEIR_OK);
+        dawdle();
+        expect(weir_graph_free(graph) == WEIR_OK);
+    } else {
+        run_and_free(graph);
+    }
     weir__thread_join(thread);
 }
 
-void port_is_woken_from_outside(void) { count_events_on(graph_on_pool(1)); }
+void waker_outlives_its_graph(void) { count_events_on(graph_on_pool(1), true); }
+
+void port_is_woken_from_outside(void) { count_events_on(graph_on_pool(1), false); }
 
 void driven_runtime_is_rung(void) {
     weir_runtime *runtime = weir_runtime_new(&(weir_runtime_options){.kind = WEIR_DRIVEN});
-    count_events_on(weir_graph_new(&(weir_graph_options){.runtime = runtime}));
+    count_events_on(weir_graph_new(&(weir_graph_options){.runtime = runtime}), false);
     expect(weir_runtime_free(runtime) == WEIR_OK);
-}
-
-/* Stands for a turn that computes for as long as it takes another worker to raise `flag`. That is
- * one round of the watcher, or two if it steals only some of those who wait. */
-static void compute_until(atomic_int *flag) {
-    weir_time began = weir_now();
-    while (!GET(*flag)) model_sleep(flag, WEIR_NEVER);
-    expect(!model_is_punctual() || weir_now() - began < 1500 * WEIR_US);
-}
-
-static weir_status raise_flag(weir_actor *self, void *flag) {
-    SET(*(atomic_int *)flag, true);
-    model_wake(flag);
-    return WEIR_DONE;
-}
-
-static weir_status hog(weir_actor *self, void *flag) {
-    compute_until(flag);
-    return WEIR_DONE;
 }
 
 static weir_status hop(weir_actor *self, void *turns) {
@@ -156,6 +119,27 @@ void watcher_delivers_a_wake(void) {
     if (model_choose(2)) weir_group_add(weir_group_new(consumer, WEIR_FAIR), in);
     if (model_choose(2)) model_await_idle();
     run_and_free(graph);
+}
+
+/* A timer's alarm, or the mail for a port, is with the worker that the hog has taken. */
+void watcher_attends_to_timers_and_mail(void) {
+    atomic_int flag = false;
+    gate g = {0};
+    weir_graph *graph = graph_on_pool(2);
+    weir_actor *sleeper = weir_actor_new(graph, "raise", raise_flag, &flag);
+    weir_actor_new(graph, "hog", hog, &flag);
+    bool timed = model_choose(2);
+    if (timed) {
+        weir_timer_after(weir_timer_new(sleeper), 200 * WEIR_US);
+    } else {
+        gate_add(&g, sleeper);
+    }
+    expect(weir_graph_start(graph) == WEIR_OK);
+    model_sleep(NULL, weir_after(WEIR_US << model_choose(8)));
+    if (!timed) gate_open(&g);
+    expect(weir_graph_wait(graph, WEIR_NEVER) == WEIR_OK);
+    weir_waker_free(g.waker);
+    weir_graph_free(graph);
 }
 
 static weir_status put_then_linger(weir_actor *self, void *state) {
@@ -285,4 +269,43 @@ void child_ends_while_cancelled(void) {
     expect(o.result == started || (started == WEIR_OK && o.result == WEIR_CANCELLED));
     expect(weir_graph_free(parent) == WEIR_OK);
     for (int i = 0; i < 2; i++) weir__thread_join(threads[i]);
+}
+
+/* The last handle goes while the graph may still run, so a worker may have to free its own pool. */
+void pool_frees_itself(void) {
+    offspring o = {.items.count = 2};
+    weir_graph *graph = weir_graph_new(
+        &(weir_graph_options){.workers = 1 + model_choose(3), .done = note_result, .context = &o});
+    weir_out *out = add_producer(graph, &o.items, !model_choose(4));
+    weir_link(out, add_consumer(graph, &o.items, false), 1);
+    expect(weir_graph_start(graph) == WEIR_OK);
+    pthread_t thread = thread_start(cancel_and_release, weir_graph_retain(graph));
+    dawdle();
+    weir_graph_release(graph);
+    weir__thread_join(thread);
+    model_join_detached();
+    expect(o.reports == 1);
+}
+
+static weir_status fail_soon(weir_actor *self, void *state) {
+    dawdle();
+    return weir_fail(WEIR_EFAIL, "as planned");
+}
+
+/* The child's end races with its last handle. Only a wait keeps its failure from the parent. */
+void unseen_failure_reaches_the_parent(void) {
+    gate g = {0};
+    weir_graph *parent = graph_on_pool(1);
+    gate_add(&g, add_actor(parent, leave_at_once, NULL, false));
+    expect(weir_graph_start(parent) == WEIR_OK);
+    weir_graph *child = weir_graph_new(&(weir_graph_options){.parent = parent});
+    add_actor(child, fail_soon, NULL, false);
+    expect(weir_graph_start(child) == WEIR_OK);
+    dawdle();
+    bool seen = model_choose(2) && weir_graph_wait(child, some_deadline()) == WEIR_EFAIL;
+    weir_graph_release(child);
+    gate_open(&g);
+    expect(weir_graph_wait(parent, WEIR_NEVER) == (seen ? WEIR_OK : WEIR_EFAIL));
+    weir_waker_free(g.waker);
+    weir_graph_free(parent);
 }

@@ -1,4 +1,4 @@
-/* Scenarios for the semaphore, the queue, the promise, and request and reply. */
+/* Scenarios for the semaphore, the buffer pool, the promise, and request and reply. */
 #include "scenario.h"
 
 /* Whoever holds both permits may write `guarded`, and whoever holds one may read it. */
@@ -67,103 +67,103 @@ void semaphore_with_a_cancel(void) {
     expect_all_back(&s);
 }
 
-enum { ITEMS = 4 };
+/* An actor picks between a permit and an item, and then waits at a gate. */
+typedef struct chooser {
+    weir_semaphore *semaphore;
+    weir_port *group;
+    weir_in *in;
+    gate gate;
+} chooser;
 
-/* One thread's part in a queue. A sender's items are numbered from `first`. */
-typedef struct party {
+static weir_status choose_once(weir_actor *self, void *state) {
+    chooser *c = state;
+    if (c->gate.passed++) return WEIR_DONE;
+    box item;
+    if (weir_group_pick(c->group) && weir_take(c->in, &item)) box_open(item);
+    return WEIR_OK;
+}
+
+static void *release_one(void *semaphore) {
+    dawdle();
+    expect(weir_semaphore_release(semaphore, 1) == WEIR_OK);
+    return NULL;
+}
+
+/* What a member is served while its actor waits for something else has to go back. */
+void member_gives_back_what_it_is_served(void) {
+    chooser c = {.semaphore = weir_semaphore_new(0, NULL)};
     weir_sender *sender;
     weir_receiver *receiver;
-    int first, moved;
-    bool quits; /* a sender fails at the end, and a receiver leaves after one item */
-    weir_status ending;
-} party;
-
-static void *send_all(void *state) {
-    party *p = state;
-    while (p->moved < ITEMS && p->ending == WEIR_OK) {
-        box item = box_make(p->first + p->moved);
-        do p->ending = weir_send(p->sender, &item, some_deadline());
-        while (p->ending == WEIR_ETIMEOUT);
-        expect(p->ending == WEIR_OK || p->ending == WEIR_ECLOSED);
-        p->moved += p->ending == WEIR_OK;
-        if (p->ending != WEIR_OK) box_open(item);
-        if (!model_choose(3)) dawdle();
-    }
-    weir_sender_fail(p->sender, p->quits ? weir_fail(WEIR_EFAIL, "as planned") : WEIR_OK);
-    return NULL;
-}
-
-static void *receive_all(void *state) {
-    party *p = state;
-    for (int next[2] = {0, ITEMS}; p->ending == WEIR_OK && !(p->quits && p->moved);) {
-        box item;
-        do p->ending = weir_receive(p->receiver, &item, some_deadline());
-        while (p->ending == WEIR_ETIMEOUT);
-        if (p->ending != WEIR_OK) break;
-        int number = box_open(item);
-        expect(number >= next[number / ITEMS]);
-        next[number / ITEMS] = number + 1;
-        p->moved++;
-        if (!model_choose(3)) dawdle();
-    }
-    weir_receiver_close(p->receiver);
-    return NULL;
-}
-
-static party make_queue(void) {
-    party ends = {0};
-    size_t capacity = 1 + model_choose(3);
-    expect(weir_queue_new(&ends.sender, &ends.receiver, &box_type, capacity, NULL) == WEIR_OK);
-    return ends;
-}
-
-void queue_between_threads(void) {
-    party ends = make_queue(), parties[4];
-    pthread_t threads[4];
-    int senders = 1 + (int)model_choose(2), count = senders + 1 + (int)model_choose(2);
-    for (int i = 0; i < count; i++) {
-        parties[i] = (party){.first = i * ITEMS, .quits = !model_choose(5)};
-        if (i < senders) parties[i].sender = weir_sender_retain(ends.sender);
-        if (i >= senders) parties[i].receiver = weir_receiver_retain(ends.receiver);
-        threads[i] = thread_start(i < senders ? send_all : receive_all, &parties[i]);
-    }
-    weir_sender_close(ends.sender);
-    weir_receiver_close(ends.receiver);
-
-    int balance = 0;
-    bool failed = false, drained = false;
-    for (int i = 0; i < count; i++) {
-        const party *p = &parties[i];
-        weir__thread_join(threads[i]);
-        balance += p->sender ? p->moved : -p->moved;
-        failed |= p->sender && p->quits;
-        if (p->sender || p->quits) continue;
-        drained = true;
-        expect(p->ending == (failed ? WEIR_EFAIL : WEIR_DONE));
-    }
-    expect(drained ? balance == 0 : balance >= 0);
-}
-
-void queue_between_a_thread_and_an_actor(void) {
-    party p = make_queue();
-    stream s = {.count = ITEMS};
+    expect(weir_queue_new(&sender, &receiver, &box_type, 2, NULL) == WEIR_OK);
     weir_graph *graph = graph_on_pool(1);
-    bool thread_sends = model_choose(2), blocking = !model_choose(4), stops = !model_choose(3);
-    if (thread_sends) {
-        weir_link_receiver(p.receiver, add_consumer(graph, &s, blocking));
-    } else {
-        weir_link_sender(add_producer(graph, &s, blocking), p.sender);
-    }
-    pthread_t thread = thread_start(thread_sends ? send_all : receive_all, &p);
+    weir_actor *actor = add_actor(graph, choose_once, &c, !model_choose(4));
+    c.group = weir_group_new(actor, model_choose(2) ? WEIR_FAIR : WEIR_PRIORITY);
+    weir_group_add(c.group, weir_permit_new(actor, c.semaphore, 1));
+    weir_link_receiver(weir_receiver_retain(receiver), c.in = weir_in_new(actor, &box_type));
+    weir_group_add(c.group, c.in);
+    gate_add(&c.gate, actor);
+    gate_open(&c.gate);
     expect(weir_graph_start(graph) == WEIR_OK);
-    dawdle();
-    if (stops) weir_graph_stop(graph);
-    weir_status result = weir_graph_wait(graph, WEIR_NEVER);
-    expect(result == WEIR_OK || (result == WEIR_STOPPED && stops));
-    weir_graph_free(graph);
+    pthread_t thread = thread_start(release_one, c.semaphore);
+    for (int i = 0; i < 2; i++) {
+        dawdle();
+        box item = box_make(i);
+        expect(weir_send(sender, &item, WEIR_NEVER) == WEIR_OK);
+    }
+    box item;
+    expect(weir_receive(receiver, &item, WEIR_NEVER) == WEIR_OK);
+    box_open(item);
+    expect(weir_semaphore_acquire(c.semaphore, 1, WEIR_NEVER) == WEIR_OK);
     weir__thread_join(thread);
-    expect(p.moved == (thread_sends ? s.taken : s.put));
-    expect(p.moved == ITEMS || result == WEIR_STOPPED);
+    release_one(c.semaphore);
+    gate_open(&c.gate);
+    expect(weir_graph_wait(graph, WEIR_NEVER) == WEIR_OK);
+    weir_graph_free(graph);
+    weir_waker_free(c.gate.waker);
+    weir_sender_close(sender);
+    weir_receiver_close(receiver);
+    expect(weir_semaphore_available(c.semaphore) == 1);
+    weir_semaphore_free(c.semaphore);
+}
+
+/* Two holders of one buffer would race here. */
+static void use_buffer(weir_bytes *buffer) {
+    unsigned char *data = (unsigned char *)buffer->data;
+    *data = (unsigned char)model_self();
+    if (!model_choose(4)) dawdle();
+    expect(*data == model_self());
+    weir_bytes_release(buffer);
+}
+
+static void *borrow_buffers(void *pool) {
+    for (int i = 0; i < 3; i++) {
+        weir_bytes first, second;
+        if (weir_pool_acquire(pool, &first, 1, some_deadline()) != WEIR_OK) continue;
+        bool both = weir_pool_try_acquire(pool, &second, 1) == WEIR_OK;
+        use_buffer(&first);
+        if (both) use_buffer(&second);
+    }
+    weir_pool_free(pool);
+    return NULL;
+}
+
+static weir_status borrow_as_actor(weir_actor *self, void *port) {
+    weir_bytes buffer;
+    expect(weir_pool_take(*(weir_port **)port, &buffer, 1) == WEIR_OK);
+    use_buffer(&buffer);
+    return model_choose(3) ? WEIR_OK : WEIR_DONE;
+}
+
+void buffer_has_one_holder(void) {
+    weir_pool *pool = weir_pool_new(1 + model_choose(4), 1, NULL);
+    weir_graph *graph = graph_on_pool(1);
+    weir_port *port = weir_pool_port_new(add_actor(graph, borrow_as_actor, &port, false), pool);
+    pthread_t threads[2];
+    for (int i = 0; i < 2; i++) threads[i] = thread_start(borrow_buffers, weir_pool_retain(pool));
+    expect(weir_graph_start(graph) == WEIR_OK);
+    borrow_buffers(pool);
+    expect(weir_graph_free(graph) == WEIR_OK);
+    for (int i = 0; i < 2; i++) weir__thread_join(threads[i]);
 }
 
 typedef struct pledge {
@@ -233,6 +233,16 @@ static void *ask(void *caller) {
     return NULL;
 }
 
+static void *serve(void *receiver) {
+    for (question q; model_choose(10) && weir_receive(receiver, &q, WEIR_NEVER) == WEIR_OK;) {
+        dawdle();
+        box answer = box_make(q.number);
+        weir_reply(&q.request, &answer);
+    }
+    weir_receiver_close(receiver);
+    return NULL;
+}
+
 /* A late reply must be dropped, and not taken for the answer to the next call. */
 void callers_share_a_service(void) {
     weir_sender *sender;
@@ -242,11 +252,45 @@ void callers_share_a_service(void) {
     for (int i = 0; i < 3; i++)
         threads[i] = thread_start(ask, weir_caller_new(sender, &box_type, NULL));
     weir_sender_close(sender);
-    for (question q; model_choose(10) && weir_receive(receiver, &q, WEIR_NEVER) == WEIR_OK;) {
-        dawdle();
-        box answer = box_make(q.number);
-        weir_reply(&q.request, &answer);
-    }
-    weir_receiver_close(receiver);
+    serve(receiver);
     for (int i = 0; i < 3; i++) weir__thread_join(threads[i]);
+}
+
+typedef struct client {
+    weir_port *port;
+    int number, calls;
+} client;
+
+static weir_status ask_as_actor(weir_actor *self, void *state) {
+    client *c = state;
+    if (c->calls) {
+        box answer;
+        weir_status status = weir_call_end(c->port, &answer);
+        expect(status == WEIR_OK || status == WEIR_EEXPIRED || status == WEIR_ECLOSED);
+        if (status == WEIR_OK) expect(box_open(answer) == c->number);
+    }
+    if (c->calls++ == 2) return WEIR_DONE;
+    question q = {.number = ++c->number};
+    expect(weir_call_begin(c->port, &q, some_deadline()) == WEIR_OK);
+    return WEIR_OK;
+}
+
+/* A request that waits in line is sent by whoever makes room, or is withdrawn, and never both. */
+void call_ports_share_a_service(void) {
+    weir_sender *sender;
+    weir_receiver *receiver;
+    expect(weir_queue_new(&sender, &receiver, WEIR_REQUEST_TYPE(question), 1, NULL) == WEIR_OK);
+    weir_graph *graph = graph_on_pool(1);
+    client clients[3];
+    for (int i = 0; i < 3; i++) {
+        weir_actor *actor = add_actor(graph, ask_as_actor, &clients[i], !i && !model_choose(4));
+        clients[i] = (client){weir_call_port_new(actor, sender, &box_type), 10 * i, 0};
+    }
+    weir_sender_close(sender);
+    pthread_t thread = thread_start(serve, receiver);
+    expect(weir_graph_start(graph) == WEIR_OK);
+    dawdle();
+    if (model_choose(4)) expect(weir_graph_wait(graph, WEIR_NEVER) == WEIR_OK);
+    expect(weir_graph_free(graph) == WEIR_OK);
+    weir__thread_join(thread);
 }

@@ -1,0 +1,267 @@
+/* Scenarios for the queue. */
+#include "scenario.h"
+
+enum { ITEMS = 4 };
+
+/* One thread's part in a queue. A sender's items are numbered from `first`. */
+typedef struct party {
+    weir_sender *sender;
+    weir_receiver *receiver;
+    int first, moved;
+    bool quits; /* a sender fails at the end, and a receiver leaves after one item */
+    weir_status ending;
+} party;
+
+static void *send_all(void *state) {
+    party *p = state;
+    while (p->moved < ITEMS && p->ending == WEIR_OK) {
+        box items[2];
+        size_t count = p->moved + 1 < ITEMS && !model_choose(4) ? 2 : 1, sent;
+        for (size_t i = 0; i < count; i++) items[i] = box_make(p->first + p->moved + (int)i);
+        weir_status status = count == 1
+                                 ? weir_send(p->sender, items, some_deadline())
+                                 : weir_send_many(p->sender, items, count, &sent, some_deadline());
+        expect(status == WEIR_OK || status == WEIR_ETIMEOUT || status == WEIR_ECLOSED);
+        if (count == 1) sent = status == WEIR_OK;
+        if (status == WEIR_ECLOSED) p->ending = status;
+        p->moved += (int)sent;
+        while (sent < count) box_open(items[sent++]);
+        if (!model_choose(3)) dawdle();
+    }
+    weir_sender_fail(p->sender, p->quits ? weir_fail(WEIR_EFAIL, "as planned") : WEIR_OK);
+    return NULL;
+}
+
+static void *receive_all(void *state) {
+    party *p = state;
+    for (int next[3] = {0}; p->ending == WEIR_OK && !(p->quits && p->moved);) {
+        box item;
+        do p->ending = weir_receive(p->receiver, &item, some_deadline());
+        while (p->ending == WEIR_ETIMEOUT);
+        if (p->ending != WEIR_OK) break;
+        int number = box_open(item);
+        expect(number >= next[number / ITEMS]);
+        next[number / ITEMS] = number + 1;
+        p->moved++;
+        if (!model_choose(3)) dawdle();
+    }
+    weir_receiver_close(p->receiver);
+    return NULL;
+}
+
+static void *take_part(void *state) {
+    return ((party *)state)->sender ? send_all(state) : receive_all(state);
+}
+
+static party make_queue(void) {
+    party ends = {0};
+    size_t capacity = 1 + model_choose(model_choose(2) ? 3 : 7);
+    expect(weir_queue_new(&ends.sender, &ends.receiver, &box_type, capacity, NULL) == WEIR_OK);
+    return ends;
+}
+
+/* Has this thread use both ends until it owns them, and leaves the queue empty. */
+static void come_to_own(const party *ends) {
+    for (unsigned i = 2 + model_choose(3); i--;) {
+        box item = box_make(0);
+        expect(weir_try_send(ends->sender, &item) == WEIR_OK);
+        expect(weir_try_receive(ends->receiver, &item) == WEIR_OK);
+        box_open(item);
+    }
+}
+
+/* With `owner`, this thread owns both ends, and goes on using one while the others take them. */
+static void run_threads(bool owner) {
+    party ends = make_queue(), parties[4];
+    pthread_t threads[4];
+    int senders = 1 + (int)model_choose(2), count = senders + 1 + (int)model_choose(2);
+    int own = owner ? (int)model_choose((unsigned)count) : -1;
+    if (owner) come_to_own(&ends);
+    for (int i = 0; i < count; i++) {
+        parties[i] = (party){.first = i * ITEMS, .quits = !model_choose(5)};
+        if (i < senders) parties[i].sender = weir_sender_retain(ends.sender);
+        if (i >= senders) parties[i].receiver = weir_receiver_retain(ends.receiver);
+        if (i != own) threads[i] = thread_start(take_part, &parties[i]);
+    }
+    weir_sender_close(ends.sender);
+    weir_receiver_close(ends.receiver);
+    if (owner) take_part(&parties[own]);
+
+    int balance = 0;
+    bool failed = false, drained = false;
+    for (int i = 0; i < count; i++) {
+        const party *p = &parties[i];
+        if (i != own) weir__thread_join(threads[i]);
+        balance += p->sender ? p->moved : -p->moved;
+        failed |= p->sender && p->quits;
+        if (p->sender || p->quits) continue;
+        drained = true;
+        expect(p->ending == (failed ? WEIR_EFAIL : WEIR_DONE));
+    }
+    expect(drained ? balance == 0 : balance >= 0);
+}
+
+void queue_between_threads(void) { run_threads(false); }
+
+void owner_has_its_end_taken(void) { run_threads(true); }
+
+void queue_between_a_thread_and_an_actor(void) {
+    party p = make_queue();
+    stream s = {.count = ITEMS};
+    weir_graph *graph = graph_on_pool(1);
+    bool thread_sends = model_choose(2), blocking = !model_choose(4), stops = !model_choose(3);
+    if (thread_sends) {
+        weir_link_receiver(p.receiver, add_consumer(graph, &s, blocking));
+    } else {
+        weir_link_sender(add_producer(graph, &s, blocking), p.sender);
+    }
+    pthread_t thread = thread_start(thread_sends ? send_all : receive_all, &p);
+    expect(weir_graph_start(graph) == WEIR_OK);
+    dawdle();
+    if (stops) weir_graph_stop(graph);
+    weir_status result = weir_graph_wait(graph, WEIR_NEVER);
+    expect(result == WEIR_OK || (result == WEIR_STOPPED && stops));
+    weir_graph_free(graph);
+    weir__thread_join(thread);
+    expect(p.moved == (thread_sends ? s.taken : s.put));
+    expect(p.moved == ITEMS || result == WEIR_STOPPED);
+}
+
+/* One of several receiving actors. It may leave its item to the others, and may end early. */
+typedef struct taker {
+    weir_in *in;
+    int taken, turns;
+    bool lazy, quits;
+} taker;
+
+static weir_status take_or_leave(weir_actor *self, void *state) {
+    taker *t = state;
+    box item;
+    if (t->lazy && t->turns++ % 2 == 0 && weir_peek(t->in)) return t->quits ? WEIR_DONE : WEIR_OK;
+    if (!weir_take(t->in, &item)) return WEIR_DONE;
+    box_open(item);
+    t->taken++;
+    if (!model_choose(4)) dawdle();
+    return t->quits ? WEIR_DONE : WEIR_OK;
+}
+
+/* Up to two actors and a thread at each end. Only the first receiving actor is sure to stay. */
+void queue_between_many(void) {
+    party ends = make_queue(), sender = {0}, receiver = {0};
+    stream sources[2] = {{.count = ITEMS}, {.count = ITEMS}};
+    taker takers[2] = {{.lazy = !model_choose(3)}, {.lazy = model_choose(2)}};
+    takers[1].quits = model_choose(2);
+    weir_graph *graph = graph_on_pool(1);
+    unsigned source_count = model_choose(3), taker_count = 1 + model_choose(2);
+    for (unsigned i = 0; i < source_count; i++)
+        weir_link_sender(add_producer(graph, &sources[i], false), weir_sender_retain(ends.sender));
+    for (unsigned i = 0; i < taker_count; i++) {
+        weir_actor *actor = add_actor(graph, take_or_leave, &takers[i], i && !model_choose(4));
+        takers[i].in = weir_in_new(actor, &box_type);
+        weir_link_receiver(weir_receiver_retain(ends.receiver), takers[i].in);
+    }
+    if (!source_count || model_choose(2)) sender.sender = weir_sender_retain(ends.sender);
+    if (!model_choose(3)) receiver.receiver = weir_receiver_retain(ends.receiver);
+    receiver.quits = model_choose(2);
+    if (model_choose(2)) come_to_own(&ends);
+    weir_sender_close(ends.sender);
+    weir_receiver_close(ends.receiver);
+
+    pthread_t thread = receiver.receiver ? thread_start(receive_all, &receiver) : 0;
+    expect(weir_graph_start(graph) == WEIR_OK);
+    weir_status cut = model_choose(3) ? WEIR_OK : model_choose(2) ? WEIR_STOPPED : WEIR_CANCELLED;
+    if (cut == WEIR_STOPPED) weir_graph_stop(graph);
+    if (cut == WEIR_CANCELLED) weir_graph_cancel(graph);
+    if (sender.sender) send_all(&sender);
+    weir_status result = weir_graph_wait(graph, WEIR_NEVER);
+    expect(result == WEIR_OK || result == cut);
+    weir_graph_free(graph);
+    if (receiver.receiver) weir__thread_join(thread);
+
+    int sent = sender.moved + sources[0].put + sources[1].put;
+    int received = receiver.moved + takers[0].taken + takers[1].taken;
+    bool may_drop = cut == WEIR_CANCELLED || (cut == WEIR_STOPPED && receiver.receiver);
+    expect(may_drop ? received <= sent : received == sent);
+}
+
+typedef struct rival {
+    weir_in *in;
+    atomic_int *turns, *relieved;
+} rival;
+
+static weir_status hog_or_relieve(weir_actor *self, void *state) {
+    rival *r = state;
+    box item;
+    if (!weir_take(r->in, &item)) return WEIR_DONE;
+    box_open(item);
+    if (ADD(*r->turns, 1)) return raise_flag(self, r->relieved);
+    return hog(self, r->relieved);
+}
+
+/* The port that leads has the whole queue promised to it, and its turn does not end until the other
+ * has had an item. */
+void slow_leader_strands_nothing(void) {
+    party ends = make_queue();
+    atomic_int turns = 0, relieved = false;
+    rival rivals[2];
+    weir_graph *graph = graph_on_pool(2);
+    for (int i = 0; i < 2; i++) {
+        weir_actor *actor = add_actor(graph, hog_or_relieve, &rivals[i], false);
+        rivals[i] = (rival){weir_in_new(actor, &box_type), &turns, &relieved};
+        weir_link_receiver(weir_receiver_retain(ends.receiver), rivals[i].in);
+    }
+    weir_receiver_close(ends.receiver);
+    expect(weir_graph_start(graph) == WEIR_OK);
+    if (model_choose(2)) model_await_idle();
+    for (int i = 0; i < 2; i++) {
+        box item = box_make(i);
+        expect(weir_send(ends.sender, &item, WEIR_NEVER) == WEIR_OK);
+    }
+    expect(weir_graph_wait(graph, WEIR_NEVER) == WEIR_OK);
+    weir_sender_close(ends.sender);
+    weir_graph_free(graph);
+}
+
+typedef struct relay {
+    weir_in *in;
+    weir_sender *sender;
+} relay;
+
+static weir_status send_in_turn(weir_actor *self, void *state) {
+    const relay *r = state;
+    box item;
+    if (!weir_take(r->in, &item)) return WEIR_DONE;
+    expect(weir_send(r->sender, &item, WEIR_NEVER) == WEIR_OK);
+    return WEIR_OK;
+}
+
+/* A stop shuts out a thread that keeps its handle, and waits for all that a child has to send. */
+void stop_waits_for_the_family(void) {
+    party ends = make_queue(), outsider = {.sender = weir_sender_retain(ends.sender)};
+    taker collector = {0};
+    stream source = {.count = ITEMS};
+    relay middle = {.sender = ends.sender};
+    weir_graph *parent = graph_on_pool(1);
+    collector.in = weir_in_new(add_actor(parent, take_or_leave, &collector, false), &box_type);
+    weir_link_receiver(ends.receiver, collector.in);
+    expect(weir_graph_start(parent) == WEIR_OK);
+
+    /* The queue knows of a port, but not of a handle that a turn uses. */
+    weir_graph *child = weir_graph_new(&(weir_graph_options){.parent = parent});
+    weir_out *out = add_producer(child, &source, !model_choose(4));
+    if (model_choose(2)) {
+        weir_link_sender(out, weir_sender_retain(ends.sender));
+    } else {
+        middle.in = weir_in_from(add_actor(child, send_in_turn, &middle, true), out, 1);
+    }
+    expect(weir_graph_start(child) == WEIR_OK);
+    weir_graph_release(child);
+    pthread_t thread = thread_start(send_all, &outsider);
+    dawdle();
+    weir_graph_stop(parent);
+    expect(weir_graph_wait(parent, WEIR_NEVER) == WEIR_STOPPED);
+    weir__thread_join(thread);
+    expect(collector.taken == ITEMS + outsider.moved);
+    weir_sender_close(ends.sender);
+    weir_graph_free(parent);
+}
