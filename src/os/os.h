@@ -15,8 +15,16 @@
 #define NOINLINE __attribute__((noinline))
 #define container_of(pointer, type, member)                                                        \
     ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* These evaluate each argument once, for it may read what another thread is changing. */
+#define MIN(a, b) EXTREME(a, <, b, __COUNTER__)
+#define MAX(a, b) EXTREME(a, >, b, __COUNTER__)
+#define EXTREME(a, beats, b, serial) EXTREME_NUMBERED(a, beats, b, serial)
+#define EXTREME_NUMBERED(a, beats, b, n)                                                           \
+    __extension__({                                                                                \
+        __typeof__((a) + (b)) left##n = (a), right##n = (b);                                       \
+        left##n beats right##n ? left##n : right##n;                                               \
+    })
 
 enum { CACHE_LINE = 64 };
 

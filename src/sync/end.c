@@ -9,7 +9,7 @@ enum {
     /* The calls in a row that woke nobody, after which a thread owns the end. */
     STREAK_TO_OWN = HEAVY_FENCE_COST,
     /* The items between two wakes, for which owning still pays. */
-    LEAST_RUN = MAX(HEAVY_FENCE_COST / 8, 2)
+    LEAST_RUN = HEAVY_FENCE_COST / 8 + 2
 };
 
 void weir__end_init(struct end *end, struct end *other, bool sends, void *items, size_t size,
