@@ -281,13 +281,13 @@ static bool settle(struct custom *custom, bool admitted) {
 }
 
 static bool member_can_help(const struct member *member, struct inquiry *inquiry) {
+    /* Whoever has begun to leave a hint is about to wake the actor. */
+    if (atomic_get(&member->hinted, RELAXED)) return true;
     return !port_has(member->port, PORT_OFF) && port_can_help(member->port, inquiry);
 }
 
 static bool can_help(struct custom *custom, struct inquiry *inquiry) {
     struct group *group = (struct group *)custom;
-    /* Whoever has left a hint is about to wake it. */
-    if (!stack_is_empty(&group->hints)) return true;
     if (group->helper && member_can_help(group->helper, inquiry)) return true;
     for (group->helper = group->members; group->helper; group->helper = group->helper->next)
         if (member_can_help(group->helper, inquiry)) return true;
