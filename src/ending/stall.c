@@ -10,7 +10,8 @@
  * has next parked or ended, and then not before its worker is idle or some milliseconds have
  * passed. So quiet graphs cost nothing, and busy ones next to nothing. If a survey finds no
  * witness, a second pass checks that no actor has run since the first saw it. There has then been a
- * moment at which all were parked, and since only a running actor wakes another, they still are. */
+ * moment at which all were parked. They still are, for a port on whose behalf any other thread is
+ * at work says that it can be helped. */
 #include "ending/stall.h"
 
 #include "ending/deadlock.h"
@@ -93,9 +94,10 @@ static bool borrow(struct survey *survey, weir_actor *actor, enum standing *stan
 
     struct inquiry *inquiry = &survey->inquiry;
     bool helped = can_be_helped(actor, port, inquiry), due = !helped && is_due(actor);
-    if (helped)
-        *standing =
-            inquiry->family ? grade(actor, port, graph_of(actor) != inquiry->graph) : ACTIVE;
+    bool graded = inquiry->family && !inquiry->in_transit;
+    if (helped) *standing = graded ? grade(actor, port, graph_of(actor) != inquiry->graph) : ACTIVE;
+    /* What is in transit may go to another, and then this witness is never woken. */
+    if (inquiry->in_transit) inquiry->again = MIN(inquiry->again, inquiry->now + WEIR_MS);
 
     weir__lock_home(task);
     task->parked_on = port;
@@ -146,7 +148,8 @@ bool weir__witness_stands(weir_actor *actor, const weir_port *port) {
     bool plain = !atomic_get(&graph->undecided, RELAXED) &&
                  !(signals_of(graph) & SIGNALS_FOR_TURNS) &&
                  !atomic_get(&graph->stall.concerns_parent, RELAXED);
-    return plain && port_can_help(port, &(struct inquiry){.graph = graph});
+    struct inquiry inquiry = {.graph = graph};
+    return plain && port_can_help(port, &inquiry) && !inquiry.in_transit;
 }
 
 /* ---- One graph. Each of these returns whether the survey goes on. ---- */
@@ -250,6 +253,7 @@ static void end_queues_if_idle(weir_graph *graph, struct worker *worker) {
     struct stall *stall = &graph->stall;
     if (!walk_family(&survey, first_pass)) {
         stall->idle_since = 0;
+        check_at(graph, worker, survey.inquiry.again);
         return;
     }
     if (!confirm(&survey, walk_family(&survey, second_pass))) return;

@@ -76,6 +76,7 @@ struct inquiry {
     bool family;     /* help has to come from outside the graph's descendants too */
     bool failing;    /* an error waits behind what the port holds up */
     bool gave_up;    /* a port has said no only because it has waited too long */
+    bool in_transit; /* a port has said yes only because a thread is in the middle of serving it */
     weir_time now;
     weir_time again; /* when an answer may change by itself, or WEIR_NEVER */
 };

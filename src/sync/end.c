@@ -99,6 +99,17 @@ uint32_t weir__end_available(const struct end *end) {
     }
 }
 
+static bool is_copying(const struct end *end) {
+    /* Acquire: pairs with the release in end_leave_as_owner(), for the position. */
+    return atomic_get(&end->busy, ACQUIRE) || end_copiers(atomic_get(&end->word, SEQ_CST));
+}
+
+bool weir__end_is_active(const struct end *end) {
+    if (is_copying(end) || is_copying(end->other)) return true;
+    uint64_t word = atomic_get(&end->word, SEQ_CST);
+    return !(word & END_SHUT) && end_distance(end, head_of(end, word), end_bound(end));
+}
+
 static inline void copy_run(void *to, const void *from, size_t bytes) {
     if (bytes == sizeof(void *)) {
         memcpy(to, from, sizeof(void *));

@@ -73,6 +73,9 @@ void weir__end_init(struct end *end, struct end *other, bool sends, void *items,
 /* How many slots can be acquired now, promised or not. */
 uint32_t weir__end_available(const struct end *end);
 
+/* Whether slots can be acquired, or a thread is copying some through either end. */
+bool weir__end_is_active(const struct end *end);
+
 /* How many of `available` slots somebody may have to whom `held` are promised. */
 static inline uint32_t end_share(const struct end *end, uint32_t available, size_t held) {
     size_t promised = atomic_get(&end->promised, SEQ_CST);

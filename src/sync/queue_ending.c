@@ -257,11 +257,7 @@ bool weir__queue_end_by_stop(struct custom *custom, const weir_graph *root, bool
     return ends;
 }
 
-bool weir__queue_can_help(struct custom *custom, struct inquiry *inquiry) {
-    struct queue_port *port = (struct queue_port *)custom;
-    if (!port->waiting) return false;
-    /* It has been served, or polls, and will look again. */
-    if (waiter_status(&port->place.waiter) != WEIR_EAGAIN) return true;
+static bool has_outside_help(const struct queue_port *port, const struct inquiry *inquiry) {
     /* A list of work that has run empty is no deadlock, for a stop ends it. */
     bool receives = !port->side->end.lead;
     if (receives && !inquiry->family) return !inquiry->failing;
@@ -276,6 +272,21 @@ bool weir__queue_can_help(struct custom *custom, struct inquiry *inquiry) {
     bool helps = atomic_get(&queue->ending, RELAXED) || !(guarded || other->inside);
     weir__mutex_unlock(&queue->mutex);
     return helps;
+}
+
+/* If a port that waits is not, it has been served, or polls, and will look again. */
+static bool is_in_line(const struct queue_port *port) {
+    return waiter_status(&port->place.waiter) == WEIR_EAGAIN;
+}
+
+bool weir__queue_can_help(struct custom *custom, struct inquiry *inquiry) {
+    struct queue_port *port = (struct queue_port *)custom;
+    if (!port->waiting) return false;
+    if (!inquiry->family && (!is_in_line(port) || has_outside_help(port, inquiry))) return true;
+    /* It has been served, or will be by a thread that may be held up for any length of time. */
+    if (weir__end_is_active(&port->side->end) || !is_in_line(port))
+        return inquiry->in_transit = true;
+    return inquiry->family && has_outside_help(port, inquiry);
 }
 
 /* ---- Ports ---- */
