@@ -7,6 +7,7 @@
 #include "model.h"
 
 #include <cinttypes>
+#include <csignal>
 #include <cstdarg>
 #include <cstdio>
 #include <cstring>
@@ -359,6 +360,7 @@ void model_explore(void (*body)(), uint64_t first, uint64_t count) {
     parameters.iteration_count = first + count - 1;
     parameters.execution_depth_limit = ~0U;
     scenario = body;
+    signal(SIGSEGV, [](int) { model_fail("a bad address is used"); });
     schedule.number = first - 1;
     if (!rl::simulate<Run>(parameters)) model_fail("Relacy gave up");
 }

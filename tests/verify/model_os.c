@@ -14,7 +14,7 @@ static struct system {
 void model_boot(void) {
     locals[0] = (struct local){0};
     system = (struct system){.has_heavy_fence = model_choose(8)};
-    system.withdraws_heavy_fence = !model_choose(4);
+    system.withdraws_heavy_fence = !model_is_punctual() && !model_choose(4);
 }
 
 void model_join_detached(void) {

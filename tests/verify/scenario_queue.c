@@ -9,6 +9,7 @@ typedef struct party {
     weir_receiver *receiver;
     int first, moved;
     bool quits; /* a sender fails at the end, and a receiver leaves after one item */
+    bool unordered; /* the senders' numbers overlap, or items may be given back */
     weir_status ending;
 } party;
 
@@ -40,7 +41,7 @@ static void *receive_all(void *state) {
         while (p->ending == WEIR_ETIMEOUT);
         if (p->ending != WEIR_OK) break;
         int number = box_open(item);
-        expect(number >= next[number / ITEMS]);
+        expect(p->unordered || number >= next[number / ITEMS]);
         next[number / ITEMS] = number + 1;
         p->moved++;
         if (!model_choose(3)) dawdle();
@@ -147,7 +148,7 @@ static weir_status take_or_leave(weir_actor *self, void *state) {
 
 /* Up to two actors and a thread at each end. Only the first receiving actor is sure to stay. */
 void queue_between_many(void) {
-    party ends = make_queue(), sender = {0}, receiver = {0};
+    party ends = make_queue(), sender = {0}, receiver = {.unordered = true};
     stream sources[2] = {{.count = ITEMS}, {.count = ITEMS}};
     taker takers[2] = {{.lazy = !model_choose(3)}, {.lazy = model_choose(2)}};
     takers[1].quits = model_choose(2);

@@ -41,7 +41,7 @@ void deadlock_is_found_and_not_imagined(void) {
     int step = model_choose(2) ? 1 : RUNNERS - 1;
     for (int i = 0; i < RUNNERS; i++) weir_link(ring[i].out, ring[(i + step) % RUNNERS].in, 1);
     expect(weir_preload(ring->out, &step));
-    if (!model_choose(4)) add_actor(busy, keep_busy, NULL, false);
+    if (!model_choose(4)) weir_actor_new(busy, "busy", keep_busy, NULL);
     expect(weir_graph_start(busy) == WEIR_OK && weir_graph_start(graph) == WEIR_OK);
     expect(weir_graph_wait(graph, weir_after(WEIR_SECOND)) == (keeps ? WEIR_EDEADLOCK : WEIR_OK));
     weir_graph_free(graph);
