@@ -52,15 +52,23 @@ void weir__end_before_sleep(struct waitlist *waiters) {
     if (weir__end_available(end)) waitlist_changed(waiters);
 }
 
+static void disown(struct end *end, const void *self) {
+    atomic_and(&end->word, ~END_OWNED, SEQ_CST);
+    atomic_cas(&end->owner, &self, NULL, RELEASE);
+    waitlist_changed(&end->waiters);
+}
+
 static void try_to_own(struct end *end, const void *self) {
     const void *owner = NULL;
     uint64_t word = (uint32_t)atomic_get(&end->word, RELAXED);
     if (!weir__has_heavy_fence() || !atomic_cas(&end->owner, &owner, self, SEQ_CST)) return;
-    /* Seq_cst: pairs with the loads by which others find out whether they need the heavy fence. */
-    if (atomic_cas(&end->word, &word, word | END_OWNED, SEQ_CST)) {
+    /* Seq_cst: pairs with the loads by which others find out whether they need the heavy fence. One
+     * that has taken the end meanwhile may have found nothing to undo. */
+    if (atomic_cas(&end->word, &word, word | END_OWNED, SEQ_CST) &&
+        atomic_get(&end->owner, SEQ_CST) == self) {
         atomic_set(&end->streak, (uint32_t)word - LEAST_RUN, RELAXED);
     } else {
-        atomic_cas(&end->owner, &self, NULL, RELAXED);
+        disown(end, self);
     }
 }
 
@@ -69,9 +77,7 @@ void weir__end_owner_tells(struct end *end) {
     uint32_t at = (uint32_t)atomic_get(&end->word, RELAXED);
     /* With a sleeper for every few items, the heavy fences cost more than owning saves. */
     if (!end_is_still_owned(end, self) || at - atomic_get(&end->streak, RELAXED) < LEAST_RUN) {
-        atomic_and(&end->word, ~END_OWNED, SEQ_CST);
-        atomic_cas(&end->owner, &self, NULL, RELEASE);
-        waitlist_changed(&end->waiters);
+        disown(end, self);
         at = 0;
     }
     atomic_set(&end->streak, at, RELAXED);
