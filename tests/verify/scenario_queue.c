@@ -181,7 +181,9 @@ void queue_between_many(void) {
 
     int sent = sender.moved + sources[0].put + sources[1].put;
     int received = receiver.moved + takers[0].taken + takers[1].taken;
-    bool may_drop = cut == WEIR_CANCELLED || (cut == WEIR_STOPPED && receiver.receiver);
+    /* At a stop, a port leaves the queue to the other receivers, which may be about to quit. */
+    bool some_quit = (receiver.receiver && receiver.quits) || (takers[1].in && takers[1].quits);
+    bool may_drop = cut == WEIR_CANCELLED || (cut == WEIR_STOPPED && some_quit);
     expect(may_drop ? received <= sent : received == sent);
 }
 
