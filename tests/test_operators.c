@@ -52,7 +52,8 @@ enum {
     HASTY = 4,   /* an error may overtake results */
     CALLS = 8,   /* it has a callback that can fail */
     GREEDY = 16, /* it takes items while its consumer stalls */
-    FINAL = 32   /* it has a result only at a clean end */
+    FINAL = 32,  /* it has a result only at a clean end */
+    PREFIX = 64  /* it ends with the first of its inputs that is stopped */
 };
 
 typedef struct subject {
@@ -260,9 +261,9 @@ static const subject subjects[] = {
     SUBJECT(unordered, all, CALLS | UNORDERED, 2, 25),
     SUBJECT(unordered_skip, odd, CALLS | UNORDERED, 3, 16),
     SUBJECT(by_key, all, CALLS | UNORDERED, 8, 0),
-    SUBJECT(concat, all, 0, 2, 0),
+    SUBJECT(concat, all, PREFIX, 2, 0),
     SUBJECT(balance_merge, all, UNORDERED | HASTY, 5, 0),
-    SUBJECT(route_merge_sorted, all, HASTY, 5, 0),
+    SUBJECT(route_merge_sorted, all, HASTY | PREFIX, 5, 0),
     SUBJECT(broadcast_zip, all, CALLS | HASTY, 3, 0),
     SUBJECT(batch, all, 0, 2, 8),
     SUBJECT(throttle, all, 0, 2, 0),
@@ -387,6 +388,7 @@ static const char *judge(const subject *s, trial *t, weir_status result) {
     case SINK_FAILS: return result == WEIR_EINVAL ? NULL : "the sink's failure was lost";
     case SOURCE_STOPS:
         if (!early && (result != WEIR_STOPPED || t->outcome != WEIR_STOPPED)) return "not stopped";
+        if (s->traits & PREFIX) return NULL;
         break;
     default:
         if (result != WEIR_OK || t->outcome != WEIR_OK) return "not complete";
