@@ -94,7 +94,8 @@ WEIR_API void weir_out_advance(weir_out *out, size_t count);
 WEIR_API weir_status weir_in_status(weir_in *in);
 
 /* Takes the error that has reached an input that sees errors, or returns NULL if none has. The
- * error is then caught, and lives as long as the graph; the input counts as complete. */
+ * error is then caught, and lives as long as the graph; the input counts as complete. If the
+ * graph has failed by then, the actor still ends with that failure. */
 WEIR_API const weir_error *weir_in_catch(weir_in *in);
 
 /* Ends one input early: cancels its producer's output, drops its items, and switches it off. */

@@ -213,7 +213,7 @@ const weir_error *weir_in_catch(weir_in *in) {
     if (weir__see_ending(port) != END_FAILED) return NULL;
     struct fault *fault = weir__in_fault(port);
     struct turn *turn = turn_of(port);
-    weir__fault_catch(graph_of_port(port), fault);
+    weir__fault_catch(port->actor, fault);
     weir__port_close(port, WEIR_OK);
     turn->failed = NULL;
     turn->progress = true;

@@ -129,10 +129,20 @@ void weir__fault_make_unforgettable(weir_graph *graph, struct fault *fault) {
     unlock_and_signal(graph, 0);
 }
 
-void weir__fault_catch(weir_graph *graph, struct fault *fault) {
+static void let_go(weir_actor *actor) {
+    actor_attend(actor, LET_GO);
+    weir__alert(actor);
+}
+
+void weir__fault_catch(weir_actor *actor, struct fault *fault) {
+    weir_graph *graph = graph_of(actor);
     weir__mutex_lock(&graph->mutex);
     fault->caught = true;
+    bool failed = atomic_get(&graph->failure, RELAXED);
     unlock_and_signal(graph, 0);
+    /* The result cancels actors, so an error may now stand where items are missing. To go on from
+     * there would pass that stream off as complete. */
+    if (failed) let_go(actor);
 }
 
 void weir__fault_reaches_sink(weir_graph *graph, struct fault *fault) {
@@ -170,10 +180,7 @@ static bool lets_go(const weir_port *in, const struct fault *failure) {
 void weir__fault_cut_off(weir_port *in) {
     weir_graph *graph = graph_of_port(in);
     /* Seq_cst: either this sees the result, or the walk that follows it sees the link closed. */
-    if (lets_go(in, atomic_get(&graph->failure, SEQ_CST))) {
-        actor_attend(in->actor, LET_GO);
-        weir__alert(in->actor);
-    }
+    if (lets_go(in, atomic_get(&graph->failure, SEQ_CST))) let_go(in->actor);
     weir__fault_drop(graph, in->peer->actor->fault);
 }
 

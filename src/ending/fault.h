@@ -12,7 +12,8 @@ struct fault *weir__fault_copy(weir_graph *graph, struct fault *fault);
 void weir__fault_drop(weir_graph *graph, struct fault *fault);
 
 void weir__fault_make_unforgettable(weir_graph *graph, struct fault *fault);
-void weir__fault_catch(weir_graph *graph, struct fault *fault);
+/* In a graph that has failed, the actor is no longer spared. */
+void weir__fault_catch(weir_actor *actor, struct fault *fault);
 /* Makes it the result, unless there is one. */
 void weir__fault_reaches_sink(weir_graph *graph, struct fault *fault);
 /* Makes the oldest error that is on its way the result, for it will never arrive. */

@@ -10,7 +10,8 @@ static weir_status recover_turn(weir_actor *self, void *state) {
     recovery *r = state;
     weir_status status = weir__relay(self, state);
     const weir_error *error = status < 0 ? weir_in_catch(r->op.in) : NULL;
-    if (!error) return status;
+    if (!error) return status < 0 ? weir__pass_ending(r->op.in) : status;
+    if (weir_actor_interrupted(self)) return WEIR_OK; /* the graph has failed all the same */
     size_t room;
     status = r->recover(r->context, error, weir_out_span(r->op.out, &room));
     weir_out_advance(r->op.out, status == WEIR_OK);
