@@ -216,7 +216,11 @@ static weir_status turn(weir_actor *self, void *state) {
     s->seen = atomic_load_explicit(&s->word, memory_order_acquire) & ~(uint64_t)WAITING;
     bool stopping = weir_group_pick(s->group) == STOP;
     if (stopping) weir_port_switch(s->stop, false);
-    if (stopping || (s->seen & ENDED)) close_word(s);
+    if (stopping || (s->seen & ENDED)) {
+        close_word(s);
+        /* Or the graph would go on waiting for a publisher that can no longer help. */
+        weir_port_switch(s->port, false);
+    }
 
     bool left = move(s);
     if (left != s->putting) weir_port_switch(s->out, left);
