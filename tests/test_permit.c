@@ -306,8 +306,46 @@ static void error_does_not_wait_for_a_releaser_that_it_has_cancelled(void **stat
     assert_int_equal(gate->outcome, WEIR_EINVAL);
 }
 
+static weir_status release_one(probe *p) { return weir_semaphore_release(p->context, 1); }
+
+/* Runs until a stop, and releases a permit every three seconds to a gate with `items` ahead of it.
+ */
+static probe *slow_gate(weir_graph *g, int items, bool background) {
+    weir_semaphore *permits = semaphore_for(g, 0, 0);
+    probe *ticker = probe_new_with(g, release_one, (weir_actor_options){.background = background});
+    ticker->context = permits;
+    weir_timer_every(weir_timer_new(ticker->actor), 3 * WEIR_SECOND);
+    probe *gate = consumer_of(test_source(g, INT, items, WEIR_DONE), 8, pay_for_an_item);
+    gate->port = weir_permit_new(gate->actor, permits, 1);
+    assert_ok(weir_graph_start(g));
+    weir_runtime_step(weir_graph_runtime(g), 4 * WEIR_SECOND);
+    weir_graph_stop(g);
+    return gate;
+}
+
+static void stop_does_not_wait_for_a_releaser_that_it_has_ended(void **state) {
+    const probe *gate = slow_gate(*state, 1, false);
+    assert_result(*state, WEIR_STOPPED);
+    assert_status(gate->outcome, WEIR_STOPPED);
+}
+
+static void stop_that_cannot_deliver_for_lack_of_permits_says_so(void **state) {
+    slow_gate(*state, 3, false);
+    assert_result(*state, WEIR_EDEADLOCK);
+    assert_contains(weir_graph_message(*state), "permit");
+}
+
+static void stop_waits_for_a_slow_background_releaser(void **state) {
+    const probe *gate = slow_gate(*state, 3, true);
+    assert_result(*state, WEIR_OK);
+    assert_int_equal(gate->noted, 3);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        SIM_TEST(stop_does_not_wait_for_a_releaser_that_it_has_ended),
+        SIM_TEST(stop_that_cannot_deliver_for_lack_of_permits_says_so),
+        SIM_TEST(stop_waits_for_a_slow_background_releaser),
         BOTH_TEST(loop_of_no_transformers_keeps_within_its_permits),
         BOTH_TEST(loop_of_one_transformer_keeps_within_its_permits),
         BOTH_TEST(loop_of_100_transformers_keeps_within_its_permits),

@@ -83,9 +83,9 @@ typedef struct weir_callback_options {
     /* Called in each lane before its other callbacks. A failure fails the stream. */
     weir_status (*init)(void *context, void *state);
     /* Called last in each lane, unless `init` failed or never ran, with the outcome as for an
-     * actor. A failure turns a clean end of the stream into that failure. An operator that is not
-     * parallel, and has no `init` or `state_size`, calls it even if it cannot be built, so that it
-     * can own `context`. */
+     * actor. Its own failure always counts, and takes the place of a clean end. An operator that is
+     * not parallel, and has no `init` or `state_size`, calls it even if it cannot be built, so that
+     * it can own `context`. */
     weir_status (*finish)(void *state, weir_status outcome);
     /* For weir_map() and weir_expand(): may write one more result, such as a trailer, before the
      * stream ends cleanly; `ending` is WEIR_DONE or WEIR_STOPPED. It is never called after a

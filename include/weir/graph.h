@@ -43,18 +43,19 @@ WEIR_API weir_graph *weir_graph_new(const weir_graph_options *options);
 WEIR_API weir_status weir_graph_start(weir_graph *graph);
 
 /* Waits for a started graph to end, and returns its result: WEIR_OK if it was complete,
- * WEIR_STOPPED, WEIR_CANCELLED, or the first error that nothing caught. Returns WEIR_ETIMEOUT if
+ * WEIR_STOPPED, WEIR_CANCELLED, or its error. Returns WEIR_ETIMEOUT if
  * it still runs at `deadline`, which is on the runtime's clock.
  *
- * From any thread except in a turn on the pool, where it returns WEIR_EMISUSE. On a driven
- * runtime or a simulation, this call does the stepping, unless the runtime is dedicated. */
+ * From any thread except in a turn on the pool, where any deadline but 0 is WEIR_EMISUSE. On a
+ * driven runtime or a simulation, this call does the stepping, unless the runtime is dedicated. */
 WEIR_API weir_status weir_graph_wait(weir_graph *graph, weir_time deadline);
 
 /* Starts the graph and waits for its result. */
 WEIR_API weir_status weir_graph_run(weir_graph *graph);
 
-/* Ends the sources, which are the actors with no foreground input, and lets the rest drain. It
- * does not wait. From any thread or a signal handler, before or after the start. */
+/* Ends the sources, which are the actors with no foreground input, closes the graph's queues to
+ * outside senders, and lets the rest drain. It does not wait. From any thread or a signal handler,
+ * before or after the start. */
 WEIR_API void weir_graph_stop(weir_graph *graph);
 
 /* Ends every actor after the turn it is in, and drops what the links hold. It does not wait. From

@@ -33,7 +33,8 @@ WEIR_API void weir_out_set_capacity(weir_out *out, size_t capacity);
  * with the caller, after a construction error or on making one, as a full link does. */
 #define weir_preload(out, item) weir_preload_sized(out, item, sizeof *(item))
 
-/* Has the ending of this input end its actor without a turn, as zip needs. Before the start. */
+/* Has the ending of this input end its actor without a turn, whatever its other ports wait for.
+ * Before the start. */
 WEIR_API void weir_in_set_ends_actor(weir_in *in);
 
 /* Has an error on this input cause a turn, in place of failing the actor. Before the start. In

@@ -25,8 +25,9 @@ typedef struct weir_once_options {
  * use it after the graph is freed. Before the start. NULL after a construction error, or on making
  * one. `options` may be NULL.
  *
- * The first argument to fail, or a failure of the function, fails the future and the graph. If the
- * graph is stopped or cancelled before the function runs, the result is WEIR_CANCELLED. */
+ * The first argument to fail, or a failure of the function, fails the future and the graph. An
+ * argument that stands for a stopped stream makes the result one too. If the graph is stopped or
+ * cancelled before the function runs, the result is WEIR_CANCELLED. */
 WEIR_API weir_future *weir_once(weir_graph *graph, weir_future *const *arguments, size_t count,
                                 const weir_type *type, weir_once_fn *function, void *context,
                                 const weir_once_options *options);

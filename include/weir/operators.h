@@ -98,14 +98,16 @@ WEIR_API weir_out *weir_map_by_key(weir_out *stream, const weir_type *type, weir
                                    weir_map_fn *map, void *context,
                                    const weir_callback_options *options);
 
-/* Joining `count` streams, at least one. They are of one type, except for weir_zip(). An error on
- * any fails the result, which ends as stopped if any of them did. */
+/* Joining `count` streams, at least one. They are of one type, except for weir_zip(), and for
+ * streams of weir_failure into weir_merge() or weir_concat(). An error fails the result when the
+ * join gets to it. The result ends as stopped if any of them did: weir_merge() drains the others
+ * first, and the rest end there, leaving no gap. */
 
 /* The items of all the streams as they come, taking from each in its turn. */
 WEIR_API weir_out *weir_merge(weir_graph *graph, weir_out *const *streams, size_t count,
                               const weir_operator_options *options);
 
-/* All of the first stream, then all of the second, and so on. An error waits its turn too. */
+/* All of the first stream, then all of the second, and so on. */
 WEIR_API weir_out *weir_concat(weir_graph *graph, weir_out *const *streams, size_t count,
                                const weir_operator_options *options);
 
@@ -114,7 +116,9 @@ WEIR_API weir_out *weir_merge_sorted(weir_graph *graph, weir_out *const *streams
                                      weir_compare_fn *compare, void *context,
                                      const weir_operator_options *options);
 
-/* The result of `zip` for the next item of every stream, until any of them ends. */
+/* The result of `zip` for the next item of every stream, until one of them ends. Endings and errors
+ * are met by position, the lowest stream first, but a stream that stays silent for a second after a
+ * higher one has ended is not waited for. */
 WEIR_API weir_out *weir_zip(weir_graph *graph, weir_out *const *streams, size_t count,
                             const weir_type *type, weir_zip_fn *zip, void *context,
                             const weir_operator_options *options);
@@ -203,9 +207,10 @@ WEIR_API weir_out *weir_fold(weir_out *stream, const weir_type *type, const void
                              weir_fold_fn *fold, void *context,
                              const weir_callback_options *options);
 
-/* Fulfils a promise with the last item, once the stream has ended cleanly, or fails it as the
- * stream does. A promise of a value needs one: a stream that is complete without any fails with
- * WEIR_ECLOSED. It takes over the handle, even on a construction error. */
+/* Fulfils a promise with the last item, once the stream has ended cleanly, as by
+ * weir_promise_stop() if it was stopped, or fails it as the stream does. A promise of a value needs
+ * one: a stream that is complete without any fails with WEIR_ECLOSED. It takes over the handle,
+ * even on a construction error. */
 WEIR_API void weir_into_promise(weir_out *stream, weir_promise *promise,
                                 const weir_operator_options *options);
 

@@ -43,7 +43,8 @@ WEIR_API void weir_pool_free(weir_pool *pool);
  *
  * From any thread except in a turn on the pool of workers, where it returns WEIR_EMISUSE. Unless
  * it returns WEIR_OK, `*buffer` is empty: WEIR_ETIMEOUT, WEIR_ECLOSED, WEIR_CANCELLED in a blocking
- * actor that is interrupted, or at once WEIR_ELIMIT if `size` is more than a buffer holds. */
+ * actor that is interrupted, or at once WEIR_ELIMIT if `size` is more than a buffer holds. A
+ * deadline of 0 makes it a try. */
 WEIR_API weir_status weir_pool_acquire(weir_pool *pool, weir_bytes *buffer, size_t size,
                                        weir_time deadline);
 

@@ -82,16 +82,17 @@ WEIR_API const weir_type *weir_receiver_type(const weir_receiver *receiver);
     weir_receive_many_sized(receiver, items, sizeof *(items), count, received, deadline)
 
 /* Links an output to a queue of its type, and takes over the handle, even on a construction error.
- * The output closes it as the actor ends, with the actor's failure if there is one. Before the
- * start. If other senders fill the queue during a turn, the actor waits with what the turn put, at
- * most 8 KiB or one item, before it goes on or ends. */
+ * The output closes it as the actor ends, with the actor's failure if there is one, unless its
+ * graph `fails_alone`. Before the start. If other senders fill the queue during a turn, the actor
+ * waits with what the turn put, at most 8 KiB or one item, before it goes on or ends. */
 WEIR_API void weir_link_sender(weir_out *out, weir_sender *sender);
 
 /* Links a queue to an input of its type, and takes over the handle, even on a construction error.
  * Before the start. Among competing receivers, the input holds one item, and only during a turn.
  *
  * When the graph is stopped the input ends as stopped. If it is the last receiver, it first closes
- * the queue to all but the graph's own outputs, and takes all that has been or still is sent. */
+ * the queue to all but the ports and turns of the graph and its descendants, and takes all that has
+ * been sent, and all that they send until they have nothing left to work on. */
 WEIR_API void weir_link_receiver(weir_receiver *receiver, weir_in *in);
 
 /* weir_send() for an item of `size` bytes. */

@@ -35,14 +35,15 @@ typedef struct weir_publish_options {
 
 /* Makes a publisher of `stream`, which the caller releases. `options` may be NULL.
  *
- * Items wait for the first subscriber. When the last one leaves, or the publisher is released with
- * none, the stream is cancelled. `on_subscribe` is called by the thread that subscribes, and the
- * other signals by an actor. Who comes after the end is told how it ended, at once.
+ * Items wait for the first subscriber. When the last one leaves, or the publisher is released or
+ * its graph stopped with none, the stream is cancelled. `on_subscribe` is called by the thread that
+ * subscribes, and the other signals by an actor. Who comes after the end is told how it ended, at
+ * once.
  *
  * A complete or stopped stream ends in `on_complete`. A cancelled or failed one ends in `on_error`:
  * behind the items that were requested, and in place of buffered ones that were not, unless the
- * subscriber has `delay_error`. The error is also the graph's result. So is a subscriber's fault,
- * once the others have been served. */
+ * subscriber has `delay_error`. The error is also the graph's result, unless all subscribers have
+ * cancelled before it. So is a subscriber's fault, once the others have been served. */
 WEIR_API weir_publisher weir_publish(weir_out *stream, const weir_publish_options *options);
 
 /* Builds a stream in `graph` and returns it. To fail, call weir_graph_fail(). */

@@ -36,7 +36,8 @@ WEIR_API void weir_semaphore_free(weir_semaphore *semaphore);
  *
  * From any thread except in a turn on the pool, where it returns WEIR_EMISUSE: an actor waits
  * with a permit port. Unless it returns WEIR_OK it has taken nothing: WEIR_ETIMEOUT, WEIR_ECLOSED,
- * WEIR_ELIMIT, or WEIR_CANCELLED in a blocking actor that is interrupted. */
+ * WEIR_ELIMIT, or WEIR_CANCELLED in a blocking actor that is interrupted. A deadline of 0 makes it
+ * a try. */
 WEIR_API weir_status weir_semaphore_acquire(weir_semaphore *semaphore, size_t count,
                                             weir_time deadline);
 

@@ -108,9 +108,20 @@ weir_status weir_semaphore_acquire(weir_semaphore *semaphore, size_t count, weir
     return status == WEIR_ECLOSED ? refuse_closed(semaphore) : status;
 }
 
+static void note_release(weir_semaphore *semaphore) {
+    atomic_set(&semaphore->released_at, weir__rough_now(), RELAXED);
+    const weir_actor *actor = current_actor();
+    /* A background actor outlives a stop, and so is as good as outside. */
+    const void *own = actor && !actor->info->background ? (const void *)graph_of(actor) : semaphore;
+    const void *known = atomic_get(&semaphore->releaser, RELAXED);
+    if (likely(known == own || known == semaphore)) return;
+    if (known || (!atomic_cas(&semaphore->releaser, &known, own, RELAXED) && known != own))
+        atomic_set(&semaphore->releaser, semaphore, RELAXED);
+}
+
 weir_status weir_semaphore_release(weir_semaphore *semaphore, size_t count) {
     if (!semaphore) return refuse_null();
-    atomic_set(&semaphore->released_at, weir__rough_now(), RELAXED);
+    note_release(semaphore);
     size_t permits = atomic_get(&semaphore->permits, RELAXED);
     do {
         if (unlikely(permits > semaphore->limit || count > semaphore->limit - permits))
@@ -140,10 +151,15 @@ static weir_status ready(struct custom *custom) {
     return WEIR_OK;
 }
 
-/* Nobody can say whether a permit will come, and an error must not wait for one for ever. */
+/* Nobody can say whether a permit will come. But an error must not wait for one for ever, nor a
+ * stop, which may have ended the only actor that has ever released any. */
 static bool can_help(struct custom *custom, struct inquiry *inquiry) {
     struct permit *permit = (struct permit *)custom;
-    if (!inquiry->failing || waiter_status(&permit->place.waiter) != WEIR_EAGAIN) return true;
+    const weir_graph *graph = graph_of_port(custom->port);
+    bool doubtful =
+        inquiry->failing || (!inquiry->family && signals_of(graph) & SIGNAL_STOP &&
+                             atomic_get(&permit->semaphore->releaser, RELAXED) == graph);
+    if (!doubtful || waiter_status(&permit->place.waiter) != WEIR_EAGAIN) return true;
     if (!permit->gives_up_at) permit->gives_up_at = inquiry->now + PATIENCE;
     bool gives_up = inquiry->now >= permit->gives_up_at;
     if (!gives_up) inquiry->again = MIN(inquiry->again, permit->gives_up_at);

@@ -11,6 +11,8 @@ struct weir_semaphore {
     ATOMIC(bool) closed;
     struct waitlist waiters;
     ATOMIC(weir_time) released_at;
+    ATOMIC(const void *)
+        releaser; /* NULL, the one graph whose turns have released, or else itself */
     ATOMIC(size_t) handles;
     size_t limit;
     uint64_t rank; /* its place in the order of making, which is that of claims */
@@ -25,7 +27,7 @@ struct permit {
     size_t count;
     struct port_waiter place; /* whose count is that of the present claim */
     enum { PERMIT_IDLE, PERMIT_WAITING, PERMIT_HELD, PERMIT_TAKEN } state;
-    weir_time gives_up_at; /* on this wait, if that holds up an error, or 0 */
+    weir_time gives_up_at; /* on this wait, if that holds up an error or a stop, or 0 */
 };
 
 /* The state of a permit port. NULL, after failing the actor, for any other. */
