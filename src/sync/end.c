@@ -37,6 +37,8 @@ static bool try_to_share(struct end *end) {
         if (++passes == 64) return false;
     atomic_and(&end->word, ~END_OWNED, SEQ_CST);
     waitlist_changed(&end->waiters);
+    /* One that has missed the owner's last position now sees no reason for a heavy fence. */
+    waitlist_changed(&end->other->waiters);
     return true;
 }
 
