@@ -105,9 +105,13 @@ long model_syscall(long number, ...) {
 static ATOMIC(int) *rings_of(struct doorbell *bell) { return (ATOMIC(int) *)&bell->read; }
 
 int weir__doorbell_open(struct doorbell *bell) { return 0; }
-void weir__doorbell_close(struct doorbell *bell) {}
+
+void weir__doorbell_close(struct doorbell *bell) {
+    model_touch(&bell->write, sizeof bell->write, true, __builtin_return_address(0));
+}
 
 void weir__doorbell_ring(struct doorbell *bell) {
+    model_touch(&bell->write, sizeof bell->write, false, __builtin_return_address(0));
     atomic_add(rings_of(bell), 1, RELEASE);
     model_wake(bell);
 }
