@@ -81,10 +81,32 @@ static bool is_unwanted(const struct node *node, enum view view) {
     return some_cancelled;
 }
 
-/* A stop may end a queue under its senders, which are not cancelled by that. */
+/* A bit for the node, and for each that its items can reach. */
+static unsigned downstream_of(const struct node *node, unsigned found) {
+    unsigned bit = 1U << (node - node->plan->nodes);
+    if (found & bit) return found;
+    found |= bit;
+    for (const struct end *end = node->outputs; end < node->outputs + node->output_count; end++)
+        for (int i = 0; i < end->channel->receiver_count; i++)
+            found = downstream_of(end->channel->receivers[i]->node, found);
+    return found;
+}
+
+static bool reaches(const struct node *from, const struct node *to) {
+    return downstream_of(from, 0) >> (to - to->plan->nodes) & 1;
+}
+
+/* A stop ends a queue, or a cycle that has run empty, under senders that have not finished. */
+static bool stop_can_end(const struct channel *channel) {
+    const struct node *producer = channel->senders[0]->node;
+    return GET(producer->plan->stopped) &&
+           (channel->queue || reaches(channel->receivers[0]->node, producer));
+}
+
+/* Such senders are not cancelled when their receivers go. */
 static bool has_to_leave(const struct node *node, enum view view) {
     for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i].channel->queue && GET(node->plan->stopped)) return false;
+        if (stop_can_end(node->outputs[i].channel)) return false;
     return is_unwanted(node, view);
 }
 
@@ -108,15 +130,19 @@ static bool uses_a_queue(const struct node *node) {
     return false;
 }
 
-/* Whether somebody waits for more permits than are free, so that others may wait behind it. An
- * actor keeps its place in line when a competitor takes the item or the room in its queue. */
+/* An actor keeps its place in line when a competitor takes the item or the room in its queue. And
+ * the record does not show whether a stop has ended an empty cycle, which makes an input ready. */
+static bool may_be_in_line(const struct node *node) {
+    return is_alive(node, NOW) && (node->optional_permits || uses_a_queue(node) ||
+                                   GET(node->plan->stopped) || is_ready_but_for_permits(node, NOW));
+}
+
+/* Whether somebody waits for more permits than are free, so that others may wait behind it. */
 static bool permits_are_short(const struct plan *plan) {
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->node_count; node++)
         for (int i = 0; i < SEMAPHORES; i++)
             if (node->wants[i] > plan->permits[i] - GET(plan->permits_out[i]) &&
-                is_alive(node, NOW) &&
-                (node->optional_permits || uses_a_queue(node) ||
-                 is_ready_but_for_permits(node, NOW)))
+                may_be_in_line(node))
                 return true;
     return false;
 }
@@ -131,33 +157,15 @@ bool judge_at_rest(const struct plan *plan) {
         bool ready = is_ready_but_for_permits(node, NOW);
         if (has_to_leave(node, NOW) || (ready && !(held_up && !node->optional_permits)))
             return false;
-        can_be_helped |= waits_on_a_queue(node) ||
-                (wants_permits && (ready || node->optional_permits || uses_a_queue(node)));
+        can_be_helped |= waits_on_a_queue(node) || (held_up && may_be_in_line(node));
         foreground |= !node->background;
     }
     return foreground ? can_be_helped : is_running(plan->child);
 }
 
-/* A bit for the node, and for each that its items can reach. */
-static unsigned downstream_of(const struct node *node, unsigned found) {
-    unsigned bit = 1U << (node - node->plan->nodes);
-    if (found & bit) return found;
-    found |= bit;
-    for (const struct end *end = node->outputs; end < node->outputs + node->output_count; end++)
-        for (int i = 0; i < end->channel->receiver_count; i++)
-            found = downstream_of(end->channel->receivers[i]->node, found);
-    return found;
-}
-
-static bool reaches(const struct node *from, const struct node *to) {
-    return downstream_of(from, 0) >> (to - to->plan->nodes) & 1;
-}
-
 void judge_clean_end(const struct end *input, weir_status status) {
     const struct channel *channel = input->channel;
-    /* A stop ends a queue, or a cycle that has run empty, under senders that have not finished. */
-    bool by_stop = status == WEIR_STOPPED && GET(input->node->plan->stopped);
-    if (by_stop && (channel->queue || reaches(input->node, channel->senders[0]->node))) return;
+    if (status == WEIR_STOPPED && stop_can_end(channel)) return;
     for (int i = 0; i < channel->sender_count; i++) {
         const struct end *output = channel->senders[i];
         const struct node *producer = output->node;
