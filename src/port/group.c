@@ -164,7 +164,9 @@ void weir__members_settle(weir_actor *actor) {
     struct actor_info *info = actor->info;
     for (struct member *member = info->open; member; member = member->next_open) {
         turn_of(member->port)->progress |= settle_port(member->port, member == member->group->pick);
-        put_back(member->port);
+        /* The pick of a look that led to no turn may have joined a line since, which it leaves. */
+        bool passed_over = member != member->group->pick && !port_is_link(member->port);
+        (passed_over ? give_way : put_back)(member->port);
         list_ending(member);
         member->open = false;
         if (member->moved || !port_is_link(member->port)) continue;
