@@ -85,8 +85,9 @@ static weir_status finish(weir_actor *self, void *state, weir_status outcome) {
     weir_status status = WEIR_OK;
     if (lane->started && lane->options.finish) status = lane->options.finish(lane->state, outcome);
     if (lane->kind->finish) lane->kind->finish(self, state, outcome);
-    /* Of the failures that take the place of a clean end, one stands for all, and can be caught. */
-    return status < 0 && (outcome < 0 || fails_first(lane, WEIR__FINISH_FAILED)) ? status : WEIR_OK;
+    /* The first failure stands for all. It cancels the other lanes, so theirs could not be caught. */
+    bool failed = status < 0 && status != outcome;
+    return failed && fails_first(lane, WEIR__FINISH_FAILED) ? status : WEIR_OK;
 }
 
 static void interrupt(void *state) {
