@@ -35,6 +35,7 @@ static unsigned make_result(weir_graph *graph, struct fault *fault) {
 
 static void add_copy(weir_graph *graph, struct fault *fault) {
     if (!fault->copies++) tally(&graph->undecided, 1);
+    graph->errors_rest = false;
 }
 
 /* Returns NULL if there is no memory. */
@@ -161,11 +162,20 @@ void weir__faults_give_up(weir_graph *graph) {
 bool weir__faults_pending(weir_graph *graph) {
     weir__mutex_lock(&graph->mutex);
     bool failed = atomic_get(&graph->failure, RELAXED);
-    bool pending =
-        failed ? !(signals_of(graph) & SIGNAL_FAILED) : atomic_get(&graph->undecided, RELAXED) > 0;
+    bool pending = failed ? !(signals_of(graph) & SIGNAL_FAILED)
+                          : atomic_get(&graph->undecided, RELAXED) && !graph->errors_rest;
     graph->settling_awaited |= pending;
-    unlock_and_signal(graph, 0);
+    unlock_and_signal(graph, pending ? SIGNAL_SUSPECT : 0);
     return pending;
+}
+
+bool weir__faults_at_rest(weir_graph *graph) {
+    weir__mutex_lock(&graph->mutex);
+    bool awaited = graph->settling_awaited;
+    graph->errors_rest |= awaited;
+    graph->settling_awaited = false;
+    unlock_and_signal(graph, awaited ? SIGNAL_SETTLED | SIGNAL_SUSPECT : 0);
+    return awaited;
 }
 
 /* An actor that has caught the result, or cut it off while another copy went on to a sink, would

@@ -232,18 +232,22 @@ static bool confirm(struct survey *survey, bool complete) {
     return complete && !survey->parked;
 }
 
-/* Whether the errors that are on their way wait behind items whose permits do not come. The rest of
- * the graph may be busy for ever, so only the actors downstream of them are asked. */
-static bool errors_are_held_up(weir_graph *graph, struct worker *worker) {
+/* Sees whether the errors that are on their way have come to rest: behind items whose permits do
+ * not come, or until other streams move. The rest of the graph may be busy for ever, so only the
+ * actors downstream of them are asked. Returns whether it has acted on that. */
+static bool check_errors(weir_graph *graph, struct worker *worker) {
     struct survey survey = begin_survey(graph, worker, false, true);
     size_t count = weir__faults_downstream(graph);
     atomic_set(&graph->stall.survey, &survey, SEQ_CST);
     for (size_t i = 0; i < count && survey.standing == STUCK; i++)
         examine(&survey, graph->scratch[i]);
     check_at(graph, worker, survey.inquiry.again);
-    if (survey.standing != STUCK || !survey.inquiry.gave_up) return false;
+    if (survey.standing != STUCK) return false;
     for (size_t i = 0; i < count; i++) examine_again(&survey, graph->scratch[i]);
-    return confirm(&survey, atomic_get(&graph->stall.survey, SEQ_CST) == &survey);
+    if (!confirm(&survey, atomic_get(&graph->stall.survey, SEQ_CST) == &survey)) return false;
+    if (!survey.inquiry.gave_up) return weir__faults_at_rest(graph);
+    weir__faults_give_up(graph);
+    return true;
 }
 
 /* The queues of a stopping graph stay open to its family, any turn of which may have a handle. So
@@ -297,10 +301,7 @@ void weir__stall_check(weir_graph *graph, struct worker *worker) {
     if (signals & (SIGNAL_CANCEL | SIGNAL_ABORT) || has_news(graph)) return;
     atomic_set(&worker->ticked_at, weir_runtime_now(graph->runtime), RELAXED);
     if (!(signals & SIGNAL_FAILED)) {
-        if (atomic_get(&graph->undecided, RELAXED) && errors_are_held_up(graph, worker)) {
-            weir__faults_give_up(graph);
-            return;
-        }
+        if (atomic_get(&graph->undecided, RELAXED) && check_errors(graph, worker)) return;
         if (atomic_get(&graph->stall.open_queues, RELAXED)) end_queues_if_idle(graph, worker);
     }
     check_whole_graph(graph, worker, signals);

@@ -106,7 +106,7 @@ struct weir_graph {
     weir_actor **scratch;           /* room for all its actors, once an error has needed it */
     ATOMIC(struct fault *) failure; /* the error that is its result */
     ATOMIC(size_t) undecided;       /* how many errors are on their way */
-    bool settling_awaited;
+    bool settling_awaited, errors_rest;
     struct fault *overdue; /* one that becomes the result when those have been decided */
     struct fault *last_fault;
     struct fault first_fault; /* so that the first error needs no memory. It is not zeroed */
