@@ -210,6 +210,76 @@ static void child_can_be_built_while_its_parents_pool_goes(void **state) {
     weir_sender_close(sender);
 }
 
+static weir_graph *start_failing_child(weir_graph *parent) {
+    weir_graph *child = weir_graph_new(&(weir_graph_options){.parent = parent});
+    probe_new(child, "store", fail_at_once);
+    assert_ok(weir_graph_start(child));
+    return child;
+}
+
+static void failure_that_nobody_has_seen_fails_the_parent(void **state) {
+    weir_sender *sender = start_parent(*state);
+    weir_graph_release(start_failing_child(*state));
+    weir_sender_close(sender);
+    assert_result(*state, WEIR_ESYSTEM);
+    assert_contains(weir_graph_message(*state), "store");
+}
+
+static void unseen_failure_fails_the_parent_when_the_last_handle_goes(void **state) {
+    weir_sender *sender = start_parent(*state);
+    weir_graph *child = start_failing_child(*state);
+    settle(*state);
+    assert_running(*state);
+    weir_graph_release(child);
+    weir_sender_close(sender);
+    assert_result(*state, WEIR_ESYSTEM);
+}
+
+static void failure_that_a_wait_or_the_start_returned_has_been_seen(void **state) {
+    weir_sender *sender = start_parent(*state);
+    weir_graph *child = start_failing_child(*state);
+    assert_result(child, WEIR_ESYSTEM);
+    weir_graph_release(child);
+    child = weir_graph_new(&(weir_graph_options){.parent = *state});
+    weir_graph_fail(child, weir_fail(WEIR_EINVAL, "refused"));
+    assert_status(weir_graph_start(child), WEIR_EINVAL);
+    weir_graph_release(child);
+    weir_sender_close(sender);
+    assert_result(*state, WEIR_OK);
+}
+
+/* Has a child fail after it has sent three items with `sender`, which it takes over. */
+static void fail_into(weir_graph *parent, weir_sender *sender, bool fails_alone) {
+    weir_graph *child =
+        weir_graph_new(&(weir_graph_options){.parent = parent, .fails_alone = fails_alone});
+    weir_link_sender(test_source(child, INT, 3, WEIR_EINVAL), sender);
+    assert_run(child, WEIR_EINVAL);
+    weir_graph_free(child);
+}
+
+static void child_that_fails_alone_only_leaves_a_shared_queue(void **state) {
+    weir_sender *sender = start_parent(*state);
+    fail_into(*state, weir_sender_retain(sender), true);
+    assert_ok(weir_try_send(sender, &(int){3}));
+    weir_sender_close(sender);
+    assert_result(*state, WEIR_OK);
+}
+
+static void child_that_fails_alone_still_fails_a_queue_of_its_own(void **state) {
+    queue q = queue_of(INT, 0);
+    test_collect(weir_from_queue(*state, q.receiver, NULL));
+    assert_ok(weir_graph_start(*state));
+    fail_into(*state, q.sender, true);
+    assert_result(*state, WEIR_EINVAL);
+}
+
+static void any_other_childs_failure_reaches_the_receivers(void **state) {
+    weir_sender *sender = start_parent(*state);
+    fail_into(*state, weir_sender_retain(sender), false);
+    weir_sender_close(sender);
+    assert_result(*state, WEIR_EINVAL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(childs_failure_is_reported_once_and_is_its_own),
@@ -224,6 +294,12 @@ int main(void) {
         BOTH_TEST(children_leave_memory_flat),
         BOTH_TEST(child_may_have_another_runtime),
         cmocka_unit_test(child_can_be_built_while_its_parents_pool_goes),
+        BOTH_TEST(failure_that_nobody_has_seen_fails_the_parent),
+        SIM_TEST(unseen_failure_fails_the_parent_when_the_last_handle_goes),
+        BOTH_TEST(failure_that_a_wait_or_the_start_returned_has_been_seen),
+        BOTH_TEST(child_that_fails_alone_only_leaves_a_shared_queue),
+        SIM_TEST(child_that_fails_alone_still_fails_a_queue_of_its_own),
+        SIM_TEST(any_other_childs_failure_reaches_the_receivers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -160,6 +160,42 @@ static void timer_that_nobody_can_set_is_a_deadlock(void **state) {
     assert_contains(weir_graph_message(*state), "sleeper");
 }
 
+static weir_status yield(probe *p) { return WEIR_YIELD; }
+
+/* A simulation's clock stands still while anything is ready, so this takes real time. */
+static void deadlock_is_found_beside_a_graph_that_keeps_every_worker_busy(void **state) {
+    weir_graph *busy = sibling_of(*state);
+    for (size_t i = 0; i <= weir_runtime_workers(weir_graph_runtime(busy)); i++)
+        probe_new(busy, "spin", yield);
+    assert_ok(weir_graph_start(busy));
+    probe *first = producer_new(*state, forward);
+    first->in = weir_in_from(first->actor, relay_of(first->out, 1)->out, 1);
+    assert_ok(weir_graph_start(*state));
+    weir_status result = weir_graph_wait(*state, weir_after(PATIENCE));
+    weir_graph_free(busy);
+    assert_status(result, WEIR_EDEADLOCK);
+    assert_contains(weir_graph_message(*state), "\"relay\" waits on");
+}
+
+static void full_queue_whose_receiver_is_stuck_is_a_deadlock(void **state) {
+    queue q = queue_of(INT, 1);
+    weir_out *branches[2];
+    weir_broadcast(test_source(*state, INT, -1, WEIR_DONE), branches, 2, NULL);
+    weir_link_sender(branches[1], q.sender);
+    weir_out *streams[] = {branches[0], weir_from_queue(*state, q.receiver, NULL)};
+    test_collect(weir_concat(*state, streams, 2, NULL));
+    assert_ok(weir_graph_start(*state));
+    weir_time deadline = weir_runtime_now(weir_graph_runtime(*state)) + PATIENCE;
+    assert_status(weir_graph_wait(*state, deadline), WEIR_EDEADLOCK);
+}
+
+static void list_of_work_that_has_run_empty_is_no_deadlock(void **state) {
+    queue q = queue_of(INT, 1);
+    weir_link_sender(weir_from_queue(*state, q.receiver, NULL), q.sender);
+    start_and_settle(*state);
+    assert_running(*state);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(empty_cycle_is_a_deadlock),
@@ -177,6 +213,9 @@ int main(void) {
         BOTH_TEST(waiting_for_a_custom_port_is_no_deadlock),
         POOL_TEST(waiting_for_a_blocking_call_is_no_deadlock),
         BOTH_TEST(timer_that_nobody_can_set_is_a_deadlock),
+        POOL_TEST(deadlock_is_found_beside_a_graph_that_keeps_every_worker_busy),
+        BOTH_TEST(full_queue_whose_receiver_is_stuck_is_a_deadlock),
+        SIM_TEST(list_of_work_that_has_run_empty_is_no_deadlock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -242,6 +242,73 @@ static void negative_grace_time_is_refused(void **state) {
     assert_contains(weir_graph_message(the.graph), "grace time is negative");
 }
 
+/* The queue into which each connection puts its lines. */
+static weir_sender *inbox;
+
+static void collect_lines(weir_graph *child, weir_socket *socket, void *context) {
+    weir_link_sender(weir_frame_lines(weir_read_socket(socket), NULL), weir_sender_retain(inbox));
+}
+
+/* Starts a server whose connections all feed one short queue, which leads to the gate. */
+static received *start_collector(void) {
+    weir_receiver *lines;
+    assert_ok(weir_queue_new(&inbox, &lines, &weir_bytes_type, 16, NULL));
+    received *stored = receive_all(gate(weir_from_queue(the.graph, lines, NULL)));
+    start_server(collect_lines, (weir_listen_options){0});
+    return stored;
+}
+
+static void send_lines(int fd, int count) {
+    for (int i = 0; i < count; i++) assert_true(dprintf(fd, "event %d\n", i) > 0);
+    await_acknowledged(fd);
+}
+
+static void stop_stores_a_connections_whole_backlog(void **state) {
+    received *stored = start_collector();
+    int fd = peer_connect(&the.address);
+    send_lines(fd, 500);
+    shutdown(fd, SHUT_WR);
+    await_acknowledged(fd);
+    gate_await();
+    weir_graph_stop(the.graph);
+    assert_comes_to_rest(getpid());
+    gate_open();
+    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_STOPPED);
+    assert_ok(next_result().status);
+    assert_int_equal(stored->items, 500);
+    weir_sender_close(inbox);
+    close(fd);
+}
+
+static void stop_stores_the_lines_of_a_connection_that_stays_open(void **state) {
+    received *stored = start_collector();
+    int fd = peer_connect(&the.address);
+    send_lines(fd, 10);
+    gate_await();
+    gate_open();
+    stop_and_wait();
+    assert_int_equal(stored->items, 10);
+    assert_status(stored->outcome, WEIR_STOPPED);
+    weir_sender_close(inbox);
+    close(fd);
+}
+
+static void one_clients_reset_costs_the_others_nothing(void **state) {
+    received *stored = start_collector();
+    int good = peer_connect(&the.address), bad = peer_connect(&the.address);
+    send_lines(bad, 1);
+    gate_await();
+    gate_open();
+    peer_reset(bad);
+    assert_int_equal(next_result().errnum, ECONNRESET);
+    send_lines(good, 3);
+    close(good);
+    assert_ok(next_result().status);
+    stop_and_wait();
+    assert_int_equal(stored->items, 4);
+    weir_sender_close(inbox);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TWICE(address_in_use_is_left_alone),
@@ -261,6 +328,9 @@ int main(void) {
         TWICE(connection_that_sees_the_stop_chooses_its_own_moment),
         TWICE(stop_port_needs_a_listener),
         TWICE(negative_grace_time_is_refused),
+        TWICE(stop_stores_a_connections_whole_backlog),
+        TWICE(stop_stores_the_lines_of_a_connection_that_stays_open),
+        TWICE(one_clients_reset_costs_the_others_nothing),
     };
     return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
 }
