@@ -1,5 +1,6 @@
 /* The group. Members that may be ready are kept in a list, so a turn costs the same however many
- * there are. A member that is found not to be ready leaves the list, and a wake puts it back. */
+ * there are. A member that is found not to be ready leaves the list, and a wake puts it back. In
+ * a group of a few links and timers, it is quicker to leave them all in the list. */
 #include "port/group.h"
 
 #include "port/poll.h"
@@ -7,6 +8,8 @@
 
 #include <limits.h>
 #include <weir/group.h>
+
+enum { MOST_POLLED = 4 };
 
 struct member {
     weir_port *port;
@@ -23,6 +26,7 @@ struct member {
 
 struct group {
     struct custom custom;
+    bool polled; /* all its members are always candidates, and need no hints */
     struct stack hints;
     struct stack endings;        /* inputs whose ending may have come to the front */
     struct member *first, *last; /* the candidates, in the order in which they get their turn */
@@ -45,7 +49,8 @@ weir_port *weir__member_group(const weir_port *port) { return member_of(port)->g
 weir_port *weir__member_hint(weir_port *port) {
     struct member *member = member_of(port);
     struct group *group = member->group;
-    /* Acq_rel: pairs with the swap in choose(), which then looks at the member once more. */
+    if (group->polled) return group->custom.port;
+    /* Acq_rel: pairs with the swap in choose_hinted(), which then looks at the member once more. */
     if (atomic_swap(&member->hinted, true, ACQ_REL)) return NULL;
     stack_push(&group->hints, &member->hint);
     return group->custom.port;
@@ -215,25 +220,37 @@ static bool is_cancelled(struct group *group) {
     return group->cancelled && !port_has(group->cancelled->port, PORT_OFF) && !awaits_error(group);
 }
 
+/* Each of these two leaves `*member` at the one whose status it returns. */
+static weir_status choose_polled(struct group *group, struct member **member) {
+    for (*member = group->first; *member; *member = (*member)->next_candidate) {
+        weir_status status = look_at(group, *member);
+        if (status != WEIR_EAGAIN) return status;
+    }
+    return WEIR_EAGAIN;
+}
+
+static weir_status choose_hinted(struct group *group, struct member **member) {
+    for (gather_hints(group); (*member = group->first);) {
+        weir_status status = look_at(group, *member);
+        if (status != WEIR_EAGAIN) return status;
+        take_candidate(group);
+        atomic_swap(&(*member)->hinted, false, ACQ_REL);
+        status = look_at(group, *member);
+        if (status == WEIR_EAGAIN) continue;
+        if (!atomic_swap(&(*member)->hinted, true, ACQ_REL)) add_candidate(group, *member);
+        return status;
+    }
+    return WEIR_EAGAIN;
+}
+
 static weir_status choose(struct custom *custom) {
     struct group *group = (struct group *)custom;
+    struct member *member;
     group->pick = NULL;
-    gather_hints(group);
-    while (group->first) {
-        struct member *member = group->first;
-        weir_status status = look_at(group, member);
-        if (status == WEIR_EAGAIN) {
-            take_candidate(group);
-            atomic_swap(&member->hinted, false, ACQ_REL);
-            status = look_at(group, member);
-            if (status == WEIR_EAGAIN) continue;
-            if (!atomic_swap(&member->hinted, true, ACQ_REL)) add_candidate(group, member);
-        }
-        if (status != WEIR_OK) return status;
-        group->pick = member;
-        weir__member_open(member->port);
-        break;
-    }
+    weir_status status =
+        group->polled ? choose_polled(group, &member) : choose_hinted(group, &member);
+    if (status != WEIR_OK && status != WEIR_EAGAIN) return status;
+    if (member) weir__member_open((group->pick = member)->port);
     if (is_cancelled(group)) return WEIR_CANCELLED;
     if (group->pick && group->order == WEIR_PRIORITY) release_claims(group, false);
     if (!group->on) worker_of(custom->port->actor)->turn.ended = custom->port;
@@ -273,13 +290,31 @@ static void release(struct custom *custom) {
 static bool settle(struct custom *custom, bool admitted) {
     (void)admitted;
     struct group *group = (struct group *)custom;
-    if (group->order == WEIR_FAIR && group->pick && group->pick == group->first) {
-        struct member *served = take_candidate(group);
+    bool rotates =
+        group->order == WEIR_FAIR && group->pick && (group->polled || group->pick == group->first);
+    for (struct member *passed = NULL; rotates && passed != group->pick;) {
+        passed = take_candidate(group);
         gather_hints(group);
-        add_candidate(group, served);
+        add_candidate(group, passed);
     }
     group->pick = NULL;
     return false;
+}
+
+static void start(struct custom *custom) {
+    struct group *group = (struct group *)custom;
+    bool polled = group->size <= MOST_POLLED;
+    for (const struct member *member = group->members; polled && member; member = member->next)
+        polled = port_is_link(member->port) || member->port->custom->ops->is_quick;
+    if (!polled) return;
+    stack_take_all(&group->hints);
+    for (struct member *member = group->members; member; member = member->next) {
+        atomic_set(&member->hinted, false, RELAXED);
+        member->next_candidate = group->first;
+        group->first = member;
+    }
+    group->last = group->members;
+    group->polled = true;
 }
 
 static bool member_can_help(const struct member *member, struct inquiry *inquiry) {
@@ -300,6 +335,7 @@ static const struct port_ops group_ops = {.name = "group",
                                           .ready = ready,
                                           .claim = choose,
                                           .release = release,
+                                          .start = start,
                                           .settle = settle,
                                           .can_help = can_help};
 

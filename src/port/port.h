@@ -119,6 +119,7 @@ struct port_ops {
     void (*reach)(struct custom *custom, uint64_t serial, port_visitor *visit, void *context);
     /* Fills in what it knows of its shared object. */
     void (*describe)(const void *subject, weir_port_snapshot *view);
+    bool is_quick;          /* `ready` costs next to nothing, and only workers wake it */
     bool minds_stop;        /* it is to be looked at when its graph is stopped */
     const char *if_doubled; /* what is wrong with two such ports of one actor on one object */
 };

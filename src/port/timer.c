@@ -55,8 +55,12 @@ static bool can_help(struct custom *custom, struct inquiry *inquiry) {
     return ((const struct timer *)custom)->deadline != WEIR_NEVER;
 }
 
-static const struct port_ops timer_ops = {
-    .name = "timer", .ready = ready, .release = release, .settle = settle, .can_help = can_help};
+static const struct port_ops timer_ops = {.name = "timer",
+                                          .ready = ready,
+                                          .release = release,
+                                          .settle = settle,
+                                          .can_help = can_help,
+                                          .is_quick = true};
 
 weir_port *weir_timer_new(weir_actor *actor) {
     struct timer *timer = weir__custom_new(actor, &timer_ops, sizeof *timer, "weir_timer_new");

@@ -234,7 +234,7 @@ static void stop_borrowing(struct input *input) {
     side_changed(side);
 }
 
-static weir_status ready_to_receive(struct custom *custom) {
+static weir_status look_for_item(struct custom *custom) {
     struct input *input = (struct input *)custom;
     weir_port *handle = custom->port;
     if (unlikely(atomic_get(&graph_of_port(handle)->signals, RELAXED) & SIGNAL_STOP) &&
@@ -256,6 +256,17 @@ static weir_status ready_to_receive(struct custom *custom) {
               RELAXED);
     stop_leading(custom);
     return WEIR_EAGAIN;
+}
+
+/* One that leads nearly always finds an item. If nothing is claimed before it, its claim can look.
+ */
+static weir_status ready_to_receive(struct custom *custom) {
+    const struct queue_port *port = (struct queue_port *)custom;
+    const struct actor_info *info = custom->port->actor->info;
+    bool trusts = port->leads && info->claims == custom &&
+                  !atomic_get(&port->side->queue->ending, RELAXED) &&
+                  !(atomic_get(&info->graph->signals, RELAXED) & SIGNAL_STOP);
+    return trusts ? WEIR_OK : look_for_item(custom);
 }
 
 /* Gets the input a parcel, and returns whether that holds an item which was given back. */
@@ -295,7 +306,7 @@ static weir_status claim_item(struct custom *custom) {
             window->items = input->parcel->item;
             window->cursor = input->settled = 0;
             window->limit = window->size;
-        } else if (ready_to_receive(custom) != WEIR_OK) {
+        } else if (look_for_item(custom) != WEIR_OK) {
             /* Another receiver was quicker. If that was the last item, it has to look again. */
             if (!input->port.waiting) weir_port_wake(custom->port);
             return WEIR_EAGAIN;
