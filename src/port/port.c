@@ -44,7 +44,8 @@ struct port_label weir__port_label(const weir_port *port) {
 
 void weir__refuse(const weir_actor *actor, const weir_port *port, weir_status status,
                   const char *format, ...) {
-    if (current_actor() == actor && actor->fault) return;
+    const weir_actor *self = current_actor();
+    if (self && self == actor && self->fault) return;
     weir_error error = {.status = status};
     size_t length = 0;
     if (port)

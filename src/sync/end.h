@@ -84,9 +84,9 @@ static inline uint32_t end_share(const struct end *end, uint32_t available, size
     return (uint32_t)MIN(share, available);
 }
 
-/* Copies up to `count` items into or out of the ring for somebody to whom `held` are promised, and
+/* Copies up to `wanted` items into or out of the ring for somebody to whom `held` are promised, and
  * returns how many. Waiters are still to be told. */
-size_t weir__end_copy(struct end *end, void *items, size_t count, size_t held);
+size_t weir__end_copy(struct end *end, void *items, size_t wanted, size_t held);
 
 /* The same for a thread that may come to own the end. It tells the other end's waiters if it does,
  * and sets `*told`. */

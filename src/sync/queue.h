@@ -117,8 +117,8 @@ static inline void side_promise(struct side *side, struct waiter *waiter, size_t
 /* With the mutex held: the parcel of an item that has been given back, or NULL. */
 struct parcel *weir__queue_take_returned(struct queue *queue);
 size_t weir__parcel_size(const struct queue *queue);
-void weir__queue_release(void *queue);
-void weir__queue_describe(const void *queue, weir_port_snapshot *view);
+void weir__queue_release(void *context);
+void weir__queue_describe(const void *subject, weir_port_snapshot *view);
 
 /* ---- queue_ending.c ---- */
 

@@ -11,8 +11,7 @@ struct weir_semaphore {
     ATOMIC(bool) closed;
     struct waitlist waiters;
     ATOMIC(weir_time) released_at;
-    ATOMIC(const void *)
-        releaser; /* NULL, the one graph whose turns have released, or else itself */
+    ATOMIC(const void *) releaser; /* NULL, the one graph that has released, or else itself */
     ATOMIC(size_t) handles;
     size_t limit;
     uint64_t rank; /* its place in the order of making, which is that of claims */
