@@ -308,7 +308,8 @@ weir_port *weir__actor_end(weir_actor *actor, weir_status outcome) {
         weir_port *awaited = await_errors(actor);
         if (!weir__is_cut_short(actor)) {
             if (awaited) return awaited;
-            const struct fault *failure = atomic_get(&info->graph->failure, RELAXED);
+            /* Acquire: pairs with the store in make_result(), which comes after `at_sink`. */
+            const struct fault *failure = atomic_get(&info->graph->failure, ACQUIRE);
             if (!failure || !failure->at_sink) outcome = clean_outcome(actor);
         }
     }
