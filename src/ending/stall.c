@@ -129,7 +129,9 @@ static bool examine(struct survey *survey, weir_actor *actor) {
         return true;
     }
     if (schedule >= PARKED) {
-        task->schedule = STILL;
+        /* A survey that has been overtaken must not leave marks for the newer one to trust. */
+        bool newest = atomic_get(&graph_of(actor)->stall.survey, RELAXED) == survey;
+        task->schedule = newest ? STILL : PARKED;
         survey->parked++;
         if (!survey->stuck && !actor->info->background) survey->stuck = actor;
     }
