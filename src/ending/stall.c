@@ -104,14 +104,20 @@ static bool borrow(struct survey *survey, weir_actor *actor, enum standing *stan
     return due || task->schedule == NOTIFIED;
 }
 
+/* Such a source waits for another actor, whatever its schedule is. */
+static bool awaits_demand(const weir_actor *actor) {
+    return actor->info->blocking && atomic_get(&actor->info->blocking->deferred, RELAXED);
+}
+
 /* Returns whether the actor has yet to end. */
 static bool examine(struct survey *survey, weir_actor *actor) {
     struct task *task = &actor->task;
     /* Skip helpers such as watchdogs: they have no links, so they cannot unblock one. */
     if (weir__is_helper(actor)) return false;
-    /* A source that waits for demand waits for another actor, wherever it is parked. */
-    const struct blocking *blocking = actor->info->blocking;
-    if (blocking && atomic_get(&blocking->deferred, RELAXED)) return true;
+    if (awaits_demand(actor)) {
+        survey->parked++;
+        return true;
+    }
     weir__lock_home(task);
     int schedule = task->schedule;
     enum standing standing = schedule < ENDED ? ACTIVE : STUCK;
@@ -141,7 +147,7 @@ static bool examine(struct survey *survey, weir_actor *actor) {
 
 static void examine_again(struct survey *survey, const weir_actor *actor) {
     struct worker *home = weir__lock_home(&actor->task);
-    survey->parked -= actor->task.schedule == STILL;
+    survey->parked -= actor->task.schedule == STILL || awaits_demand(actor);
     unlock(&home->lock);
 }
 
