@@ -198,6 +198,10 @@ void weir__receiver_port_close(struct queue_port *port, bool stopping, struct pa
     struct queue *queue = lock_queue(port);
     queue->receiving_ports--;
     queue->stopping_ports -= stopping;
+    /* Any other ports have left the queue to this one, whose graph may be freed before theirs. */
+    if (atomic_get(&queue->guard, RELAXED) && queue->stopping_ports &&
+        !(atomic_get(&port->custom.port->ending, RELAXED) & END_MASK))
+        end_queue(queue, END_CANCELLED);
     if (parcel) {
         parcel->next = queue->spare;
         queue->spare = parcel;
