@@ -32,6 +32,13 @@ weir_graph *graph_on_pool(unsigned least) {
     return weir_graph_new(&(weir_graph_options){.workers = least + model_choose(4 - least)});
 }
 
+weir_status perhaps_cut_short(weir_graph *graph) {
+    weir_status cut = model_choose(2) ? WEIR_OK : model_choose(2) ? WEIR_STOPPED : WEIR_CANCELLED;
+    if (cut == WEIR_STOPPED) weir_graph_stop(graph);
+    if (cut == WEIR_CANCELLED) weir_graph_cancel(graph);
+    return cut;
+}
+
 pthread_t thread_start(void *(*body)(void *), void *argument) {
     pthread_t thread;
     weir__thread_start(&thread, "", body, argument);
@@ -92,7 +99,7 @@ void gate_desert(gate *g) {
     weir_waker_wake(g->waker);
 }
 
-static weir_status produce(weir_actor *self, void *state) {
+weir_status produce(weir_actor *self, void *state) {
     stream *s = state;
     if (s->put == s->count) return WEIR_DONE;
     box item = box_make(s->put++);
@@ -149,6 +156,7 @@ static const struct scenario {
     {"sleep", workers_sleep_and_wake},
     {"driven", driven_runtime_is_rung},
     {"interrupt", blocking_actor_is_interrupted},
+    {"demand", source_waits_for_demand},
     {"child", child_ends_while_cancelled},
     {"unseen", unseen_failure_reaches_the_parent},
     {"release", pool_frees_itself},
@@ -164,6 +172,7 @@ static const struct scenario {
     {"crowd", queue_between_many},
     {"leader", slow_leader_strands_nothing},
     {"family", stop_waits_for_the_family},
+    {"drain", queue_outlives_the_graph_that_drains_it},
     {"promise", promise_is_settled_once},
     {"call", callers_share_a_service},
     {"call-port", call_ports_share_a_service},

@@ -21,6 +21,9 @@ int box_open(box item);
 /* A graph on a pool of its own, of `least` to three workers. */
 weir_graph *graph_on_pool(unsigned least);
 
+/* Stops the graph, cancels it or does neither, and returns the result that goes with that. */
+weir_status perhaps_cut_short(weir_graph *graph);
+
 /* Starts a thread for weir__thread_join(). */
 pthread_t thread_start(void *(*body)(void *), void *argument);
 
@@ -58,6 +61,7 @@ typedef struct stream {
     weir_status ending;
 } stream;
 
+weir_turn_fn produce;
 weir_out *add_producer(weir_graph *graph, stream *state, bool blocking);
 weir_in *add_consumer(weir_graph *graph, stream *state, bool blocking);
 
@@ -74,6 +78,7 @@ void blocking_actor_is_interrupted(void);
 void child_ends_while_cancelled(void);
 void waker_outlives_its_graph(void);
 void watcher_attends_to_timers_and_mail(void);
+void source_waits_for_demand(void);
 void pool_frees_itself(void);
 void unseen_failure_reaches_the_parent(void);
 
@@ -88,6 +93,7 @@ void queue_between_a_thread_and_an_actor(void);
 void queue_between_many(void);
 void slow_leader_strands_nothing(void);
 void stop_waits_for_the_family(void);
+void queue_outlives_the_graph_that_drains_it(void);
 
 /* scenario_sync.c */
 void semaphore_with_timeouts(void);

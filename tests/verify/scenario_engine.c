@@ -271,6 +271,47 @@ void child_ends_while_cancelled(void) {
     for (int i = 0; i < 2; i++) weir__thread_join(threads[i]);
 }
 
+typedef struct customer {
+    stream items;
+    weir_port *timer;
+} customer;
+
+static weir_status want_later(weir_actor *self, void *state) {
+    customer *c = state;
+    box item;
+    if (weir_timer_ticks(c->timer)) {
+        weir_port_switch(c->timer, false);
+        weir_port_switch(c->items.in, true);
+        weir_in_set_wanted(c->items.in, true);
+    } else if (weir_take(c->items.in, &item)) {
+        expect(box_open(item) == c->items.taken++);
+    } else {
+        return WEIR_DONE;
+    }
+    return WEIR_OK;
+}
+
+/* A source gets its thread when its items are wanted, unless it is told to end just before. */
+void source_waits_for_demand(void) {
+    customer c = {.items.count = 2};
+    weir_graph *graph = graph_on_pool(1);
+    weir_actor_options options = {
+        .turn = produce, .state = &c.items, .blocking = true, .on_demand = true};
+    c.items.out = weir_out_new(weir_actor_new_with(graph, &options), &box_type);
+    weir_actor *actor = add_actor(graph, want_later, &c, false);
+    c.items.in = weir_in_from(actor, c.items.out, 1);
+    weir_in_set_wanted(c.items.in, false);
+    weir_port_switch(c.items.in, false);
+    weir_timer_after(c.timer = weir_timer_new(actor), WEIR_US << model_choose(10));
+    expect(weir_graph_start(graph) == WEIR_OK);
+    dawdle();
+    weir_status cut = perhaps_cut_short(graph), result = weir_graph_wait(graph, WEIR_NEVER);
+    expect(result == cut || result == WEIR_OK);
+    expect(result == WEIR_CANCELLED || c.items.taken == c.items.put);
+    expect(result != WEIR_OK || c.items.taken == c.items.count);
+    weir_graph_free(graph);
+}
+
 /* The last handle goes while the graph may still run, so a worker may have to free its own pool. */
 void pool_frees_itself(void) {
     offspring o = {.items.count = 2};

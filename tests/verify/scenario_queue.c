@@ -170,9 +170,7 @@ void queue_between_many(void) {
 
     pthread_t thread = receiver.receiver ? thread_start(receive_all, &receiver) : 0;
     expect(weir_graph_start(graph) == WEIR_OK);
-    weir_status cut = model_choose(3) ? WEIR_OK : model_choose(2) ? WEIR_STOPPED : WEIR_CANCELLED;
-    if (cut == WEIR_STOPPED) weir_graph_stop(graph);
-    if (cut == WEIR_CANCELLED) weir_graph_cancel(graph);
+    weir_status cut = perhaps_cut_short(graph);
     if (sender.sender) send_all(&sender);
     weir_status result = weir_graph_wait(graph, WEIR_NEVER);
     expect(result == WEIR_OK || result == cut);
@@ -223,6 +221,33 @@ void slow_leader_strands_nothing(void) {
     expect(weir_graph_wait(graph, WEIR_NEVER) == WEIR_OK);
     weir_sender_close(ends.sender);
     weir_graph_free(graph);
+}
+
+/* Two graphs that are stopped receive from one queue. The first leaves it to the second, but keeps
+ * its handle until that has ended and been freed. */
+void queue_outlives_the_graph_that_drains_it(void) {
+    party ends = make_queue();
+    gate g = {0};
+    taker takers[2] = {{0}, {.quits = true}};
+    weir_graph *graphs[2];
+    box item = box_make(0);
+    expect(weir_try_send(ends.sender, &item) == WEIR_OK);
+    for (int i = 0; i < 2; i++) {
+        graphs[i] = weir_graph_new(&(weir_graph_options){.workers = 1});
+        weir_actor *actor = add_actor(graphs[i], take_or_leave, &takers[i], false);
+        takers[i].in = weir_in_new(actor, &box_type);
+        weir_link_receiver(i ? ends.receiver : weir_receiver_retain(ends.receiver), takers[i].in);
+        if (!i) gate_add(&g, actor);
+        weir_graph_stop(graphs[i]);
+        expect(weir_graph_start(graphs[i]) == WEIR_OK);
+        dawdle();
+    }
+    weir_graph_free(graphs[1]);
+    gate_open(&g);
+    weir_sender_close(ends.sender);
+    expect(weir_graph_wait(graphs[0], WEIR_NEVER) >= 0);
+    weir_waker_free(g.waker);
+    weir_graph_free(graphs[0]);
 }
 
 typedef struct relay {
