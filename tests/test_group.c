@@ -229,6 +229,32 @@ static void permit_that_is_never_picked_is_not_kept_from_others(void **state) {
     assert_ok(status);
 }
 
+static weir_status take_items_until_a_permit(probe *p) {
+    int item;
+    return weir_group_pick(p->group) && weir_take(p->in, &item) ? WEIR_OK : WEIR_DONE;
+}
+
+static void permit_that_was_picked_in_vain_is_asked_again(void **state) {
+    weir_semaphore *semaphore = weir_semaphore_new(1, NULL), *gate = weir_semaphore_new(0, NULL);
+    probe *p = probe_new(*state, "picker", take_items_until_a_permit);
+    p->group = weir_group_new(p->actor, WEIR_PRIORITY);
+    weir_group_add(p->group, weir_permit_new(p->actor, semaphore, 1));
+    weir_group_add(p->group, p->in = weir_in_new(p->actor, INT));
+    weir_permit_new(p->actor, gate, 1);
+    weir_sender *sender = feed(p->in);
+    start_and_settle(*state);
+    assert_ok(weir_semaphore_try_acquire(semaphore, 1));
+    assert_ok(weir_try_send(sender, &(int){0}));
+    weir_semaphore_release(gate, 1);
+    weir_runtime_step(weir_graph_runtime(*state), WEIR_MS);
+    weir_semaphore_release(semaphore, 1);
+    weir_runtime_step(weir_graph_runtime(*state), WEIR_MS);
+    weir_sender_close(sender);
+    weir_semaphore_free(semaphore);
+    weir_semaphore_free(gate);
+    assert_int_equal(p->turns, 2);
+}
+
 static weir_status merge_with_a_queue(probe *p) {
     return weir_group_pick(p->group) == 0 ? note_items(p) : WEIR_EFAIL;
 }
@@ -262,6 +288,7 @@ int main(void) {
         SIM_TEST(error_on_a_member_reaches_an_actor_that_waits_on_another_port),
         SIM_TEST(marked_member_ends_an_actor_that_waits_on_another_port),
         SIM_TEST(permit_that_is_never_picked_is_not_kept_from_others),
+        SIM_TEST(permit_that_was_picked_in_vain_is_asked_again),
         BOTH_TEST(error_does_not_wait_for_a_silent_queue_in_the_same_group),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
