@@ -36,8 +36,8 @@ weir_time some_deadline(void);
 /* Adds an actor, which half the time starts as one whose turns are known to be short. */
 weir_actor *add_actor(weir_graph *graph, weir_turn_fn *turn, void *state, bool blocking);
 
-/* Turns whose state is an atomic_int. The first stands for one that computes for as long as it takes
- * another worker to run the second. */
+/* Turns whose state is an atomic_int. The first stands for one that computes for as long as it
+ * takes another worker to run the second. */
 weir_turn_fn hog, raise_flag;
 
 /* A port that is ready while it has been opened more often than its actor has passed. */

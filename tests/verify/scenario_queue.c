@@ -8,7 +8,7 @@ typedef struct party {
     weir_sender *sender;
     weir_receiver *receiver;
     int first, moved;
-    bool quits; /* a sender fails at the end, and a receiver leaves after one item */
+    bool quits;     /* a sender fails at the end, and a receiver leaves after one item */
     bool unordered; /* the senders' numbers overlap, or items may be given back */
     weir_status ending;
 } party;
