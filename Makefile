@@ -55,9 +55,11 @@ test-targets: need-build need-test need-targets
 		tests/verify/target $$target $(BUILD) '$(TESTS)' || exit; done
 
 soak: need-build need-test
-	$(call build,test_random weir-soak)
+	$(call build,test_random test_programs weir-soak)
 	WEIR_TEST_SEEDS=$(SEEDS) $(VERIFY)/test_random '*in_the_simulation'
 	WEIR_TEST_SEEDS=$$(($(SEEDS) / 10)) $(VERIFY)/test_random '*on_the_pool'
+	WEIR_TEST_SEEDS=$(SEEDS) $(BUILD)/tests/programs/test_programs '*in_the_simulation'
+	WEIR_TEST_SEEDS=$$(($(SEEDS) / 10)) $(BUILD)/tests/programs/test_programs '*on_the_pool'
 	$(VERIFY)/weir-soak $(SOAK_SECONDS)
 
 bench: need-build
