@@ -1,4 +1,4 @@
-/* Following the waits of a graph that has stalled. */
+/* Following the waits of a graph's actors. */
 #include "ending/deadlock.h"
 
 #include "ending/ending.h"
@@ -11,8 +11,9 @@
 static weir_port *awaited_by(const weir_actor *actor) {
     struct worker *home = weir__lock_home(&actor->task);
     const weir_port *port = actor->task.schedule >= PARKED ? actor->task.parked_on : NULL;
+    if (port) port = weir__awaited_port(port);
     unlock(&home->lock);
-    return port ? (weir_port *)weir__awaited_port(port) : NULL;
+    return (weir_port *)port;
 }
 
 static weir_actor *holdup_of(weir_actor *actor) {
@@ -60,6 +61,33 @@ bool weir__end_idle_cycle(weir_actor *start) {
         weir__alert(head);
     }
     return true;
+}
+
+static bool has_error(const weir_actor *actor) {
+    for (const weir_port *port = actor->ports; port; port = port->next) {
+        unsigned ending = port->kind & PORT_IN ? atomic_get(&port->ending, RELAXED) : 0;
+        if (port_is_link(port) ? (ending & (END_MASK | END_CLOSED)) == END_FAILED
+                               : ending & END_REACHED)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the actor waits for an item that nobody is working on, or for room in one that does. */
+static bool awaits_item(weir_actor *actor) {
+    for (size_t steps = graph_of(actor)->actor_count; steps > 0; steps--) {
+        const weir_port *port = awaited_by(actor);
+        if (port && port->kind & PORT_IN) return awaited_by(follow_waits(actor));
+        if (!port || !port_is_link(port)) return false;
+        actor = port->peer->actor;
+    }
+    return true;
+}
+
+bool weir__error_awaits_item(const weir_graph *graph) {
+    for (weir_actor *actor = graph->actors; actor; actor = actor->next)
+        if (has_error(actor) && awaits_item(actor)) return true;
+    return false;
 }
 
 /* Appends what the actor waits for, and returns false when the message is full. */

@@ -1,4 +1,4 @@
-/* Saying who waits for whom in a graph whose actors are all parked. */
+/* Saying who waits for whom among the parked actors of a graph. */
 #ifndef WEIR_ENDING_DEADLOCK_H
 #define WEIR_ENDING_DEADLOCK_H
 
@@ -7,6 +7,10 @@
 /* If the waits from `start` lead to one for an item that only the waiter's own ending could bring,
  * as in a cycle, ends that wait as stopped and returns true. */
 bool weir__end_idle_cycle(weir_actor *start);
+
+/* Whether an error lies at an input and cannot go on until some other stream has an item. The graph
+ * may be running, in which case the answer is only likely. */
+bool weir__error_awaits_item(const weir_graph *graph);
 
 /* Fails the graph with a message that starts with the cycle of waits that `start` leads to. */
 void weir__report_deadlock(weir_actor *start);

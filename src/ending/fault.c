@@ -169,6 +169,14 @@ bool weir__faults_pending(weir_graph *graph) {
     return pending;
 }
 
+bool weir__faults_awaited(weir_graph *graph) {
+    if (!atomic_get(&graph->undecided, RELAXED)) return false;
+    weir__mutex_lock(&graph->mutex);
+    bool awaited = graph->settling_awaited;
+    unlock_and_signal(graph, 0);
+    return awaited;
+}
+
 bool weir__faults_at_rest(weir_graph *graph) {
     weir__mutex_lock(&graph->mutex);
     bool awaited = graph->settling_awaited;

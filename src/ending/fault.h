@@ -24,8 +24,9 @@ void weir__fault_inherit(weir_graph *graph, const weir_error *error);
 /* Whether an error is on its way, or is the result and has yet to take effect. If so, the graph's
  * actors are alerted when that is over. */
 bool weir__faults_pending(weir_graph *graph);
-/* Ends those waits until an error next moves, for the errors wait for other streams, which may be
- * the very ones that those actors keep open. Returns whether any actor was waiting. */
+/* Whether any actor waits for that. */
+bool weir__faults_awaited(weir_graph *graph);
+/* Ends those waits until an error next moves, and returns whether there were any. */
 bool weir__faults_at_rest(weir_graph *graph);
 
 /* For a link that has been closed with an error in it. */

@@ -240,22 +240,31 @@ static bool confirm(struct survey *survey, bool complete) {
     return complete && !survey->parked;
 }
 
-/* Sees whether the errors that are on their way have come to rest: behind items whose permits do
- * not come, or until other streams move. The rest of the graph may be busy for ever, so only the
- * actors downstream of them are asked. Returns whether it has acted on that. */
-static bool check_errors(weir_graph *graph, struct worker *worker) {
+/* Whether the errors that are on their way wait behind items whose permits do not come. The rest of
+ * the graph may be busy for ever, so only the actors downstream of them are asked. */
+static bool errors_are_held_up(weir_graph *graph, struct worker *worker) {
     struct survey survey = begin_survey(graph, worker, false, true);
     size_t count = weir__faults_downstream(graph);
     atomic_set(&graph->stall.survey, &survey, SEQ_CST);
     for (size_t i = 0; i < count && survey.standing == STUCK; i++)
         examine(&survey, graph->scratch[i]);
     check_at(graph, worker, survey.inquiry.again);
-    if (survey.standing != STUCK) return false;
+    if (survey.standing != STUCK || !survey.inquiry.gave_up) return false;
     for (size_t i = 0; i < count; i++) examine_again(&survey, graph->scratch[i]);
-    if (!confirm(&survey, atomic_get(&graph->stall.survey, SEQ_CST) == &survey)) return false;
-    if (!survey.inquiry.gave_up) return weir__faults_at_rest(graph);
-    weir__faults_give_up(graph);
-    return true;
+    return confirm(&survey, atomic_get(&graph->stall.survey, SEQ_CST) == &survey);
+}
+
+/* An unwanted actor keeps its other outputs open while errors are on their way. If one of those
+ * waits for an item, that may depend on these very outputs, by a way that nobody can follow. So
+ * this looks for such an error once in each PATIENCE. Returns whether it has ended the actors'
+ * wait. */
+static bool release_unwanted(weir_graph *graph, struct worker *worker) {
+    weir_time now = atomic_get(&worker->ticked_at, RELAXED), due = graph->stall.errors_due;
+    graph->stall.errors_due = 0;
+    if (!weir__faults_awaited(graph)) return false;
+    if (due && now >= due && weir__error_awaits_item(graph)) return weir__faults_at_rest(graph);
+    check_at(graph, worker, graph->stall.errors_due = now < due ? due : now + PATIENCE);
+    return false;
 }
 
 /* The queues of a stopping graph stay open to its family, any turn of which may have a handle. So
@@ -290,7 +299,7 @@ static void check_whole_graph(weir_graph *graph, struct worker *worker, unsigned
     if (signals & SIGNAL_FAILED) {
         weir__graph_signal(graph, SIGNAL_ABORT);
     } else if (atomic_get(&graph->undecided, RELAXED)) {
-        weir__faults_give_up(graph);
+        if (!weir__faults_at_rest(graph)) weir__faults_give_up(graph);
     } else if (signals & SIGNAL_STOP && weir__end_idle_cycle(survey.stuck)) {
         weir__graph_signal(graph, SIGNAL_SUSPECT);
     } else {
@@ -309,7 +318,11 @@ void weir__stall_check(weir_graph *graph, struct worker *worker) {
     if (signals & (SIGNAL_CANCEL | SIGNAL_ABORT) || has_news(graph)) return;
     atomic_set(&worker->ticked_at, weir_runtime_now(graph->runtime), RELAXED);
     if (!(signals & SIGNAL_FAILED)) {
-        if (atomic_get(&graph->undecided, RELAXED) && check_errors(graph, worker)) return;
+        if (atomic_get(&graph->undecided, RELAXED) && errors_are_held_up(graph, worker)) {
+            weir__faults_give_up(graph);
+            return;
+        }
+        if (release_unwanted(graph, worker)) return;
         if (atomic_get(&graph->stall.open_queues, RELAXED)) end_queues_if_idle(graph, worker);
     }
     check_whole_graph(graph, worker, signals);

@@ -56,6 +56,7 @@ struct stall {
     struct alarm check, patience;
     weir_actor *resume_at;
     weir_time idle_since;         /* of its family, plus 1, or 0 */
+    weir_time errors_due;         /* when to look at the errors that actors wait for, or 0 */
     ATOMIC(const void *) survey;  /* the last to have marked its actors */
     ATOMIC(size_t) open_queues;   /* whose ending its stop has yet to bring about */
     ATOMIC(bool) concerns_parent; /* whose search wants to hear of the next change */
