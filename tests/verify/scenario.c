@@ -162,6 +162,8 @@ static const struct scenario {
     {"release", pool_frees_itself},
     {"deadlock", deadlock_is_found_and_not_imagined},
     {"in-flight", wake_in_flight_is_no_deadlock},
+    {"full", full_queue_is_a_deadlock_once_nobody_can_drain_it},
+    {"patience", error_waits_for_permits_that_come},
     {"semaphore", semaphore_with_timeouts},
     {"permit", semaphore_with_a_cancel},
     {"member", member_gives_back_what_it_is_served},

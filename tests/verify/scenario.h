@@ -85,6 +85,8 @@ void unseen_failure_reaches_the_parent(void);
 /* scenario_stall.c */
 void deadlock_is_found_and_not_imagined(void);
 void wake_in_flight_is_no_deadlock(void);
+void full_queue_is_a_deadlock_once_nobody_can_drain_it(void);
+void error_waits_for_permits_that_come(void);
 
 /* scenario_queue.c */
 void queue_between_threads(void);

@@ -55,8 +55,9 @@ static void *raise_events(void *state) {
     return NULL;
 }
 
-/* If `abandons`, the graph is freed while the thread still wakes its port. */
-static void count_events_on(weir_graph *graph, bool abandons) {
+/* Frees the graph, and `runtime` if there is one, while the thread may still be waking its port. If
+ * `abandons`, it does not even wait for the events. */
+static void count_events_on(weir_graph *graph, weir_runtime *runtime, bool abandons) {
     gate g = {0};
     gate_add(&g, add_actor(graph, count_event, &g, !model_choose(4)));
     pthread_t thread = thread_start(raise_events, &g);
@@ -67,17 +68,17 @@ static void count_events_on(weir_graph *graph, bool abandons) {
     } else {
         run_and_free(graph);
     }
+    expect(weir_runtime_free(runtime) == WEIR_OK);
     weir__thread_join(thread);
 }
 
-void waker_outlives_its_graph(void) { count_events_on(graph_on_pool(1), true); }
+void waker_outlives_its_graph(void) { count_events_on(graph_on_pool(1), NULL, true); }
 
-void port_is_woken_from_outside(void) { count_events_on(graph_on_pool(1), false); }
+void port_is_woken_from_outside(void) { count_events_on(graph_on_pool(1), NULL, false); }
 
 void driven_runtime_is_rung(void) {
     weir_runtime *runtime = weir_runtime_new(&(weir_runtime_options){.kind = WEIR_DRIVEN});
-    count_events_on(weir_graph_new(&(weir_graph_options){.runtime = runtime}), false);
-    expect(weir_runtime_free(runtime) == WEIR_OK);
+    count_events_on(weir_graph_new(&(weir_graph_options){.runtime = runtime}), runtime, false);
 }
 
 static weir_status hop(weir_actor *self, void *turns) {
@@ -94,6 +95,14 @@ void ready_actor_is_stolen(void) {
     weir_actor_new(graph, "raise", raise_flag, &flag);
     if (model_choose(2)) model_await_idle();
     run_and_free(graph);
+}
+
+/* A small group polls its members, and a large one waits for hints. */
+static void put_in_a_group(weir_in *in) {
+    weir_actor *actor = weir_port_actor(in);
+    weir_port *group = weir_group_new(actor, WEIR_FAIR);
+    weir_group_add(group, in);
+    for (int idle = model_choose(3) ? 4 : 0; idle--;) weir_group_add(group, weir_timer_new(actor));
 }
 
 typedef struct straggler {
@@ -116,7 +125,7 @@ void watcher_delivers_a_wake(void) {
     s.out = weir_out_new(weir_actor_new(graph, "hog", put_then_hog, &s), WEIR_TYPE(bool));
     weir_actor *consumer = weir_actor_new(graph, "raise", raise_flag, &s.arrived);
     weir_in *in = weir_in_from(consumer, s.out, 2);
-    if (model_choose(2)) weir_group_add(weir_group_new(consumer, WEIR_FAIR), in);
+    if (model_choose(2)) put_in_a_group(in);
     if (model_choose(2)) model_await_idle();
     run_and_free(graph);
 }
@@ -157,7 +166,7 @@ void rescue_is_no_deadlock(void) {
     weir_graph *graph = graph_on_pool(2);
     s.out = weir_out_new(weir_actor_new(graph, "linger", put_then_linger, &s), &box_type);
     weir_link(s.out, add_consumer(graph, &s, false), 2);
-    weir_group_add(weir_group_new(weir_port_actor(s.in), WEIR_FAIR), s.in);
+    put_in_a_group(s.in);
     run_and_free(graph);
 }
 

@@ -70,3 +70,69 @@ void wake_in_flight_is_no_deadlock(void) {
     weir_waker_free(g.waker);
     weir_graph_free(graph);
 }
+
+static weir_status never_runs(weir_actor *self, void *state) { return WEIR_EFAIL; }
+
+/* A queue is full, and its receiving actor waits for itself. That becomes a deadlock only when a
+ * thread gives up the other handle. */
+void full_queue_is_a_deadlock_once_nobody_can_drain_it(void) {
+    stream s = {.count = 8};
+    weir_sender *sender;
+    weir_receiver *receiver;
+    expect(weir_queue_new(&sender, &receiver, &box_type, 1, NULL) == WEIR_OK);
+    weir_graph *graph = graph_on_pool(1);
+    weir_link_sender(add_producer(graph, &s, !model_choose(4)), sender);
+    weir_actor *stuck = add_actor(graph, never_runs, NULL, false);
+    weir_in_from(stuck, weir_out_new(stuck, &box_type), 1);
+    weir_link_receiver(weir_receiver_retain(receiver), weir_in_new(stuck, &box_type));
+    expect(weir_graph_start(graph) == WEIR_OK);
+    for (unsigned i = model_choose(4); i--;) {
+        dawdle();
+        box item;
+        expect(weir_receive(receiver, &item, WEIR_NEVER) == WEIR_OK);
+        box_open(item);
+    }
+    expect(weir_graph_wait(graph, weir_after(WEIR_US << model_choose(12))) == WEIR_ETIMEOUT);
+    weir_receiver_close(receiver);
+    expect(weir_graph_wait(graph, WEIR_NEVER) == WEIR_EDEADLOCK);
+    weir_graph_free(graph);
+}
+
+typedef struct toll {
+    stream items;
+    weir_port *permit;
+} toll;
+
+static weir_status produce_then_fail(weir_actor *self, void *state) {
+    weir_status status = produce(self, state);
+    return status == WEIR_DONE ? weir_fail(WEIR_EFAIL, "as planned") : status;
+}
+
+static weir_status pay_for_item(weir_actor *self, void *state) {
+    toll *t = state;
+    box item;
+    if (!weir_take(t->items.in, &item)) return WEIR_DONE;
+    weir_permit_take(t->permit);
+    expect(box_open(item) == t->items.taken++);
+    return WEIR_OK;
+}
+
+/* An error waits behind its items for as long as their permits keep coming, and no longer. */
+void error_waits_for_permits_that_come(void) {
+    toll t = {.items.count = 3};
+    weir_semaphore *semaphore = weir_semaphore_new(0, NULL);
+    weir_graph *graph = graph_on_pool(1);
+    t.items.out = weir_out_new(add_actor(graph, produce_then_fail, &t.items, false), &box_type);
+    weir_actor *consumer = add_actor(graph, pay_for_item, &t, !model_choose(4));
+    t.items.in = weir_in_from(consumer, t.items.out, 4);
+    t.permit = weir_permit_new(consumer, semaphore, 1);
+    expect(weir_graph_start(graph) == WEIR_OK);
+    int permits = (int)model_choose(4);
+    for (int i = 0; i < permits; i++) {
+        model_sleep(NULL, weir_after(model_choose(2) * 600 * WEIR_MS + 1));
+        expect(weir_semaphore_release(semaphore, 1) == WEIR_OK);
+    }
+    expect(weir_graph_wait(graph, WEIR_NEVER) == WEIR_EFAIL && t.items.taken == permits);
+    weir_graph_free(graph);
+    weir_semaphore_free(semaphore);
+}
