@@ -136,7 +136,17 @@ static inline void copy_slots(const struct end *end, uint32_t at, unsigned char 
         memcpy(end->lead ? end->items : items + run, end->lead ? items + run : end->items, rest);
 }
 
-size_t weir__end_copy(struct end *end, void *items, size_t wanted, size_t held) {
+/* `word` is as this copier left it on entering. */
+static inline void leave(struct end *end, uint64_t word) {
+    /* Seq_cst: pairs with end_bound(). The last to leave has seen the others' copies. */
+    while (!atomic_cas(&end->word, &word,
+                       end_copiers(word) > 1 ? word - END_COPIER
+                                             : (word & END_SHUT) | head_of(end, word),
+                       SEQ_CST))
+        continue;
+}
+
+static NOINLINE size_t copy_in_general(struct end *end, void *items, size_t wanted, size_t held) {
     uint64_t word = atomic_get(&end->word, RELAXED), entered;
     uint32_t head, bound, count;
     bool looked;
@@ -158,13 +168,23 @@ size_t weir__end_copy(struct end *end, void *items, size_t wanted, size_t held) 
 
     if (looked) atomic_set(&end->bound, bound, RELEASE);
     copy_slots(end, head, items, count);
-    /* Seq_cst: pairs with end_bound(). The last to leave has seen the others' copies. */
-    for (word = entered; !atomic_cas(&end->word, &word,
-                                     end_copiers(word) > 1 ? word - END_COPIER
-                                                           : (word & END_SHUT) | head_of(end, word),
-                                     SEQ_CST);)
-        continue;
+    leave(end, entered);
     return count;
+}
+
+size_t weir__end_copy(struct end *end, void *items, size_t wanted, size_t held) {
+    /* Mostly it is one item within the bound, with no flag, copier or other promise in the way. */
+    uint64_t word = (uint32_t)atomic_get(&end->word, RELAXED);
+    uint64_t entered = word + END_PENDING + END_COPIER;
+    /* Acquire: as in copy_in_general(). */
+    bool simple = wanted == 1 && atomic_get(&end->bound, ACQUIRE) - (uint32_t)word - 1 < end->lap &&
+                  atomic_get(&end->promised, SEQ_CST) <= held;
+    if (!simple || !atomic_cas(&end->word, &word, entered, SEQ_CST))
+        return copy_in_general(end, items, wanted, held);
+    unsigned char *slot = end->items + end_index(end, (uint32_t)word) * (size_t)end->size;
+    copy_run(end->lead ? slot : items, end->lead ? items : slot, end->size);
+    leave(end, entered);
+    return 1;
 }
 
 /* What has just come within bounds is in another core's cache, and item by item, each of its lines
