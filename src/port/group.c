@@ -20,7 +20,8 @@ struct member {
     ATOMIC(bool) hinted; /* it is among the hints or the candidates */
     ATOMIC(bool) ended, ending_listed;
     bool open, moved;
-    struct member *next; /* of the group's */
+    struct member *next;  /* of the group's */
+    struct member *right; /* in a heap of candidates, in which `next_candidate` is the left */
     struct stack_node ending;
 };
 
@@ -68,19 +69,34 @@ void weir__member_ended(weir_port *port) {
     list_ending(member_of(port));
 }
 
+/* In order of priority the candidates are a skew heap, two of which this joins. */
+static struct member *meld(struct member *a, struct member *b) {
+    struct member *root, **place = &root;
+    while (a && b) {
+        struct member *least = a->number < b->number ? a : b;
+        b = least == a ? b : a;
+        a = least->right;
+        least->right = least->next_candidate;
+        *place = least;
+        place = &least->next_candidate;
+    }
+    *place = a ? a : b;
+    return root;
+}
+
 static void add_candidate(struct group *group, struct member *member) {
-    struct member **place = group->first ? &group->last->next_candidate : &group->first;
-    if (group->order == WEIR_PRIORITY && group->first && member->number < group->last->number)
-        for (place = &group->first; (*place)->number < member->number;)
-            place = &(*place)->next_candidate;
-    member->next_candidate = *place;
-    *place = member;
-    if (!member->next_candidate) group->last = member;
+    member->next_candidate = member->right = NULL;
+    if (group->order == WEIR_PRIORITY) {
+        group->first = meld(group->first, member);
+    } else {
+        *(group->first ? &group->last->next_candidate : &group->first) = member;
+        group->last = member;
+    }
 }
 
 static struct member *take_candidate(struct group *group) {
     struct member *member = group->first;
-    group->first = member->next_candidate;
+    group->first = meld(member->next_candidate, member->right);
     return member;
 }
 
