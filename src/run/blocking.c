@@ -40,6 +40,7 @@ static void *work(void *argument) {
             weir__alarms_fire(&worker->timers, now);
             if (now < testifies_at) continue;
             dismiss_witness(blocking->actor);
+            blocking->doubts = false;
             testifies_at = WEIR_NEVER;
         }
     }

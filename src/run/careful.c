@@ -142,12 +142,15 @@ static ALWAYS_INLINE struct burst end_burst(struct worker *worker, weir_actor *a
     for (struct custom *claim = goes_on ? info->claims : NULL; claim; claim = claim->next_claim)
         if (claim->ops->pass_on) release_port(claim->port);
 
-    bool doubts = unlikely(attention_of(actor) & WITNESS) && burst.blocked &&
-                  !weir__witness_stands(actor, burst.blocked);
-    if (info->blocking) {
-        info->blocking->doubts = doubts; /* it sees to that if it stays parked */
-    } else if (doubts) {
-        dismiss_witness(actor);
+    /* Asking may take a look at each member of a group, so a doubt stands until it is acted on. */
+    if (unlikely(attention_of(actor) & WITNESS) && burst.blocked &&
+        !(info->blocking && info->blocking->doubts) &&
+        !weir__witness_stands(actor, burst.blocked)) {
+        if (info->blocking) {
+            info->blocking->doubts = true; /* it sees to that if it stays parked */
+        } else {
+            dismiss_witness(actor);
+        }
     }
     worker->turn = (struct turn){0};
     return burst;
