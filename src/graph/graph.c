@@ -126,9 +126,22 @@ void weir__graph_let_go(weir_graph *graph, uint64_t hold) {
     if (holds == hold) weir__graph_signal(graph, SIGNAL_EMPTY);
 }
 
-bool weir__graph_within(const weir_graph *graph, const weir_graph *root) {
-    while (graph && graph != root) graph = graph->parent;
-    return graph;
+bool weir__graph_within(weir_graph *graph, const weir_graph *root) {
+    const weir_graph *top = graph;
+    while (top && top != root && atomic_get(&top->found_within, RELAXED) != root) top = top->parent;
+    for (; top && graph != top; graph = graph->parent)
+        atomic_set(&graph->found_within, root, RELAXED);
+    return top;
+}
+
+weir_graph *weir__graph_stop_root(weir_graph *graph) {
+    weir_graph *root = graph;
+    while (root->stops_with_parent && signals_of(root->parent) & SIGNAL_STOP) {
+        weir_graph *known = atomic_get(&root->stopped_by, RELAXED);
+        root = known ? known : root->parent;
+    }
+    if (root != graph) atomic_set(&graph->stopped_by, root, RELAXED);
+    return root;
 }
 
 uint64_t weir__next_serial(void) {

@@ -91,6 +91,9 @@ struct weir_graph {
     weir_status result;
     const weir_error *error;
     struct stall stall;
+    /* Shortcuts up a deep family: where the last such search from here has ended. */
+    ATOMIC(const weir_graph *) found_within;
+    ATOMIC(weir_graph *) stopped_by;
 
     /* For building. */
     weir_actor *last_actor;
@@ -146,7 +149,9 @@ void weir__graph_signal(weir_graph *graph, unsigned signals);
 bool weir__graph_hold(weir_graph *graph, uint64_t hold);
 void weir__graph_let_go(weir_graph *graph, uint64_t hold);
 /* Whether a running graph is `root` or descends from it. `root` need not exist any more. */
-bool weir__graph_within(const weir_graph *graph, const weir_graph *root);
+bool weir__graph_within(weir_graph *graph, const weir_graph *root);
+/* The highest graph whose stop has come down to a running graph, which may be that itself. */
+weir_graph *weir__graph_stop_root(weir_graph *graph);
 
 /* A number that no other call in this process returns, and that is not 0. */
 uint64_t weir__next_serial(void);

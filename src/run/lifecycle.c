@@ -86,6 +86,7 @@ static void launch(weir_graph *graph, struct worker *worker) {
 }
 
 static void tell_children(weir_graph *graph, bool cancels) {
+    if (!cancels) weir__graph_stop_root(graph); /* which leaves a shortcut for them */
     weir__mutex_lock(&graph->mutex);
     for (struct list_node *node = graph->children; node; node = node->next) {
         weir_graph *child = container_of(node, weir_graph, sibling);

@@ -146,7 +146,7 @@ static weir_status check_call(const struct side *side, size_t size, weir_time de
 }
 
 /* The graph in whose turn, finish or done callback this thread is, if any. */
-static const weir_graph *current_graph(void) {
+static weir_graph *current_graph(void) {
     const struct worker *worker = this_thread()->worker;
     const weir_actor *actor = current_actor();
     return actor ? graph_of(actor) : worker ? worker->reporting : NULL;

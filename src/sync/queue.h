@@ -81,7 +81,7 @@ static inline struct side *side_of(const struct end *end) { return (struct side 
 /* The END_ value, once no item is left and none can come back. Otherwise 0. */
 unsigned weir__queue_ending(const struct queue *queue);
 /* Whether a port or turn of `graph`, which may be NULL, can no longer send. */
-static inline bool queue_refuses(const struct queue *queue, const weir_graph *graph) {
+static inline bool queue_refuses(const struct queue *queue, weir_graph *graph) {
     const weir_graph *guard = atomic_get(&queue->guard, SEQ_CST);
     return atomic_get(&queue->ending, SEQ_CST) || (guard && !weir__graph_within(graph, guard));
 }

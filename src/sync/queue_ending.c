@@ -223,8 +223,7 @@ void weir__receiver_port_fail(struct queue_port *port) {
 /* ---- A stop ---- */
 
 void weir__receiver_port_stop(struct queue_port *port) {
-    weir_graph *root = graph_at(port);
-    while (root->stops_with_parent && signals_of(root->parent) & SIGNAL_STOP) root = root->parent;
+    weir_graph *root = weir__graph_stop_root(graph_at(port));
     struct queue *queue = lock_queue(port);
     if (++queue->stopping_ports < atomic_get(&port->side->handles, RELAXED)) {
         /* It leaves the queue to the other receivers. */
