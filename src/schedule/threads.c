@@ -79,7 +79,8 @@ void weir__threads_offer(struct worker *worker) {
     if (atomic_get(&runtime->active, RELAXED) == runtime->worker_count &&
         !atomic_get(&runtime->searching, RELAXED))
         return;
-    atomic_set(&runtime->offer, worker, RELAXED);
+    /* Every slow turn comes by here, so this line is written only as often as offers are taken. */
+    if (!atomic_get(&runtime->offer, RELAXED)) atomic_set(&runtime->offer, worker, RELAXED);
     call_any(runtime, atomic_get(&worker->ticked_at, RELAXED));
 }
 
