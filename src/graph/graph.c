@@ -144,7 +144,14 @@ weir_graph *weir__graph_stop_root(weir_graph *graph) {
     return root;
 }
 
-uint64_t weir__next_serial(void) {
+uint64_t weir__next_rank(void) {
     static ATOMIC(uint64_t) last;
     return atomic_add(&last, 1, RELAXED) + 1;
+}
+
+uint64_t weir__next_serial(void) {
+    enum { RUN = 4096 }; /* that a thread takes at a time, so that it seldom writes the counter */
+    uint64_t *next = &this_thread()->serial;
+    if (*next % RUN == 0) *next = weir__next_rank() * RUN;
+    return (*next)++;
 }

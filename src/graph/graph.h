@@ -153,6 +153,8 @@ bool weir__graph_within(weir_graph *graph, const weir_graph *root);
 /* The highest graph whose stop has come down to a running graph, which may be that itself. */
 weir_graph *weir__graph_stop_root(weir_graph *graph);
 
+/* A number above 0 and above all that it has returned before. All threads share its counter. */
+uint64_t weir__next_rank(void);
 /* A number that no other call in this process returns, and that is not 0. */
 uint64_t weir__next_serial(void);
 

@@ -53,6 +53,7 @@ struct local {
     struct worker *worker;    /* the one that this thread is, if any */
     weir_time spin_debt;      /* see spin.c */
     weir_time crowded_until;  /* likewise */
+    uint64_t serial;          /* the next of weir__next_serial() */
     const void *error_author; /* who may still capture `error` */
     weir_error error;
 };

@@ -58,7 +58,7 @@ weir_semaphore *weir_semaphore_new(size_t permits, const weir_semaphore_options 
     atomic_set(&semaphore->handles, 1, RELAXED);
     semaphore->waiters.grant = grant;
     semaphore->limit = limit;
-    semaphore->rank = weir__next_serial();
+    semaphore->rank = weir__next_rank();
     return semaphore;
 }
 
