@@ -207,6 +207,18 @@ static void commit_that_fails_after_a_cut_is_the_result(void **state) {
     assert_contains(weir_graph_message(*state), "commit refused");
 }
 
+static void failed_commit_does_not_wait_for_ever_for_another_error(void **state) {
+    probe *broken =
+        probe_new_with(*state, fail_at_once, (weir_actor_options){.finish_only_frees = true});
+    weir_out *streams[] = {silence(*state), weir_out_new(broken->actor, INT)};
+    test_collect(weir_concat(*state, streams, 2, NULL));
+    weir_out *stream = test_source(*state, INT, -1, WEIR_DONE);
+    stream = weir_map(stream, INT, copy, NULL, OPTIONS(.finish = refuse_commit));
+    test_collect(weir_take_first(late(stream), 3, NULL));
+    assert_ok(weir_graph_start(*state));
+    assert_status(weir_graph_wait(*state, PATIENCE), WEIR_EFAIL);
+}
+
 static void finish_that_returns_its_outcome_has_not_failed(void **state) {
     weir_out *stream = test_source(*state, INT, -1, WEIR_DONE);
     stream = weir_map(stream, INT, copy, NULL, OPTIONS(.finish = pass_outcome));
@@ -337,6 +349,7 @@ int main(void) {
         SIM_TEST(error_waits_a_second_behind_a_permit_that_does_not_come),
         SIM_TEST(error_waits_behind_any_other_outside_wait),
         BOTH_TEST(commit_that_fails_after_a_cut_is_the_result),
+        SIM_TEST(failed_commit_does_not_wait_for_ever_for_another_error),
         BOTH_TEST(finish_that_returns_its_outcome_has_not_failed),
         SIM_TEST(stream_that_the_result_has_broken_off_cannot_be_recovered),
         BOTH_TEST(dead_letters_end_cleanly_after_a_cut),

@@ -33,6 +33,13 @@ static unsigned make_result(weir_graph *graph, struct fault *fault) {
     return SIGNAL_RESULT;
 }
 
+/* Returns the signal that is due if there is an overdue error. */
+static unsigned make_overdue_result(weir_graph *graph) {
+    if (!graph->overdue) return 0;
+    graph->overdue->late = false;
+    return make_result(graph, graph->overdue);
+}
+
 static void add_copy(weir_graph *graph, struct fault *fault) {
     if (!fault->copies++) tally(&graph->undecided, 1);
     graph->errors_rest = false;
@@ -116,10 +123,11 @@ void weir__fault_drop(weir_graph *graph, struct fault *fault) {
     }
     /* An error that is still on its way may well be the cause of the one that is overdue. */
     if (!atomic_get(&graph->undecided, RELAXED)) {
-        if (graph->overdue) graph->overdue->late = false;
-        if (graph->overdue) signals = make_result(graph, graph->overdue);
+        signals = make_overdue_result(graph);
         if (graph->settling_awaited) signals |= SIGNAL_SETTLED;
         graph->settling_awaited = false;
+    } else if (graph->overdue == fault) {
+        signals = SIGNAL_SUSPECT;
     }
     unlock_and_signal(graph, signals);
 }
@@ -172,18 +180,24 @@ bool weir__faults_pending(weir_graph *graph) {
 bool weir__faults_awaited(weir_graph *graph) {
     if (!atomic_get(&graph->undecided, RELAXED)) return false;
     weir__mutex_lock(&graph->mutex);
-    bool awaited = graph->settling_awaited;
+    bool awaited = graph->settling_awaited || graph->overdue;
     unlock_and_signal(graph, 0);
     return awaited;
 }
 
-bool weir__faults_at_rest(weir_graph *graph) {
+bool weir__faults_release_actors(weir_graph *graph) {
     weir__mutex_lock(&graph->mutex);
     bool awaited = graph->settling_awaited;
     graph->errors_rest |= awaited;
     graph->settling_awaited = false;
     unlock_and_signal(graph, awaited ? SIGNAL_SETTLED | SIGNAL_SUSPECT : 0);
     return awaited;
+}
+
+void weir__faults_stop_waiting(weir_graph *graph) {
+    if (weir__faults_release_actors(graph)) return;
+    weir__mutex_lock(&graph->mutex);
+    unlock_and_signal(graph, make_overdue_result(graph) | SIGNAL_SUSPECT);
 }
 
 /* An actor that has caught the result, or cut it off while another copy went on to a sink, would

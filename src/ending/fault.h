@@ -24,10 +24,12 @@ void weir__fault_inherit(weir_graph *graph, const weir_error *error);
 /* Whether an error is on its way, or is the result and has yet to take effect. If so, the graph's
  * actors are alerted when that is over. */
 bool weir__faults_pending(weir_graph *graph);
-/* Whether any actor waits for that. */
-bool weir__faults_awaited(weir_graph *graph);
 /* Ends those waits until an error next moves, and returns whether there were any. */
-bool weir__faults_at_rest(weir_graph *graph);
+bool weir__faults_release_actors(weir_graph *graph);
+/* Whether such an actor, or an overdue error, waits for the errors that are on their way. */
+bool weir__faults_awaited(weir_graph *graph);
+/* Releases the actors, or if there are none, makes the overdue error the result. */
+void weir__faults_stop_waiting(weir_graph *graph);
 
 /* For a link that has been closed with an error in it. */
 void weir__fault_cut_off(weir_port *in);

@@ -254,15 +254,15 @@ static bool errors_are_held_up(weir_graph *graph, struct worker *worker) {
     return confirm(&survey, atomic_get(&graph->stall.survey, SEQ_CST) == &survey);
 }
 
-/* An unwanted actor keeps its other outputs open while errors are on their way. If one of those
- * waits for an item, that may depend on these very outputs, by a way that nobody can follow. So
- * this looks for such an error once in each PATIENCE. Returns whether it has ended the actors'
- * wait. */
-static bool release_unwanted(weir_graph *graph, struct worker *worker) {
+/* An unwanted actor keeps its other outputs open while errors are on their way, and an overdue
+ * error gives way to them. But one of them may wait for an item that never comes, or that depends
+ * on these very outputs. So this looks for such an error once in each PATIENCE, and says if it
+ * found one. */
+static bool errors_are_awaited_in_vain(weir_graph *graph, struct worker *worker) {
     weir_time now = atomic_get(&worker->ticked_at, RELAXED), due = graph->stall.errors_due;
     graph->stall.errors_due = 0;
     if (!weir__faults_awaited(graph)) return false;
-    if (due && now >= due && weir__error_awaits_item(graph)) return weir__faults_at_rest(graph);
+    if (due && now >= due && weir__error_awaits_item(graph)) return true;
     check_at(graph, worker, graph->stall.errors_due = now < due ? due : now + PATIENCE);
     return false;
 }
@@ -299,7 +299,7 @@ static void check_whole_graph(weir_graph *graph, struct worker *worker, unsigned
     if (signals & SIGNAL_FAILED) {
         weir__graph_signal(graph, SIGNAL_ABORT);
     } else if (atomic_get(&graph->undecided, RELAXED)) {
-        if (!weir__faults_at_rest(graph)) weir__faults_give_up(graph);
+        if (!weir__faults_release_actors(graph)) weir__faults_give_up(graph);
     } else if (signals & SIGNAL_STOP && weir__end_idle_cycle(survey.stuck)) {
         weir__graph_signal(graph, SIGNAL_SUSPECT);
     } else {
@@ -322,7 +322,10 @@ void weir__stall_check(weir_graph *graph, struct worker *worker) {
             weir__faults_give_up(graph);
             return;
         }
-        if (release_unwanted(graph, worker)) return;
+        if (errors_are_awaited_in_vain(graph, worker)) {
+            weir__faults_stop_waiting(graph);
+            return;
+        }
         if (atomic_get(&graph->stall.open_queues, RELAXED)) end_queues_if_idle(graph, worker);
     }
     check_whole_graph(graph, worker, signals);

@@ -56,7 +56,7 @@ struct stall {
     struct alarm check, patience;
     weir_actor *resume_at;
     weir_time idle_since;         /* of its family, plus 1, or 0 */
-    weir_time errors_due;         /* when to look at the errors that actors wait for, or 0 */
+    weir_time errors_due;         /* when to look at the errors that are waited for, or 0 */
     ATOMIC(const void *) survey;  /* the last to have marked its actors */
     ATOMIC(size_t) open_queues;   /* whose ending its stop has yet to bring about */
     ATOMIC(bool) concerns_parent; /* whose search wants to hear of the next change */
@@ -110,7 +110,8 @@ struct weir_graph {
     weir_actor **scratch;           /* room for all its actors, once an error has needed it */
     ATOMIC(struct fault *) failure; /* the error that is its result */
     ATOMIC(size_t) undecided;       /* how many errors are on their way */
-    bool settling_awaited, errors_rest;
+    bool settling_awaited;
+    bool errors_rest;      /* no actor is to wait for them until one moves */
     struct fault *overdue; /* one that becomes the result when those have been decided */
     struct fault *last_fault;
     struct fault first_fault; /* so that the first error needs no memory. It is not zeroed */
