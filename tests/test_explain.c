@@ -173,6 +173,91 @@ static void watchdog_needs_a_limit(void **state) {
     assert_run(*state, WEIR_EINVAL);
 }
 
+/* ---- A blocking actor's waits inside its turn ---- */
+
+/* Has a blocking actor make the call, which must then show as `wait`, and end with a cancel. */
+static void assert_wait_shows(weir_graph *graph, weir_turn_fn *call, void *object,
+                              const char *wait) {
+    weir_actor_new_with(
+        graph,
+        &(weir_actor_options){.name = "caller", .turn = call, .state = object, .blocking = true});
+    assert_ok(weir_graph_start(graph));
+    assert_contains(printed_once(weir_explain, graph, "\"caller\" waits in its turn for "), wait);
+    weir_graph_cancel(graph);
+    assert_status(weir_graph_wait(graph, WEIR_NEVER), WEIR_CANCELLED);
+}
+
+static weir_status acquire_permit(weir_actor *self, void *semaphore) {
+    return weir_semaphore_acquire(semaphore, 1, WEIR_NEVER);
+}
+
+static void blocking_wait_names_its_semaphore(void **state) {
+    weir_semaphore *db = weir_semaphore_new(0, &(weir_semaphore_options){.name = "db"});
+    assert_wait_shows(*state, acquire_permit, db, "a permit of \"db\" (0 free; never released)");
+    weir_semaphore_free(db);
+}
+
+static weir_status acquire_buffer(weir_actor *self, void *pool) {
+    weir_bytes buffer;
+    return weir_pool_acquire(pool, &buffer, 1, WEIR_NEVER);
+}
+
+static void blocking_wait_names_its_pool(void **state) {
+    weir_pool *pool = weir_pool_new(1, 64, &(weir_pool_options){.name = "pages"});
+    weir_bytes only;
+    assert_ok(weir_pool_try_acquire(pool, &only, 1));
+    assert_wait_shows(*state, acquire_buffer, pool, "a buffer of \"pages\" (0 free; ");
+    weir_bytes_release(&only);
+    weir_pool_free(pool);
+}
+
+static weir_status receive_item(weir_actor *self, void *receiver) {
+    int item;
+    return weir_receive(receiver, &item, WEIR_NEVER);
+}
+
+static weir_status send_item(weir_actor *self, void *sender) {
+    return weir_send(sender, &(int){0}, WEIR_NEVER);
+}
+
+static void blocking_wait_names_either_end_of_its_queue(void **state) {
+    weir_sender *sender;
+    weir_receiver *receiver;
+    assert_ok(weir_queue_new(&sender, &receiver, WEIR_TYPE(int), 2,
+                             &(weir_queue_options){.name = "jobs"}));
+    assert_wait_shows(*state, receive_item, receiver, "an item from queue \"jobs\" (0 of 2 full)");
+    weir_graph *other = weir_graph_new(NULL);
+    assert_wait_shows(other, send_item, sender, "room in queue \"jobs\" (2 of 2 full)");
+    weir_graph_free(other);
+    weir_sender_close(sender);
+    weir_receiver_close(receiver);
+}
+
+static weir_status await_future(weir_actor *self, void *future) {
+    return weir_future_wait(future, WEIR_NEVER);
+}
+
+static void blocking_wait_names_its_promise(void **state) {
+    weir_promise *promise;
+    weir_future *future;
+    assert_ok(weir_promise_new(&promise, &future, NULL, &(weir_promise_options){.name = "total"}));
+    assert_wait_shows(*state, await_future, future, "the result of \"total\"");
+    weir_promise_free(promise);
+    weir_future_free(future);
+}
+
+static weir_status await_graph(weir_actor *self, void *graph) {
+    return weir_graph_wait(graph, WEIR_NEVER);
+}
+
+static void blocking_wait_names_its_graph(void **state) {
+    weir_graph *other = weir_graph_new(&(weir_graph_options){.name = "import"});
+    test_collect(leaky_gate_new(ints(other, -1), "gate", 0));
+    assert_ok(weir_graph_start(other));
+    assert_wait_shows(*state, await_graph, other, "the result of graph \"import\"");
+    weir_graph_free(other);
+}
+
 #define STAGE_TEST(test) cmocka_unit_test_setup_teardown(test, set_stage, test_teardown)
 
 int main(void) {
@@ -188,6 +273,11 @@ int main(void) {
         STAGE_TEST(watchdog_names_a_turn_that_holds_a_worker),
         STAGE_TEST(watchdog_notices_the_last_item_stuck_in_a_lane),
         STAGE_TEST(watchdog_needs_a_limit),
+        POOL_TEST(blocking_wait_names_its_semaphore),
+        POOL_TEST(blocking_wait_names_its_pool),
+        POOL_TEST(blocking_wait_names_either_end_of_its_queue),
+        POOL_TEST(blocking_wait_names_its_promise),
+        POOL_TEST(blocking_wait_names_its_graph),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

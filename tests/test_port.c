@@ -176,6 +176,200 @@ static void wake_at_replaces_the_earlier_request(void **state) {
     assert_true(p->notes[0] >= opens);
 }
 
+/* ---- The waker ---- */
+
+static void waker_wakes_its_port_through_any_handle(void **state) {
+    probe *p = listener_new(*state, answer);
+    weir_waker *first = weir_waker_new(p->port), *second = weir_waker_retain(first);
+    weir_waker_free(first);
+    start_and_settle(*state);
+    ((bell *)p->context)->rings = 1;
+    settle(*state);
+    assert_int_equal(p->turns, 0);
+    weir_waker_wake(second);
+    settle(*state);
+    assert_int_equal(p->turns, 1);
+    weir_waker_free(second);
+}
+
+static void waker_outlives_its_graph_and_runtime(void **state) {
+    for (int started = 0; started < 2; started++) {
+        test_heap heap;
+        weir_runtime *runtime = test_pool(test_heap_init(&heap));
+        weir_graph *g = weir_graph_new(&(weir_graph_options){.runtime = runtime});
+        weir_waker *waker = weir_waker_new(stalled(probe_new(g, "probe", do_nothing))->port2);
+        if (started) assert_ok(weir_graph_start(g));
+        assert_ok(weir_graph_free(g));
+        assert_ok(weir_runtime_free(runtime));
+        weir_waker_wake(waker);
+        assert_true(heap.bytes > 0);
+        weir_waker_free(waker);
+        assert_int_equal(heap.bytes, 0);
+    }
+}
+
+static atomic_bool graph_is_freed;
+
+static weir_status wake_until_freed(void *waker) {
+    while (!graph_is_freed) weir_waker_wake(waker);
+    weir_waker_wake(waker);
+    weir_waker_free(waker);
+    return WEIR_OK;
+}
+
+static void waker_may_race_with_the_freeing_of_its_graph(void **state) {
+    for (int round = 0; round < 30; round++) {
+        weir_graph *g = sibling_of(*state);
+        const probe *p =
+            stalled(probe_new_with(g, do_nothing, (weir_actor_options){.blocking = round % 2}));
+        caller thread;
+        graph_is_freed = false;
+        caller_start(&thread, wake_until_freed, weir_waker_new(p->port2));
+        assert_ok(weir_graph_start(g));
+        while (!thread.id) sched_yield();
+        assert_ok(weir_graph_free(g));
+        graph_is_freed = true;
+        caller_join(&thread);
+    }
+}
+
+static void null_waker_is_accepted(void **state) {
+    assert_null(weir_waker_new(NULL));
+    weir_waker_wake(NULL);
+    weir_waker_free(NULL);
+}
+
+/* ---- Claims ---- */
+
+/* A token that one port at a time can hold. */
+typedef struct token {
+    weir_port *holder;
+    weir_status refusal; /* what `claim` answers while this is not WEIR_OK */
+    int claims;
+    bool claiming, helpless;
+} token;
+
+static weir_status always_ready(weir_port *port, void *state) { return WEIR_OK; }
+
+static weir_status claim_token(weir_port *port, void *state) {
+    token *t = state;
+    t->claims++;
+    t->claiming = true;
+    if (t->refusal == WEIR_OK) t->holder = port;
+    return t->refusal == WEIR_ECLOSED ? weir_fail(t->refusal, "the token is lost") : t->refusal;
+}
+
+static void give_token_back(weir_port *port, void *state) {
+    token *t = state;
+    t->holder = NULL;
+    t->claiming = false;
+}
+
+static bool token_can_come(weir_port *port, void *state) { return !((token *)state)->helpless; }
+
+static const weir_port_kind token_kind = {.name = "token",
+                                          .ready = always_ready,
+                                          .claim = claim_token,
+                                          .give_back = give_token_back,
+                                          .can_help = token_can_come};
+
+static weir_status note_holding(probe *p) {
+    note(p, ((token *)p->context)->holder == p->port);
+    return p->in ? note_items(p) : WEIR_DONE;
+}
+
+static token *add_token(probe *p, weir_status refusal) {
+    token *t = p->context = weir_graph_alloc(weir_actor_graph(p->actor), sizeof *t);
+    t->refusal = refusal;
+    p->port = weir_port_new(p->actor, &token_kind, t);
+    return t;
+}
+
+static void claim_is_made_last_and_held_only_for_the_turn(void **state) {
+    probe *p = probe_new(*state, "probe", note_holding);
+    const token *t = add_token(p, WEIR_OK);
+    weir_sender *sender = feed(p->in = weir_in_new(p->actor, INT));
+    start_and_settle(*state);
+    assert_int_equal(t->claims, 0);
+    assert_ok(weir_try_send(sender, &(int){7}));
+    settle(*state);
+    assert_notes(p, true, 7);
+    assert_null(t->holder);
+    weir_sender_close(sender);
+}
+
+static void claim_is_not_made_before_permits_are_held(void **state) {
+    probe *p = probe_new(*state, "probe", note_holding);
+    const token *t = add_token(p, WEIR_OK);
+    weir_semaphore *semaphore = weir_semaphore_new(0, NULL);
+    weir_permit_new(p->actor, semaphore, 1);
+    start_and_settle(*state);
+    assert_int_equal(t->claims, 0);
+    assert_ok(weir_semaphore_release(semaphore, 1));
+    assert_result(*state, WEIR_OK);
+    assert_notes(p, true);
+    weir_semaphore_free(semaphore);
+}
+
+static void claim_that_waits_is_asked_again_after_a_wake(void **state) {
+    probe *p = probe_new(*state, "probe", note_holding);
+    token *t = add_token(p, WEIR_EAGAIN);
+    start_and_settle(*state);
+    assert_true(t->claiming && !p->turns);
+    t->refusal = WEIR_OK;
+    weir_port_wake(p->port);
+    assert_result(*state, WEIR_OK);
+    assert_notes(p, true);
+    assert_false(t->claiming);
+}
+
+static void claim_is_given_back_when_a_later_one_has_to_wait(void **state) {
+    probe *p = probe_new(*state, "probe", note_holding);
+    const token *first = add_token(p, WEIR_OK), *second = add_token(p, WEIR_EAGAIN);
+    start_and_settle(*state);
+    assert_true(first->claims && second->claiming);
+    assert_null(first->holder);
+}
+
+static void cancel_ends_the_wait_for_a_claim(void **state) {
+    const token *t = add_token(probe_new(*state, "probe", note_holding), WEIR_EAGAIN);
+    start_and_settle(*state);
+    assert_true(t->claiming);
+    weir_graph_cancel(*state);
+    assert_result(*state, WEIR_CANCELLED);
+    assert_false(t->claiming);
+}
+
+static void error_from_a_claim_fails_the_actor(void **state) {
+    const token *t = add_token(probe_new(*state, "probe", note_holding), WEIR_ECLOSED);
+    assert_run(*state, WEIR_ECLOSED);
+    assert_contains(weir_graph_message(*state), "the token is lost");
+    assert_false(t->claiming);
+}
+
+static void member_claims_as_the_pick_of_its_group(void **state) {
+    probe *p = probe_new(*state, "probe", note_holding);
+    p->group = weir_group_new(p->actor, WEIR_PRIORITY);
+    const token *refused = add_token(p, WEIR_EAGAIN);
+    weir_group_add(p->group, p->port);
+    const token *picked = add_token(p, WEIR_OK);
+    weir_group_add(p->group, p->port);
+    assert_run(*state, WEIR_OK);
+    assert_notes(p, true);
+    assert_true(refused->claims && !refused->claiming && !picked->claiming);
+}
+
+static void wait_is_a_deadlock_once_no_help_can_come(void **state) {
+    probe *p = probe_new(*state, "waiter", note_holding);
+    token *t = add_token(p, WEIR_EAGAIN);
+    start_and_settle(*state);
+    assert_running(*state);
+    t->helpless = true;
+    weir_port_wake(p->port);
+    assert_result(*state, WEIR_EDEADLOCK);
+    assert_contains(weir_graph_message(*state), "\"waiter\" waits on token");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SIM_TEST(turn_comes_only_when_the_port_says_so),
@@ -187,6 +381,18 @@ int main(void) {
         SIM_TEST(state_is_given_only_to_its_own_kind),
         SIM_TEST(port_can_be_a_member_of_a_group),
         BOTH_TEST(wake_at_replaces_the_earlier_request),
+        SIM_TEST(waker_wakes_its_port_through_any_handle),
+        cmocka_unit_test(waker_outlives_its_graph_and_runtime),
+        POOL_TEST(waker_may_race_with_the_freeing_of_its_graph),
+        cmocka_unit_test(null_waker_is_accepted),
+        SIM_TEST(claim_is_made_last_and_held_only_for_the_turn),
+        SIM_TEST(claim_is_not_made_before_permits_are_held),
+        SIM_TEST(claim_that_waits_is_asked_again_after_a_wake),
+        SIM_TEST(claim_is_given_back_when_a_later_one_has_to_wait),
+        SIM_TEST(cancel_ends_the_wait_for_a_claim),
+        BOTH_TEST(error_from_a_claim_fails_the_actor),
+        BOTH_TEST(member_claims_as_the_pick_of_its_group),
+        SIM_TEST(wait_is_a_deadlock_once_no_help_can_come),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
