@@ -2,53 +2,68 @@
  * its value has changed. Here it shows the progress of a computation that never waits for it. */
 #include "arguments.h"
 
-#include <pthread.h>
+#include <stdatomic.h>
 #include <weir/port.h>
 #include <weir/weir.h>
 
 static const char usage[] = "usage: weir-custom-port [LAST]\n"
                             "Counts the primes up to LAST (10000000), showing its progress.\n";
 
+enum { NONE = -1 };
+
 typedef struct gauge {
-    pthread_mutex_t lock;
-    weir_port *port; /* NULL once its actor has ended */
-    long value;
-    bool changed;
+    atomic_long latest; /* NONE once it has been claimed */
+    atomic_bool closed;
+    long claimed; /* only the port's callbacks and the turn use it */
+    weir_waker *waker;
 } gauge;
 
 static weir_status gauge_ready(weir_port *port, void *state) {
     gauge *g = state;
-    pthread_mutex_lock(&g->lock);
-    bool changed = g->changed;
-    pthread_mutex_unlock(&g->lock);
-    return changed ? WEIR_OK : WEIR_EAGAIN;
+    return g->claimed != NONE || g->latest != NONE ? WEIR_OK : WEIR_EAGAIN;
 }
 
-static void gauge_detach(weir_port *port, void *state) {
+/* Sets the value aside for the turn, so that a newer one counts as a change again. */
+static weir_status gauge_claim(weir_port *port, void *state) {
     gauge *g = state;
-    pthread_mutex_lock(&g->lock);
-    g->port = NULL;
-    pthread_mutex_unlock(&g->lock);
+    if (g->claimed == NONE) g->claimed = atomic_exchange(&g->latest, NONE);
+    return g->claimed != NONE ? WEIR_OK : WEIR_EAGAIN;
 }
 
-static const weir_port_kind gauge_kind = {
-    .name = "gauge", .ready = gauge_ready, .detach = gauge_detach};
+/* A value that no turn has read is the latest again, unless a newer one has come. */
+static void gauge_give_back(weir_port *port, void *state) {
+    gauge *g = state;
+    atomic_compare_exchange_strong(&g->latest, &(long){NONE}, g->claimed);
+    g->claimed = NONE;
+}
 
-/* From any thread. Waking under the lock keeps the wake from racing with gauge_detach(). */
+/* In this order, since the last value is set before the gauge is closed. */
+static bool gauge_can_help(weir_port *port, void *state) {
+    gauge *g = state;
+    return !g->closed || g->latest != NONE;
+}
+
+static const weir_port_kind gauge_kind = {.name = "gauge",
+                                          .ready = gauge_ready,
+                                          .claim = gauge_claim,
+                                          .give_back = gauge_give_back,
+                                          .can_help = gauge_can_help};
+
+/* These two are for the thread that sets it, and are safe even after the graph has been freed. */
 static void gauge_set(gauge *g, long value) {
-    pthread_mutex_lock(&g->lock);
-    if (g->port && !g->changed) weir_port_wake(g->port);
-    g->value = value;
-    g->changed = true;
-    pthread_mutex_unlock(&g->lock);
+    if (atomic_exchange(&g->latest, value) == NONE) weir_waker_wake(g->waker);
+}
+
+static void gauge_close(gauge *g) {
+    g->closed = true;
+    weir_waker_wake(g->waker);
+    weir_waker_free(g->waker);
 }
 
 /* In the actor's turn. */
 static long gauge_read(gauge *g) {
-    pthread_mutex_lock(&g->lock);
-    long value = g->value;
-    g->changed = false;
-    pthread_mutex_unlock(&g->lock);
+    long value = g->claimed;
+    g->claimed = NONE;
     return value;
 }
 
@@ -82,20 +97,19 @@ int main(int argc, char **argv) {
     long last = 10000000;
     read_arguments(argc, argv, usage, (argument[]){{&last, 1, 1000000000}, {0}});
 
-    display d = {.percent.lock = PTHREAD_MUTEX_INITIALIZER};
+    display d = {.percent = {.latest = NONE, .claimed = NONE}};
     weir_graph *g = weir_graph_new(NULL);
     weir_actor *actor = weir_actor_new_with(
         g, &(weir_actor_options){.name = "show", .turn = show, .state = &d, .blocking = true});
-    d.percent.port = weir_port_new(actor, &gauge_kind, &d.percent);
+    d.percent.waker = weir_waker_new(weir_port_new(actor, &gauge_kind, &d.percent));
     d.pause = weir_timer_new(actor);
     weir_timer_after(d.pause, 0);
 
     weir_status status = weir_graph_start(g);
-    if (status == WEIR_OK) {
-        long primes = count_primes(last, &d.percent);
-        status = weir_graph_wait(g, WEIR_NEVER);
-        printf("%ld primes\n", primes);
-    }
+    long primes = status == WEIR_OK ? count_primes(last, &d.percent) : 0;
+    gauge_close(&d.percent);
+    if (status == WEIR_OK) status = weir_graph_wait(g, WEIR_NEVER);
+    if (status == WEIR_OK) printf("%ld primes\n", primes);
     if (status != WEIR_OK) fprintf(stderr, "weir-custom-port: %s\n", weir_graph_message(g));
     weir_graph_free(g);
     return status != WEIR_OK;
