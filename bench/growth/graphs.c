@@ -1,5 +1,5 @@
 /* Shapes of many children, of deep nesting, and of large graphs that are stopped or explained. */
-#include "shapes.h"
+#include "parts.h"
 
 #include <errno.h>
 
@@ -63,8 +63,6 @@ static void send_and_wait(family *f, weir_graph *child) {
     weir_link_sender(weir_range(child, 0, 1, NULL), weir_sender_retain(f->sender));
     weir_link_sender(silent_source(child), weir_sender_retain(f->sender));
 }
-
-static void close_sender(void *sender) { weir_sender_close(sender); }
 
 static void wait_for_a_queue(family *f, weir_graph *child) {
     (void)f;

@@ -1,5 +1,5 @@
 /* Shapes of one actor with many ports. */
-#include "shapes.h"
+#include "parts.h"
 
 static const weir_operator_options small = {.capacity = 2};
 

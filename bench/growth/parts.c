@@ -1,5 +1,5 @@
 /* What the shapes are made of, and how they are run. */
-#include "shapes.h"
+#include "parts.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,6 +28,8 @@ void close_queue(queue q) {
     weir_sender_close(q.sender);
     weir_receiver_close(q.receiver);
 }
+
+void close_sender(void *sender) { weir_sender_close(sender); }
 
 weir_graph *child_of(weir_graph *parent, weir_graph_options options) {
     options.parent = parent;

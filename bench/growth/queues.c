@@ -1,5 +1,5 @@
 /* Shapes of many waiters on one queue, semaphore or promise, and of many queues. */
-#include "shapes.h"
+#include "parts.h"
 
 enum { ROOM = 16, EACH = 4 };
 
@@ -114,8 +114,6 @@ static weir_status stopped_callers(weir_graph *graph, size_t n) {
 }
 
 /* ---- Many queues, whose senders stay open ---- */
-
-static void close_sender(void *sender) { weir_sender_close(sender); }
 
 static weir_receiver *open_queue(weir_graph *graph, weir_out *stream) {
     queue q = queue_of(NUMBER, 1);

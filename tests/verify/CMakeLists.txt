@@ -4,6 +4,10 @@ add_library(weir-loads STATIC plan.c play.c judge.c programs.c)
 target_link_libraries(weir-loads PUBLIC test-support)
 weir_add_tests(. test weir-loads)
 target_link_options(test_resources PRIVATE LINKER:--wrap=pthread_create,--wrap=pthread_join)
+set(growth ${PROJECT_SOURCE_DIR}/bench/growth)
+target_sources(test_scale PRIVATE
+               ${growth}/parts.c ${growth}/queues.c ${growth}/groups.c ${growth}/graphs.c)
+target_include_directories(test_scale PRIVATE ${growth})
 set_tests_properties(test_resources test_scale PROPERTIES LABELS slow)
 
 add_executable(weir-soak soak.c)

@@ -1,5 +1,6 @@
 /* Graphs so large that work which grew with the square of their size would take billions of
  * steps. The simulated ones run on a stack too small for a frame for each actor. */
+#include "shapes.h"
 #include "support.h"
 
 #include <pthread.h>
@@ -36,18 +37,34 @@ static weir_out *add_chain(weir_graph *graph, weir_out *out, int length) {
     return out;
 }
 
-static void *run(void *graph) { return (void *)(intptr_t)weir_graph_run(graph); }
+typedef struct job {
+    weir_status (*run)(weir_graph *graph, size_t size);
+    weir_graph *graph;
+    weir_error error;
+} job;
 
-static weir_status run_on_a_small_stack(weir_graph *graph) {
+static void *do_job(void *argument) {
+    job *j = argument;
+    weir_status status = j->run(j->graph, SIZE);
+    if (status != WEIR_OK) weir_error_capture(&j->error, status);
+    return NULL;
+}
+
+static weir_status on_a_small_stack(job j) {
     pthread_attr_t attributes;
     pthread_t thread;
-    void *result;
     assert_int_equal(pthread_attr_init(&attributes), 0);
     assert_int_equal(pthread_attr_setstacksize(&attributes, STACK), 0);
-    assert_int_equal(pthread_create(&thread, &attributes, run, graph), 0);
-    assert_int_equal(pthread_join(thread, &result), 0);
+    assert_int_equal(pthread_create(&thread, &attributes, do_job, &j), 0);
+    assert_int_equal(pthread_join(thread, NULL), 0);
     pthread_attr_destroy(&attributes);
-    return (weir_status)(intptr_t)result;
+    return j.error.status == WEIR_OK ? WEIR_OK : weir_fail_with(&j.error);
+}
+
+static weir_status run_as_built(weir_graph *graph, size_t size) { return weir_graph_run(graph); }
+
+static weir_status run_on_a_small_stack(weir_graph *graph) {
+    return on_a_small_stack((job){.run = run_as_built, .graph = graph});
 }
 
 static test_sink *long_chain(weir_graph *graph, int items, weir_status ending) {
@@ -170,6 +187,28 @@ static void capacities_that_would_wrap_round_are_refused(void **state) {
     }
 }
 
+/* The shapes of weir-bench-growth, each of which checks its own result. */
+static void shape_ends_as_it_should(void **state) {
+    const shape *s = *state;
+    weir_runtime *runtime = test_simulation(test_seed(), NULL);
+    job j = {.run = s->run, .graph = weir_graph_new(&(weir_graph_options){.runtime = runtime})};
+    assert_ok(on_a_small_stack(j));
+    assert_ok(weir_graph_free(j.graph));
+    assert_ok(weir_runtime_free(runtime));
+}
+
+static int test_shapes(void) {
+    int failed = 0;
+    for (const shape *const *list = all_shapes; *list; list++)
+        for (const shape *s = *list; s->name; s++) {
+            const struct CMUnitTest test[] = {{.name = s->name,
+                                               .test_func = shape_ends_as_it_should,
+                                               .initial_state = (void *)s}};
+            failed |= cmocka_run_group_tests(test, NULL, NULL);
+        }
+    return failed;
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         POOL_TEST(long_chain_completes),
@@ -185,5 +224,5 @@ int main(int argc, char **argv) {
         SIM_TEST(capacities_that_would_wrap_round_are_refused),
     };
     if (argc > 1) cmocka_set_test_filter(argv[1]);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, NULL, NULL) | test_shapes();
 }
