@@ -63,6 +63,34 @@ bool weir__end_idle_cycle(weir_actor *start) {
     return true;
 }
 
+/* The only actor that can give this one a turn, if it has not run since the survey. Or NULL. */
+static weir_actor *only_producer(const weir_actor *actor) {
+    struct worker *home = weir__lock_home(&actor->task);
+    const weir_port *port =
+        actor->task.schedule == STILL ? weir__only_awaited_port(actor->task.parked_on) : NULL;
+    unlock(&home->lock);
+    return port && port->kind & PORT_IN && port_is_link(port) ? port->peer->actor : NULL;
+}
+
+bool weir__end_closed_cycles(const weir_graph *graph) {
+    bool any = false;
+    for (weir_actor *start = graph->actors; start; start = start->next) {
+        weir_actor *last = start;
+        size_t steps = 0;
+        for (; last && !(atomic_or(&last->task.attention, VISITED, RELAXED) & VISITED); steps++)
+            last = only_producer(last);
+        /* If this walk has met itself, and not an earlier one, the way round is no longer. */
+        for (const weir_actor *actor = last; actor && steps--;) {
+            if ((actor = only_producer(actor)) != last) continue;
+            any |= weir__end_idle_cycle(last);
+            break;
+        }
+    }
+    for (weir_actor *actor = graph->actors; actor; actor = actor->next)
+        atomic_and(&actor->task.attention, (uint8_t)~VISITED, RELAXED);
+    return any;
+}
+
 static bool has_error(const weir_actor *actor) {
     for (const weir_port *port = actor->ports; port; port = port->next) {
         unsigned ending = port->kind & PORT_IN ? atomic_get(&port->ending, RELAXED) : 0;

@@ -300,7 +300,8 @@ static void check_whole_graph(weir_graph *graph, struct worker *worker, unsigned
         weir__graph_signal(graph, SIGNAL_ABORT);
     } else if (atomic_get(&graph->undecided, RELAXED)) {
         if (!weir__faults_release_actors(graph)) weir__faults_give_up(graph);
-    } else if (signals & SIGNAL_STOP && weir__end_idle_cycle(survey.stuck)) {
+    } else if (signals & SIGNAL_STOP &&
+               (weir__end_closed_cycles(graph) || weir__end_idle_cycle(survey.stuck))) {
         weir__graph_signal(graph, SIGNAL_SUSPECT);
     } else {
         weir__report_deadlock(survey.stuck);

@@ -373,6 +373,11 @@ const weir_port *weir__awaited_port(const weir_port *port) {
     return port;
 }
 
+const weir_port *weir__only_awaited_port(const weir_port *port) {
+    bool several = is_group(port) && ((const struct group *)port->custom)->on > 1;
+    return several ? NULL : weir__awaited_port(port);
+}
+
 weir_port *weir_group_new(weir_actor *actor, weir_group_order order) {
     if (actor && (unsigned)order > WEIR_PRIORITY)
         weir__refuse(actor, NULL, WEIR_EINVAL, "weir_group_new: there is no order %d", (int)order);

@@ -27,5 +27,7 @@ void weir__members_wake_peers(struct worker *worker, weir_actor *actor);
 
 /* The port that stands for what a parked actor waits on: for a group, a member that is on. */
 const weir_port *weir__awaited_port(const weir_port *port);
+/* The same, or NULL if any of several ports would end the wait. */
+const weir_port *weir__only_awaited_port(const weir_port *port);
 
 #endif
