@@ -34,6 +34,7 @@ static weir_port *pay_debts(weir_actor *actor) {
 
 /* Asks all the ports, since any of them may end the actor. */
 static inline weir_status poll_all(weir_actor *actor, weir_port **blocked) {
+    size_t unready = 0;
     for (weir_port *port = actor->ports; port_is_condition(port); port = port->next) {
         if (unlikely(port_has(port, PORT_OFF))) {
             if (port->kind & PORT_OUT) out_is_dropping(port);
@@ -42,7 +43,10 @@ static inline weir_status poll_all(weir_actor *actor, weir_port **blocked) {
         weir_status status = poll_port(port);
         if (status == WEIR_OK) continue;
         if (status != WEIR_EAGAIN) return status;
-        if (!*blocked) *blocked = port;
+        /* Many ports that become ready in order would each cost a look at all, were it to park on
+         * the first. On one that is far down, the wait halves their number. */
+        bool far_down = ++unready >= MANY_PORTS && !(unready & (unready - 1));
+        if (!*blocked || (far_down && !actor->info->owing)) *blocked = port;
     }
     if (!*blocked) return WEIR_OK;
     release_claims(actor, *blocked, false);

@@ -15,6 +15,9 @@ void weir__blocking_discard(weir_actor *actor);
 
 /* ---- careful.c ---- */
 
+/* An actor with so many ports takes the careful path, which chooses where it parks. */
+enum { MANY_PORTS = 64 };
+
 /* How a burst ended: at a port, with the actor's end, or with the actor still ready. */
 struct burst {
     weir_port *blocked;

@@ -84,8 +84,10 @@ static const weir_port *prepare(weir_actor *actor) {
     weir_port *conditions = NULL, *members = NULL, **end = &conditions;
     weir_port *unlinked = NULL, *blocked = NULL;
     uint32_t wanted = 0;
+    size_t count = 0;
     for (weir_port *port = actor->ports, *next; port; port = next) {
         next = port->next;
+        if (++count == MANY_PORTS) actor_attend(actor, CAREFUL);
         weir_port **list = port->kind & PORT_MEMBER ? &members : &conditions;
         if (list == &conditions && !conditions) end = &port->next;
         port->next = *list;
