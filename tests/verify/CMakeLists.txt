@@ -8,6 +8,8 @@ set(growth ${PROJECT_SOURCE_DIR}/bench/growth)
 target_sources(test_scale PRIVATE
                ${growth}/parts.c ${growth}/queues.c ${growth}/groups.c ${growth}/graphs.c)
 target_include_directories(test_scale PRIVATE ${growth})
+target_compile_definitions(test_scale PRIVATE SHAPE_SIZE=$<IF:$<BOOL:${WEIR_SANITIZE}>,2000,100000>)
+set_tests_properties(test_scale PROPERTIES TIMEOUT 300)
 set_tests_properties(test_resources test_scale PROPERTIES LABELS slow)
 
 add_executable(weir-soak soak.c)

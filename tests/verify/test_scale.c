@@ -45,7 +45,7 @@ typedef struct job {
 
 static void *do_job(void *argument) {
     job *j = argument;
-    weir_status status = j->run(j->graph, SIZE);
+    weir_status status = j->run(j->graph, SHAPE_SIZE);
     if (status != WEIR_OK) weir_error_capture(&j->error, status);
     return NULL;
 }
