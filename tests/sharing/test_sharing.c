@@ -138,7 +138,9 @@ static weir_status start_job(weir_actor *self, void *state) {
 /* Has each job build so many graphs, as children of so many parents in all. */
 static double writes_per_turn(void (*build)(job *, weir_graph *), int graphs, size_t parents) {
     assert_non_null(heap = malloc(HEAP));
-    heap_used = arrived = finished = 0;
+    heap_used = 0;
+    arrived = 0;
+    finished = 0;
     assert_int_equal(pthread_barrier_init(&all_workers, NULL, WORKERS), 0);
     const weir_allocator allocator = {allocate, keep, NULL};
     weir_runtime *runtime = weir_runtime_new(&(weir_runtime_options){
