@@ -8,7 +8,11 @@ set(growth ${PROJECT_SOURCE_DIR}/bench/growth)
 target_sources(test_scale PRIVATE
                ${growth}/parts.c ${growth}/queues.c ${growth}/groups.c ${growth}/graphs.c)
 target_include_directories(test_scale PRIVATE ${growth})
-target_compile_definitions(test_scale PRIVATE SHAPE_SIZE=$<IF:$<BOOL:${WEIR_SANITIZE}>,2000,100000>)
+if(WEIR_SANITIZE)
+    target_compile_definitions(test_scale PRIVATE SHAPE_SIZE=2000)
+else()
+    target_compile_definitions(test_scale PRIVATE SHAPE_SIZE=100000)
+endif()
 set_tests_properties(test_scale PROPERTIES TIMEOUT 300)
 set_tests_properties(test_resources test_scale PROPERTIES LABELS slow)
 
