@@ -11,8 +11,14 @@ static struct system {
     bool has_heavy_fence, withdraws_heavy_fence;
 } system;
 
+/* Relacy shows a thread no old values after a yield, so some threads start as if they had found the
+ * machine crowded, and go to sleep without spinning. */
+static struct local new_local(void) {
+    return (struct local){.crowded_until = model_choose(3) ? 0 : WEIR_NEVER};
+}
+
 void model_boot(void) {
-    locals[0] = (struct local){0};
+    locals[0] = new_local();
     system = (struct system){.has_heavy_fence = model_choose(8)};
     system.withdraws_heavy_fence = !model_is_punctual() && !model_choose(4);
 }
@@ -46,7 +52,7 @@ void weir__graph_meets_environment(weir_graph *graph) {}
 
 int weir__thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument) {
     *thread = (pthread_t)model_start(body, argument);
-    locals[*thread] = (struct local){0};
+    locals[*thread] = new_local();
     return 0;
 }
 

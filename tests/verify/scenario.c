@@ -170,6 +170,7 @@ static const struct scenario {
     {"buffers", buffer_has_one_holder},
     {"queue", queue_between_threads},
     {"owner", owner_has_its_end_taken},
+    {"fence", sleeper_sees_the_owners_last_item},
     {"queue-port", queue_between_a_thread_and_an_actor},
     {"crowd", queue_between_many},
     {"leader", slow_leader_strands_nothing},

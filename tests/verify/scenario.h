@@ -91,6 +91,7 @@ void error_waits_for_permits_that_come(void);
 /* scenario_queue.c */
 void queue_between_threads(void);
 void owner_has_its_end_taken(void);
+void sleeper_sees_the_owners_last_item(void);
 void queue_between_a_thread_and_an_actor(void);
 void queue_between_many(void);
 void slow_leader_strands_nothing(void);

@@ -106,6 +106,20 @@ void queue_between_threads(void) { run_threads(false); }
 
 void owner_has_its_end_taken(void) { run_threads(true); }
 
+/* The owner sends one item just as a thread lies down to sleep, and does nothing more to wake it.
+ */
+void sleeper_sees_the_owners_last_item(void) {
+    party p = make_queue();
+    p.quits = true;
+    come_to_own(&p);
+    pthread_t thread = thread_start(receive_all, &p);
+    if (!model_choose(4)) dawdle();
+    box item = box_make(0);
+    expect(weir_try_send(p.sender, &item) == WEIR_OK);
+    weir__thread_join(thread);
+    weir_sender_close(p.sender);
+}
+
 void queue_between_a_thread_and_an_actor(void) {
     party p = make_queue();
     stream s = {.count = ITEMS};
