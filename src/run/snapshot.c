@@ -64,8 +64,11 @@ static bool add_family(struct snapshot *snapshot, weir_graph *root) {
     for (size_t i = 0; fits && i < snapshot->view.graph_count; i++) {
         weir_graph *graph = snapshot->view.graphs[i].graph;
         weir__mutex_lock(&graph->mutex);
-        for (struct list_node *node = graph->children; fits && node; node = node->next)
-            fits = add_graph(snapshot, container_of(node, weir_graph, sibling), i);
+        for (struct list_node *node = graph->children; fits && node; node = node->next) {
+            weir_graph *child = container_of(node, weir_graph, sibling);
+            /* Observers may have heard of its end before it leaves the list. */
+            if (phase_of(child) == STARTED) fits = add_graph(snapshot, child, i);
+        }
         weir__mutex_unlock(&graph->mutex);
     }
     return fits;
