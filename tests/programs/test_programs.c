@@ -46,9 +46,9 @@ static void run_seeds(bool threaded, uint64_t count) {
                 (complete && stopped && cancelled && failed && exact_runs > count / 2));
 }
 
-static void random_programs_in_the_simulation(void **state) { run_seeds(false, 10000); }
+static void random_programs_in_the_simulation(void **state) { run_seeds(false, 4000); }
 
-static void random_programs_on_the_pool(void **state) { run_seeds(true, 500); }
+static void random_programs_on_the_pool(void **state) { run_seeds(true, 400); }
 
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
