@@ -94,6 +94,60 @@ static void list_of_work_ends_when_it_has_run_empty(void **state) {
     assert_int_equal(calls, 100);
 }
 
+static weir_status size_of(void *context, void *bundle, void *result) {
+    *(int *)result = (int)((weir_bundle *)bundle)->count;
+    return WEIR_OK;
+}
+
+/* The sizes of the batches of a queue that has five items. */
+static weir_out *batches_of(weir_graph *g, queue q, weir_time age) {
+    for (int i = 0; i < 5; i++) assert_ok(weir_try_send(q.sender, &i));
+    weir_out *batches = weir_batch(weir_from_queue(g, q.receiver, NULL), 100, age, NULL);
+    return weir_map(batches, INT, size_of, NULL, NULL);
+}
+
+static void queues_end_from_upstream_down_however_they_were_built(void **state) {
+    queue first = queue_of(INT, 8), second = queue_of(INT, 8);
+    test_sink *sink = test_collect(weir_from_queue(*state, second.receiver, NULL));
+    weir_link_sender(batches_of(*state, first, WEIR_NEVER), second.sender);
+    weir_graph_stop(*state);
+    assert_run(*state, WEIR_STOPPED);
+    weir_sender_close(first.sender);
+    assert_int_equal(sink->sum, 5);
+}
+
+static weir_status send_if_several(void *sender, void *size) {
+    return *(int *)size > 1 ? send_on(sender, size) : WEIR_OK;
+}
+
+static void batch_goes_early_while_its_queue_is_still_open(void **state) {
+    queue q = queue_of(INT, 8);
+    weir_for_each(batches_of(*state, q, 100 * PATIENCE), send_if_several, q.sender, NULL);
+    weir_graph_stop(*state);
+    assert_ok(weir_graph_start(*state));
+    assert_status(weir_graph_wait(*state, now(*state) + PATIENCE), WEIR_STOPPED);
+    weir_sender_close(q.sender);
+}
+
+static void items_that_only_the_ending_lets_into_their_queue_are_a_deadlock(void **state) {
+    queue q = queue_of(INT, 8);
+    weir_link_sender(batches_of(*state, q, WEIR_NEVER), q.sender);
+    weir_graph_stop(*state);
+    assert_run(*state, WEIR_EDEADLOCK);
+    assert_contains(weir_graph_message(*state), "held back until the stop");
+}
+
+static void receiver_that_is_only_kept_does_not_strand_the_graphs_own_items(void **state) {
+    queue q = queue_of(INT, 4);
+    weir_link_sender(open_ended(*state, 20), q.sender);
+    test_sink *sink = test_collect(weir_from_queue(*state, weir_receiver_retain(q.receiver), NULL));
+    weir_graph_stop(*state);
+    assert_ok(weir_graph_start(*state));
+    assert_status(weir_graph_wait(*state, now(*state) + PATIENCE), WEIR_STOPPED);
+    weir_receiver_close(q.receiver);
+    assert_int_equal(sink->count, 20);
+}
+
 static void queue_that_only_an_idle_child_could_feed_ends_after_a_second(void **state) {
     queue requests = queue_of(INT, 4);
     test_sink *sink;
@@ -240,6 +294,10 @@ int main(void) {
         SIM_TEST(child_may_ask_to_stop_with_its_parent),
         SIM_TEST(queue_stays_open_to_the_graphs_own_turns),
         BOTH_TEST(list_of_work_ends_when_it_has_run_empty),
+        BOTH_TEST(queues_end_from_upstream_down_however_they_were_built),
+        BOTH_TEST(batch_goes_early_while_its_queue_is_still_open),
+        BOTH_TEST(items_that_only_the_ending_lets_into_their_queue_are_a_deadlock),
+        BOTH_TEST(receiver_that_is_only_kept_does_not_strand_the_graphs_own_items),
         SIM_TEST(queue_that_only_an_idle_child_could_feed_ends_after_a_second),
         SIM_TEST(idle_cycle_of_links_ends_as_stopped),
         SIM_TEST(publisher_with_no_subscriber_ends),

@@ -13,6 +13,10 @@ WEIR_BEGIN
  * error, or on making one. */
 WEIR_API weir_port *weir_timer_new(weir_actor *actor);
 
+/* Says that it is only ever set to hold items back, as a batch's is. A stop makes it due early
+ * rather than end a queue that those items may need. Before it is set. */
+WEIR_API void weir_timer_set_flushes(weir_port *timer);
+
 /* Sets it to be due once, at `deadline`. WEIR_NEVER unsets it. */
 WEIR_API void weir_timer_at(weir_port *timer, weir_time deadline);
 

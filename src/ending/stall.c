@@ -33,7 +33,8 @@ struct survey {
     enum standing standing; /* the highest so far */
     size_t parked;          /* how many actors the first pass has marked, less the second's */
     weir_actor *stuck;      /* one that is in the foreground */
-    size_t to_end, ended;   /* queues */
+    enum stop_step step;
+    size_t to_step, stepped; /* ports */
 };
 
 static struct survey begin_survey(weir_graph *graph, struct worker *worker, bool family,
@@ -188,14 +189,14 @@ static bool second_pass(struct survey *survey, weir_graph *graph) {
     return atomic_get(&graph->stall.survey, SEQ_CST) == survey;
 }
 
-static bool end_queues(struct survey *survey, weir_graph *graph) {
+static bool step_ports(struct survey *survey, weir_graph *graph) {
     for (const weir_actor *actor = graph->actors; actor; actor = actor->next)
         for (const weir_port *port = actor->ports; port; port = port->next)
-            if (survey->ended < survey->to_end && !port_is_link(port) &&
-                port->custom->ops->end_by_stop)
-                survey->ended += port->custom->ops->end_by_stop(port->custom, survey->inquiry.graph,
-                                                                survey->standing == STUCK);
-    return survey->ended < survey->to_end;
+            if (survey->stepped < survey->to_step && !port_is_link(port) &&
+                port->custom->ops->step_stop)
+                survey->stepped +=
+                    port->custom->ops->step_stop(port->custom, survey->inquiry.graph, survey->step);
+    return survey->stepped < survey->to_step;
 }
 
 /* ---- A graph and its descendants ---- */
@@ -267,6 +268,15 @@ static bool errors_are_awaited_in_vain(weir_graph *graph, struct worker *worker)
     return false;
 }
 
+/* Takes a step of a stop for at most `most` ports, and returns whether there were any. */
+static bool take_step(struct survey *survey, enum stop_step step, size_t most) {
+    survey->step = step;
+    survey->to_step = most;
+    walk_family(survey, step_ports);
+    if (survey->stepped) weir__graph_signal(survey->inquiry.graph, SIGNAL_SUSPECT);
+    return survey->stepped;
+}
+
 /* The queues of a stopping graph stay open to its family, any turn of which may have a handle. So
  * they end only when the family has nothing left to work on. */
 static void end_queues_if_idle(weir_graph *graph, struct worker *worker) {
@@ -278,17 +288,19 @@ static void end_queues_if_idle(weir_graph *graph, struct worker *worker) {
         return;
     }
     if (!confirm(&survey, walk_family(&survey, second_pass))) return;
+    if (take_step(&survey, STOP_FLUSH, SIZE_MAX)) return;
     if (!stall->idle_since) stall->idle_since = survey.inquiry.now + 1;
     weir_time due = stall->idle_since - 1 + PATIENCE;
     if (survey.standing == MAY_AWAIT && survey.inquiry.now < due) {
         check_at(graph, worker, due);
         return;
     }
-    /* The ending of one may flush items into the next, so few end at a time, the oldest first. */
-    survey.to_end = 1 + stall->queues_ended / 8;
-    walk_family(&survey, end_queues);
-    stall->queues_ended += survey.ended;
-    if (survey.ended) weir__graph_signal(graph, SIGNAL_SUSPECT);
+    /* The ending of one may flush items into the next. So few end at a time, the oldest first, and
+     * one with a sending port only if there is no other. */
+    size_t few = 1 + stall->queues_ended / 8;
+    if (!take_step(&survey, STOP_UNFED, few) && survey.standing == STUCK)
+        take_step(&survey, STOP_STALLED, few);
+    stall->queues_ended += survey.stepped;
 }
 
 static void check_whole_graph(weir_graph *graph, struct worker *worker, unsigned signals) {

@@ -65,6 +65,7 @@ weir_out *weir_batch(weir_out *stream, size_t count, weir_time age,
     b->full = count;
     b->items = weir__array_new(op, count - 1, op->item.size);
     b->timer = weir_timer_new(op->actor);
+    weir_timer_set_flushes(b->timer);
     weir_in_set_sees_errors(op->in);
     weir__either(op, b->timer, WEIR_PORT(op->in));
     return weir__add_output(op, &type);

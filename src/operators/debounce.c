@@ -39,6 +39,7 @@ weir_out *weir_debounce(weir_out *stream, weir_time quiet, const weir_operator_o
     weir__shorten_output(&d->op, 1);
     d->item = weir__array_new(&d->op, 1, d->op.item.size);
     d->timer = weir_timer_new(d->op.actor);
+    weir_timer_set_flushes(d->timer);
     weir_in_set_sees_errors(d->op.in);
     weir__either(&d->op, d->timer, WEIR_PORT(d->op.in));
     return weir__stream(&d->op);

@@ -84,6 +84,13 @@ struct inquiry {
 /* How long a graph that should be ending waits for help of which nobody can say if it will come. */
 #define PATIENCE WEIR_SECOND
 
+/* What a stop does when its graph and the descendants have nothing left to work on. */
+enum stop_step {
+    STOP_FLUSH,  /* make the timers due that hold items back */
+    STOP_UNFED,  /* end the empty queues to which no port sends */
+    STOP_STALLED /* end the other empty queues, whose senders wait for that very ending */
+};
+
 struct custom;
 typedef void port_visitor(weir_port *port, void *context);
 
@@ -111,10 +118,9 @@ struct port_ops {
     void (*close)(struct custom *custom, weir_status outcome);
     /* Whether something outside can still make it ready. NULL: yes. */
     bool (*can_help)(struct custom *custom, struct inquiry *inquiry);
-    /* The next three are from any thread, after `close` too. For an input that only the stop of
-     * `root` can end: ends it if it is empty, and nobody is known to send to it or all who do are
-     * `stalled`. Returns whether it has. */
-    bool (*end_by_stop)(struct custom *custom, const weir_graph *root, bool stalled);
+    /* The next three are from any thread, after `close` too. Takes a step of the stop of `root`,
+     * and returns whether that has changed anything. */
+    bool (*step_stop)(struct custom *custom, const weir_graph *root, enum stop_step step);
     /* For an output: visits the inputs that its failure would reach, once for each `serial`. */
     void (*reach)(struct custom *custom, uint64_t serial, port_visitor *visit, void *context);
     /* Fills in what it knows of its shared object. */

@@ -1,14 +1,19 @@
 /* The timer port. */
 #include "port/group.h"
+#include "port/wake.h"
 
 #include <inttypes.h>
 #include <weir/timer.h>
+
+enum { HOLDS_NOTHING, HOLDS, HURRIED };
 
 struct timer {
     struct custom custom;
     weir_time deadline, period;
     uint64_t ticks; /* as of the look that admitted this turn */
     bool set_anew;  /* since that look */
+    bool flushes;
+    ATOMIC(int) hold; /* if it flushes */
 };
 
 static weir_time now_of(const weir_port *port) {
@@ -25,6 +30,8 @@ static weir_status ready(struct custom *custom) {
     struct timer *timer = (struct timer *)custom;
     timer->ticks = 0;
     timer->set_anew = false;
+    if (unlikely(atomic_get(&timer->hold, RELAXED) == HURRIED))
+        timer->deadline = MIN(timer->deadline, now_of(custom->port));
     if (timer->deadline == WEIR_NEVER || alarm_covers(timer)) return WEIR_EAGAIN;
     weir_time now = now_of(custom->port);
     if (now >= timer->deadline) {
@@ -43,6 +50,7 @@ static bool settle(struct custom *custom, bool admitted) {
     if (expired && !timer->set_anew) {
         weir_time last = timer->deadline + (weir_time)(timer->ticks - 1) * timer->period;
         timer->deadline = timer->period ? time_after(last, timer->period) : WEIR_NEVER;
+        atomic_set(&timer->hold, HOLDS_NOTHING, RELAXED);
     }
     timer->ticks = 0;
     return expired;
@@ -55,11 +63,21 @@ static bool can_help(struct custom *custom, struct inquiry *inquiry) {
     return ((const struct timer *)custom)->deadline != WEIR_NEVER;
 }
 
+static bool step_stop(struct custom *custom, const weir_graph *root, enum stop_step step) {
+    int holds = HOLDS;
+    if (step != STOP_FLUSH ||
+        !atomic_cas(&((struct timer *)custom)->hold, &holds, HURRIED, RELAXED))
+        return false;
+    weir__port_post(custom->port);
+    return true;
+}
+
 static const struct port_ops timer_ops = {.name = "timer",
                                           .ready = ready,
                                           .release = release,
                                           .settle = settle,
                                           .can_help = can_help,
+                                          .step_stop = step_stop,
                                           .is_quick = true};
 
 weir_port *weir_timer_new(weir_actor *actor) {
@@ -69,11 +87,18 @@ weir_port *weir_timer_new(weir_actor *actor) {
     return timer->custom.port;
 }
 
+void weir_timer_set_flushes(weir_port *port) {
+    struct timer *timer = custom_of(port, &timer_ops, "weir_timer_set_flushes");
+    if (timer) timer->flushes = true;
+}
+
 static void set(struct timer *timer, weir_time deadline, weir_time period) {
     weir_port *port = timer->custom.port;
     timer->deadline = deadline;
     timer->period = period;
     timer->set_anew = true;
+    if (timer->flushes)
+        atomic_set(&timer->hold, deadline == WEIR_NEVER ? HOLDS_NOTHING : HOLDS, RELAXED);
     if (deadline == WEIR_NEVER) {
         weir_port_wake_at(port, WEIR_NEVER);
     } else if (port->kind & PORT_MEMBER && !alarm_covers(timer)) {

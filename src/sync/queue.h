@@ -134,7 +134,9 @@ void weir__receiver_port_stop(struct queue_port *port);
 void weir__receiver_port_fail(struct queue_port *port);
 /* The port_ops of those names. */
 bool weir__queue_can_help(struct custom *custom, struct inquiry *inquiry);
-bool weir__queue_end_by_stop(struct custom *custom, const weir_graph *root, bool stalled);
+/* An output has dropped items. That is an error if the stop was to deliver them. */
+void weir__sender_port_dropped(struct queue_port *port);
+bool weir__queue_step_stop(struct custom *custom, const weir_graph *root, enum stop_step step);
 void weir__queue_reach(struct custom *custom, uint64_t serial, port_visitor *visit, void *context);
 
 /* ---- queue_port.c ---- */

@@ -28,6 +28,14 @@ static bool is_inside(const struct side *side, const weir_graph *graph, bool fam
     return true;
 }
 
+/* Whether a stop has ended the queue under this output, which waits for that very ending. It stays
+ * open, so that what it still puts is not dropped unseen. */
+static bool is_starved(const struct queue_port *port) {
+    const struct queue *queue = port->side->queue;
+    return queue->starved && port->custom.port->kind & PORT_OUT &&
+           weir__graph_within(graph_at(port), atomic_get(&queue->guard, RELAXED));
+}
+
 /* Tells a port that the queue has ended, or that it may no longer send. */
 static void tell(struct queue_port *port) {
     const struct queue *queue = port->side->queue;
@@ -37,10 +45,10 @@ static void tell(struct queue_port *port) {
         if (!ending) return;
         if (ending == END_FAILED) atomic_or(&handle->ending, END_REACHED, RELAXED);
         if (handle->kind & PORT_MEMBER) weir__member_ended(handle);
-    } else if (!queue_refuses(queue, graph_at(port)) ||
+    } else if (!queue_refuses(queue, graph_at(port)) || is_starved(port) ||
                atomic_or(&handle->ending, END_CLOSED, RELAXED) & END_CLOSED) {
         return;
-    } else if (handle->kind & PORT_OUT && !queue->starved) {
+    } else if (handle->kind & PORT_OUT) {
         weir__out_cancelled(handle);
         weir__interrupt_soon(handle->actor);
     }
@@ -198,8 +206,9 @@ void weir__receiver_port_close(struct queue_port *port, bool stopping, struct pa
     struct queue *queue = lock_queue(port);
     queue->receiving_ports--;
     queue->stopping_ports -= stopping;
-    /* Any other ports have left the queue to this one, whose graph may be freed before theirs. */
-    if (atomic_get(&queue->guard, RELAXED) && queue->stopping_ports &&
+    /* Any other handles have left the queue to this port, whose graph may be freed before them. */
+    if (atomic_get(&queue->guard, RELAXED) && stopping &&
+        atomic_get(&port->side->handles, RELAXED) > 1 &&
         !(atomic_get(&port->custom.port->ending, RELAXED) & END_MASK))
         end_queue(queue, END_CANCELLED);
     if (parcel) {
@@ -225,8 +234,12 @@ void weir__receiver_port_fail(struct queue_port *port) {
 void weir__receiver_port_stop(struct queue_port *port) {
     weir_graph *root = weir__graph_stop_root(graph_at(port));
     struct queue *queue = lock_queue(port);
-    if (++queue->stopping_ports < atomic_get(&port->side->handles, RELAXED)) {
-        /* It leaves the queue to the other receivers. */
+    /* Whether a handle that is no port has a thread behind it, nobody knows. So the last port
+     * leaves such a handle only a queue that senders outside the stop can keep going. */
+    bool drains =
+        ++queue->stopping_ports >= atomic_get(&port->side->handles, RELAXED) ||
+        (queue->stopping_ports == queue->receiving_ports && is_inside(&queue->send, root, true));
+    if (!drains) {
         atomic_or(&port->custom.port->ending, END_STOPPED, RELAXED);
     } else if (!atomic_get(&queue->ending, RELAXED) && !atomic_get(&queue->guard, RELAXED)) {
         queue->stopped = true;
@@ -247,17 +260,29 @@ static bool has_sending_port(const struct queue *queue) {
     return port;
 }
 
-bool weir__queue_end_by_stop(struct custom *custom, const weir_graph *root, bool stalled) {
+bool weir__queue_step_stop(struct custom *custom, const weir_graph *root, enum stop_step step) {
+    if (step == STOP_FLUSH) return false;
     struct queue *queue = lock_queue((struct queue_port *)custom);
     bool ends = atomic_get(&queue->guard, RELAXED) == root &&
                 !atomic_get(&queue->ending, RELAXED) && !weir__end_available(&queue->receive.end) &&
-                (stalled || !has_sending_port(queue));
+                (step == STOP_STALLED || !has_sending_port(queue));
     if (ends) {
         queue->starved = true;
         end_queue(queue, END_STOPPED);
     }
     weir__mutex_unlock(&queue->mutex);
     return ends;
+}
+
+void weir__sender_port_dropped(struct queue_port *port) {
+    weir_port *handle = port->custom.port;
+    struct queue *queue = lock_queue(port);
+    bool lost = is_starved(port);
+    weir__mutex_unlock(&queue->mutex);
+    if (lost)
+        weir__refuse(handle->actor, handle, WEIR_EDEADLOCK,
+                     "items were held back until the stop had ended queue \"%s\", which they need",
+                     queue->name);
 }
 
 static bool has_outside_help(const struct queue_port *port, const struct inquiry *inquiry) {

@@ -125,6 +125,8 @@ static weir_status ready_to_send(struct custom *custom) {
     if (custom->owing) return WEIR_EAGAIN;
     uint32_t room;
     while (!(room = end_share(end, weir__end_available(end), held_by(port)))) {
+        /* An output that a stop has starved must have the turn in which it sees its own ending. */
+        if ((room = atomic_get(&port->side->queue->ending, RELAXED) == END_STOPPED)) break;
         port->waiting = true;
         if (is_refused(port) || wait_in_line(port)) return WEIR_EAGAIN;
     }
@@ -159,8 +161,11 @@ static bool flush(struct custom *custom) {
     const weir_window *window = &custom->port->window;
     output->sent += (uint32_t)send(&output->port, window->items + output->sent * window->size,
                                    output->staged - output->sent);
-    if (output->sent < output->staged && is_refused(&output->port)) drop_staged(output);
-    return output->sent == output->staged;
+    if (output->sent == output->staged) return true;
+    if (!is_refused(&output->port)) return false;
+    drop_staged(output);
+    weir__sender_port_dropped(&output->port);
+    return true;
 }
 
 static bool settle_sent(struct custom *custom, bool admitted) {
@@ -374,7 +379,7 @@ static const struct port_ops input_ops = {
     .start = weir__queue_port_start,
     .close = close_input,
     .can_help = weir__queue_can_help,
-    .end_by_stop = weir__queue_end_by_stop,
+    .step_stop = weir__queue_step_stop,
     .describe = weir__queue_describe,
     .minds_stop = true,
     .if_doubled = "two inputs on queue \"%s\" would compete for each item; use one"};
