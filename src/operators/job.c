@@ -2,11 +2,11 @@
 
 /* Calls the callback for up to `count` more items, and returns the first status that is neither
  * WEIR_OK nor WEIR_SKIP, whose item is not counted as done, or else WEIR_OK. */
-static weir_status map_some(weir__hand *hand, size_t count) {
-    const weir__slots slots = hand->slots;
-    weir_map_fn *map = hand->map;
-    void *state = hand->lane.state;
-    size_t slot = hand->run.first + hand->run.done, end = slot + count;
+static weir_status map_some(weir__runner *runner, size_t count) {
+    const weir__slots slots = runner->slots;
+    weir_map_fn *map = runner->map;
+    void *state = runner->lane.state;
+    size_t slot = runner->run.first + runner->run.done, end = slot + count;
     weir_status status = WEIR_OK;
     for (; slot < end; slot++) {
         status = map(state, slots.items + slot * slots.item_size,
@@ -14,67 +14,68 @@ static weir_status map_some(weir__hand *hand, size_t count) {
         if (status != WEIR_OK && status != WEIR_SKIP) break;
         slots.outcomes[slot] = status == WEIR_OK ? WEIR__RESULT : WEIR__NOTHING;
     }
-    hand->run.done = slot - hand->run.first;
+    runner->run.done = slot - runner->run.first;
     return slot == end ? WEIR_OK : status;
 }
 
 /* The same for one item with a buffer, which stays with the item unless that has gone. */
-static weir_status map_pooled(weir__hand *hand) {
-    size_t slot = hand->run.first + hand->run.done;
+static weir_status map_pooled(weir__runner *runner) {
+    size_t slot = runner->run.first + runner->run.done;
     weir_bytes *result =
-        (weir_bytes *)(void *)(hand->slots.results + slot * hand->slots.result_size);
+        (weir_bytes *)(void *)(runner->slots.results + slot * runner->slots.result_size);
     weir_bytes buffer = *result;
-    weir_status status = map_some(hand, 1);
+    weir_status status = map_some(runner, 1);
     if (status != WEIR_OK)
         *result = buffer;
-    else if (hand->slots.outcomes[slot] == WEIR__NOTHING)
+    else if (runner->slots.outcomes[slot] == WEIR__NOTHING)
         weir_bytes_release(&buffer);
     return status;
 }
 
-void *weir__job_item(const weir__hand *hand) {
-    return hand->slots.items + (hand->run.first + hand->run.done) * hand->slots.item_size;
+void *weir__job_item(const weir__runner *runner) {
+    return runner->slots.items + (runner->run.first + runner->run.done) * runner->slots.item_size;
 }
 
-void weir__job_pass_over(weir__hand *hand, weir__fate fate) {
-    size_t slot = hand->run.first + hand->run.done;
-    if (hand->lane.options.pool)
-        weir_bytes_release((void *)(hand->slots.results + slot * hand->slots.result_size));
-    hand->slots.outcomes[slot] = WEIR__NOTHING;
-    hand->run.done += fate != WEIR__FINAL;
-    hand->fate = fate;
+void weir__job_pass_over(weir__runner *runner, weir__fate fate) {
+    size_t slot = runner->run.first + runner->run.done;
+    if (runner->lane.options.pool)
+        weir_bytes_release((void *)(runner->slots.results + slot * runner->slots.result_size));
+    runner->slots.outcomes[slot] = WEIR__NOTHING;
+    runner->run.done += fate != WEIR__FINAL;
+    runner->fate = fate;
 }
 
 /* Decides the fate of the item whose call returned `status`. */
-static void settle(weir__hand *hand, weir_status status) {
-    status = hand->ending = weir__lane_settle(&hand->lane, weir__job_item(hand), status);
+static void settle(weir__runner *runner, weir_status status) {
+    status = runner->ending = weir__lane_settle(&runner->lane, weir__job_item(runner), status);
     if (status == WEIR_EAGAIN) {
-        hand->fate = WEIR__RETRIED;
+        runner->fate = WEIR__RETRIED;
     } else if (status < 0) {
-        weir_error_capture(&hand->error, status);
-        hand->fate = WEIR__DIVERTED;
-        if (hand->diverts) return;
-        weir_type_drop(&hand->lane.op.item, weir__job_item(hand), 1);
-        weir__job_pass_over(hand, WEIR__FINAL);
+        weir_error_capture(&runner->error, status);
+        runner->fate = WEIR__DIVERTED;
+        if (runner->diverts) return;
+        weir_type_drop(&runner->lane.op.item, weir__job_item(runner), 1);
+        weir__job_pass_over(runner, WEIR__FINAL);
     } else if (status != WEIR_OK) {
-        weir__job_pass_over(hand, status == WEIR_SKIP ? WEIR__UNTOUCHED : WEIR__FINAL);
+        weir__job_pass_over(runner, status == WEIR_SKIP ? WEIR__UNTOUCHED : WEIR__FINAL);
     }
 }
 
 weir_status weir__job_turn(weir_actor *self, void *state) {
-    weir__hand *hand = state;
+    weir__runner *runner = state;
     weir__token t;
-    if (!weir_take(hand->lane.op.in, &t)) return weir_actor_interrupted(self) ? WEIR_OK : WEIR_DONE;
+    if (!weir_take(runner->lane.op.in, &t))
+        return weir_actor_interrupted(self) ? WEIR_OK : WEIR_DONE;
     weir_time start = weir_now();
-    weir_status status = hand->fate == WEIR__FAILED ? weir_fail_with(&hand->error) : WEIR_OK;
-    hand->fate = WEIR__UNTOUCHED;
-    for (hand->took = 0; status == WEIR_OK && hand->run.done < hand->run.count;) {
-        size_t count = weir__min(hand->stride, hand->run.count - hand->run.done);
-        status = hand->lane.options.pool ? map_pooled(hand) : map_some(hand, count);
-        hand->took = weir_now() - start;
-        if (hand->took > 2 * WEIR__JOB_TIME || weir_actor_interrupted(self)) break;
+    weir_status status = runner->fate == WEIR__FAILED ? weir_fail_with(&runner->error) : WEIR_OK;
+    runner->fate = WEIR__UNTOUCHED;
+    for (runner->took = 0; status == WEIR_OK && runner->run.done < runner->run.count;) {
+        size_t count = weir__min(runner->stride, runner->run.count - runner->run.done);
+        status = runner->lane.options.pool ? map_pooled(runner) : map_some(runner, count);
+        runner->took = weir_now() - start;
+        if (runner->took > 2 * WEIR__JOB_TIME || weir_actor_interrupted(self)) break;
     }
-    settle(hand, status);
-    weir_put(hand->lane.op.out, &t);
+    settle(runner, status);
+    weir_put(runner->lane.op.out, &t);
     return WEIR_OK;
 }

@@ -18,20 +18,20 @@ typedef unsigned char weir__token;
 /* What has become of the item after those of a run that are done. */
 typedef enum weir__fate {
     WEIR__UNTOUCHED, /* if there is one */
-    WEIR__FAILED,    /* its call, which the keeper made, has failed: the lane is to settle that */
-    WEIR__RETRIED,   /* the lane will try it again */
-    WEIR__DIVERTED,  /* the keeper is to put it on the second stream */
-    WEIR__FINAL      /* it has gone, and ended the stream */
+    WEIR__FAILED, /* its call, which the coordinator made, has failed: the lane is to settle that */
+    WEIR__RETRIED,  /* the lane will try it again */
+    WEIR__DIVERTED, /* the coordinator is to put it on the second stream */
+    WEIR__FINAL     /* it has gone, and ended the stream */
 } weir__fate;
 
 /* A lane, with its job. */
-typedef struct weir__hand {
+typedef struct weir__runner {
     weir__lane lane;
     weir__slots slots;
     weir_map_fn *map;
     bool diverts;
-    void *keeper;
-    weir_out *go; /* the keeper's ends of the two links */
+    void *coordinator;
+    weir_out *go; /* the coordinator's ends of the two links */
     weir_in *back;
 
     weir__run run;
@@ -40,15 +40,15 @@ typedef struct weir__hand {
     weir__fate fate;
     weir_status ending; /* if that is WEIR__FINAL */
     weir_error error;   /* of the item that failed */
-} weir__hand;
+} weir__runner;
 
 /* The turn of such a lane. */
 weir_turn_fn weir__job_turn;
 
 /* The item after those that are done. */
-void *weir__job_item(const weir__hand *hand);
+void *weir__job_item(const weir__runner *runner);
 
 /* Says that this item has gone without a result, and what follows from that. */
-void weir__job_pass_over(weir__hand *hand, weir__fate fate);
+void weir__job_pass_over(weir__runner *runner, weir__fate fate);
 
 #endif

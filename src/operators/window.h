@@ -1,6 +1,6 @@
 /* The window of a parallel map: a ring of slots, each with room for an item and for its result.
  *
- * One actor keeps the window. It lends runs of slots to lanes, and until a run comes back only its
+ * One actor owns the window. It lends runs of slots to lanes, and until a run comes back only its
  * lane touches those items, results and outcomes. A slot goes
  *
  *   FREE -> WAITING -> LENT -> RESULT or NOTHING -> FREE

@@ -1,14 +1,14 @@
 /* The cold publisher: an actor that starts a child graph for each subscriber. */
-#include "reactive/lobby.h"
+#include "reactive/registry.h"
 
 #include <weir/reactive_ports.h>
 
 typedef struct cold {
-    weir__lobby lobby;
+    weir__registry registry;
     weir_build_fn *build;
     void *context;
     weir_publish_options options; /* of each child's publisher */
-    weir__guests guests;
+    weir__recipients recipients;
     bool released;
 } cold;
 
@@ -17,7 +17,7 @@ static void ignore_result(weir_graph *child, weir_status result, void *context) 
 
 static void start_child(cold *c, const char *name, weir_subscriber subscriber) {
     weir_graph *child = weir_graph_new(
-        &(weir_graph_options){.name = name, .parent = c->lobby.graph, .done = ignore_result});
+        &(weir_graph_options){.name = name, .parent = c->registry.graph, .done = ignore_result});
     if (!child) {
         const weir_error error = *weir_last_error();
         weir__subscriber_reject(subscriber, &error, NULL);
@@ -39,47 +39,47 @@ static void start_child(cold *c, const char *name, weir_subscriber subscriber) {
 
 static weir_status turn(weir_actor *self, void *state) {
     cold *c = state;
-    c->released |= weir__lobby_admit(&c->lobby, &c->guests);
-    weir__guest *guest = weir__guests_pop(&c->guests);
-    if (guest) start_child(c, weir_actor_name(self), weir__guest_transfer(guest));
-    if (c->guests.count == 0) return c->released ? WEIR_DONE : WEIR_OK;
-    weir__lobby_notify(&c->lobby);
+    c->released |= weir__registry_collect(&c->registry, &c->recipients);
+    weir__recipient *recipient = weir__recipients_pop(&c->recipients);
+    if (recipient) start_child(c, weir_actor_name(self), weir__recipient_transfer(recipient));
+    if (c->recipients.count == 0) return c->released ? WEIR_DONE : WEIR_OK;
+    weir__registry_notify(&c->registry);
     return WEIR_OK;
 }
 
 static weir_status finish(weir_actor *self, void *state, weir_status outcome) {
     (void)self;
     cold *c = state;
-    weir__lobby_set_ending(&c->lobby, outcome);
-    weir__lobby_close(&c->lobby, &c->guests);
-    while (c->guests.count)
-        weir__subscriber_reject(weir__guest_transfer(weir__guests_pop(&c->guests)),
-                                &c->lobby.ending, c->lobby.graph);
+    weir__registry_set_ending(&c->registry, outcome);
+    weir__registry_close(&c->registry, &c->recipients);
+    while (c->recipients.count)
+        weir__subscriber_reject(weir__recipient_transfer(weir__recipients_pop(&c->recipients)),
+                                &c->registry.ending, c->registry.graph);
     return WEIR_OK;
 }
 
 static weir_status subscribe(void *context, weir_subscriber subscriber) {
-    return weir__lobby_enter(context, subscriber, false);
+    return weir__registry_subscribe(context, subscriber, false);
 }
 
 weir_publisher weir_publish_cold(weir_graph *graph, weir_build_fn *build, void *context,
                                  const weir_publish_options *options) {
-    static const weir_publisher_ops ops = {subscribe, weir__lobby_release};
+    static const weir_publisher_ops ops = {subscribe, weir__registry_release};
     const weir_publish_options o = options ? *options : (weir_publish_options){0};
     const char *name = o.name ? o.name : "publish";
     if (!build)
         weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "actor \"%s\": the builder is NULL", name));
-    cold *c = weir__lobby_new(graph, sizeof *c);
+    cold *c = weir__registry_new(graph, sizeof *c);
     if (!c) return (weir_publisher){0};
 
     weir_actor *actor = weir_actor_new_with(
         graph, &(weir_actor_options){.name = name, .turn = turn, .state = c, .finish = finish});
-    if (!weir__lobby_attach(&c->lobby, actor)) return (weir_publisher){0};
+    if (!weir__registry_attach(&c->registry, actor)) return (weir_publisher){0};
     c->build = build;
     c->context = context;
     c->options = (weir_publish_options){.name = weir_actor_name(actor),
                                         .capacity = o.capacity,
                                         .mode = WEIR_TO_ONE,
                                         .blocking = o.blocking};
-    return weir__lobby_open(&c->lobby, &ops);
+    return weir__registry_open(&c->registry, &ops);
 }

@@ -1,6 +1,6 @@
 /* The publisher of a stream: an actor that moves items from its input to a buffer, so that it can
  * see the ending behind them, and from there to subscribers as their demand allows. */
-#include "reactive/lobby.h"
+#include "reactive/registry.h"
 #include "reactive/slots.h"
 
 #include <weir/group.h>
@@ -10,7 +10,7 @@
 enum { STOP, INPUT, NEWS };
 
 typedef struct publisher {
-    weir__lobby lobby;
+    weir__registry registry;
     weir_in *in;
     weir_port *group, *stop;
     weir__slots slots;
@@ -18,7 +18,7 @@ typedef struct publisher {
     weir_publish_mode mode;
     bool keep_alive;
 
-    weir__guests guests;
+    weir__recipients recipients;
     uint64_t head, tail; /* the buffered items */
     uint64_t furthest;   /* the first that nobody has had */
     size_t budget;       /* of this turn, or 0 if it has not been asked for */
@@ -26,24 +26,24 @@ typedef struct publisher {
     bool visited;        /* somebody has subscribed */
     bool released;       /* or its graph is stopping: either way, nobody is waited for */
     bool told;           /* a subscriber has been sent the ending */
-    weir_status input;   /* WEIR_OK until the input has ended; the lobby's ending then says how */
-    weir_error fault;    /* the first of a subscriber's */
+    weir_status input; /* WEIR_OK until the input has ended; the registry's ending then says how */
+    weir_error fault;  /* the first of a subscriber's */
 } publisher;
 
 static weir_turn_fn turn;
 
 static size_t buffered(const publisher *p) { return (size_t)(p->tail - p->head); }
 
-static uint64_t position(const publisher *p, const weir__guest *guest) {
-    return guest->position > p->head ? guest->position : p->head;
+static uint64_t position(const publisher *p, const weir__recipient *recipient) {
+    return recipient->position > p->head ? recipient->position : p->head;
 }
 
 static void note_ending(publisher *p) {
     p->input = weir_in_status(p->in);
     if (p->input == WEIR_CANCELLED && weir_actor_interrupted(weir_port_actor(p->in)))
         p->input = WEIR_OK; /* a cancel, which ends the actor by itself */
-    if (p->input < WEIR_OK) p->lobby.ending = *weir_last_error();
-    if (p->input == WEIR_STOPPED) p->lobby.ending.status = WEIR_STOPPED;
+    if (p->input < WEIR_OK) p->registry.ending = *weir_last_error();
+    if (p->input == WEIR_STOPPED) p->registry.ending.status = WEIR_STOPPED;
 }
 
 /* Whether to look at the input: if somebody has run out of items, or if all that it has would fit,
@@ -73,55 +73,55 @@ static void fill(publisher *p) {
     }
 }
 
-/* Whether the guest may be sent an item now. Demand that is newer than a subscriber who still waits
- * in the lobby has to wait too, or that one would miss items that it came in time for. */
-static bool wants(publisher *p, weir__guest *guest) {
-    if (guest->sent == guest->granted) {
-        int64_t requested = atomic_load(&guest->requested);
-        if (requested == guest->sent || atomic_load(&p->lobby.knocked)) return false;
-        guest->granted = requested;
+/* Whether the recipient may be sent an item now. Demand that is newer than a subscriber who still
+ * waits in the registry has to wait too, or that one would miss items that it came in time for. */
+static bool wants(publisher *p, weir__recipient *recipient) {
+    if (recipient->sent == recipient->granted) {
+        int64_t requested = atomic_load(&recipient->requested);
+        if (requested == recipient->sent || atomic_load(&p->registry.changed)) return false;
+        recipient->granted = requested;
     }
-    return !atomic_load(&guest->leaving);
+    return !atomic_load(&recipient->leaving);
 }
 
 /* Rule 2.13: a subscriber that refuses a signal has cancelled. */
-static void refused(publisher *p, weir__guest *guest, weir_status status) {
+static void refused(publisher *p, weir__recipient *recipient, weir_status status) {
     if (status != WEIR_CANCELLED && p->fault.status == WEIR_OK)
         weir_error_capture(&p->fault, status);
-    atomic_store(&guest->cancelled, true);
-    atomic_store(&guest->leaving, true);
+    atomic_store(&recipient->cancelled, true);
+    atomic_store(&recipient->leaving, true);
 }
 
-/* Sends the guest up to `most` items. If it `shares` them with others
+/* Sends the recipient up to `most` items. If it `shares` them with others
  * they stay in the buffer. Fails if a clone does. */
-static weir_status feed(publisher *p, weir__guest *guest, size_t most, bool shares) {
+static weir_status feed(publisher *p, weir__recipient *recipient, size_t most, bool shares) {
     const weir_type *type = p->slots.type;
-    const weir_subscriber subscriber = guest->subscriber;
+    const weir_subscriber subscriber = recipient->subscriber;
     const bool clones = shares && type->clone;
-    const uint64_t first = position(p, guest);
+    const uint64_t first = position(p, recipient);
     if (most > p->tail - first) most = (size_t)(p->tail - first);
     const unsigned char *item = weir__slots_at(&p->slots, first, &most);
 
     weir_status status = WEIR_OK;
     size_t count = 0;
-    for (; count < most && wants(p, guest); count++, guest->sent++, item += type->size) {
+    for (; count < most && wants(p, recipient); count++, recipient->sent++, item += type->size) {
         if (clones && (status = type->clone(p->copy, item)) < WEIR_OK) break;
         weir_status answer =
             subscriber.ops->on_next(subscriber.context, clones ? p->copy : item, type->size);
         if (answer < WEIR_OK) {
-            refused(p, guest, answer);
+            refused(p, recipient, answer);
             if (clones) weir_type_drop(type, p->copy, 1);
             break;
         }
     }
-    guest->position = first + count;
-    if (guest->position > p->furthest) p->furthest = guest->position;
-    if (!shares) p->head = guest->position;
+    recipient->position = first + count;
+    if (recipient->position > p->furthest) p->furthest = recipient->position;
+    if (!shares) p->head = recipient->position;
     return status;
 }
 
-static bool can_feed(publisher *p, weir__guest *guest) {
-    return position(p, guest) != p->tail && wants(p, guest);
+static bool can_feed(publisher *p, weir__recipient *recipient) {
+    return position(p, recipient) != p->tail && wants(p, recipient);
 }
 
 /* Asked for only when there is a second item to send, so that turns which send little or nothing
@@ -131,69 +131,69 @@ static size_t budget(publisher *p, weir_actor *self) {
     return p->budget;
 }
 
-/* Sends each guest the items that it has not had. */
+/* Sends each recipient the items that it has not had. */
 static weir_status feed_each(publisher *p, weir_actor *self) {
-    for (weir__guest *guest = p->guests.first; guest; guest = guest->next) {
-        bool shares = p->guests.count > 1;
-        weir_status status = can_feed(p, guest) ? feed(p, guest, 1, shares) : WEIR_OK;
-        if (status >= WEIR_OK && can_feed(p, guest))
-            status = feed(p, guest, budget(p, self) - 1, shares);
+    for (weir__recipient *recipient = p->recipients.first; recipient; recipient = recipient->next) {
+        bool shares = p->recipients.count > 1;
+        weir_status status = can_feed(p, recipient) ? feed(p, recipient, 1, shares) : WEIR_OK;
+        if (status >= WEIR_OK && can_feed(p, recipient))
+            status = feed(p, recipient, budget(p, self) - 1, shares);
         if (status < WEIR_OK) return status;
     }
     return WEIR_OK;
 }
 
-/* Deals the items out, one at a time, to the guests that have demand. */
+/* Deals the items out, one at a time, to the recipients that have demand. */
 static void deal(publisher *p, weir_actor *self) {
     size_t dealt = 0;
-    for (size_t idle = 0; idle < p->guests.count && buffered(p);) {
-        weir__guest *guest = weir__guests_pop(&p->guests);
-        weir__guests_push(&p->guests, guest);
-        if (!can_feed(p, guest)) {
+    for (size_t idle = 0; idle < p->recipients.count && buffered(p);) {
+        weir__recipient *recipient = weir__recipients_pop(&p->recipients);
+        weir__recipients_push(&p->recipients, recipient);
+        if (!can_feed(p, recipient)) {
             idle++;
             continue;
         }
-        feed(p, guest, 1, false);
+        feed(p, recipient, 1, false);
         idle = 0;
         if (++dealt > 1 && dealt >= budget(p, self)) return;
     }
 }
 
-static bool is_due_to_end(const publisher *p, weir__guest *guest) {
-    if (atomic_load(&guest->leaving)) return true;
+static bool is_due_to_end(const publisher *p, weir__recipient *recipient) {
+    if (atomic_load(&recipient->leaving)) return true;
     if (p->input == WEIR_OK) return false;
-    if (position(p, guest) == p->tail) return true;
-    return p->input < WEIR_OK && !guest->subscriber.ops->delay_error &&
-           guest->sent == atomic_load(&guest->requested);
+    if (position(p, recipient) == p->tail) return true;
+    return p->input < WEIR_OK && !recipient->subscriber.ops->delay_error &&
+           recipient->sent == atomic_load(&recipient->requested);
 }
 
-/* Dismisses the guests that are done, drops the items that all the others have had, and returns
+/* Ends the recipients that are done, drops the items that all the others have had, and returns
  * whether any of those can be sent more. */
 static bool sweep(publisher *p) {
     bool more = false;
     uint64_t slowest = p->tail;
-    for (size_t left = p->guests.count; left; left--) {
-        weir__guest *guest = weir__guests_pop(&p->guests);
-        uint64_t next = position(p, guest);
-        if (is_due_to_end(p, guest)) {
-            if (guest->greeting < WEIR_OK) refused(p, guest, guest->greeting);
-            p->told |= !atomic_load(&guest->leaving);
-            weir__guest_dismiss(guest, &p->lobby.ending);
+    for (size_t left = p->recipients.count; left; left--) {
+        weir__recipient *recipient = weir__recipients_pop(&p->recipients);
+        uint64_t next = position(p, recipient);
+        if (is_due_to_end(p, recipient)) {
+            if (recipient->start_status < WEIR_OK) refused(p, recipient, recipient->start_status);
+            p->told |= !atomic_load(&recipient->leaving);
+            weir__recipient_end(recipient, &p->registry.ending);
             continue;
         }
-        weir__guests_push(&p->guests, guest);
+        weir__recipients_push(&p->recipients, recipient);
         if (next < slowest) slowest = next;
-        more = more || can_feed(p, guest);
+        more = more || can_feed(p, recipient);
     }
-    /* With no guests left, what nobody has had waits for the next. */
-    uint64_t head = p->guests.count ? slowest : p->furthest;
+    /* With no recipients left, what nobody has had waits for the next. */
+    uint64_t head = p->recipients.count ? slowest : p->furthest;
     weir__slots_drop(&p->slots, p->head, head);
     p->head = head;
     return more;
 }
 
 static bool is_finished(publisher *p) {
-    if (p->guests.count || atomic_load(&p->lobby.knocked)) return false;
+    if (p->recipients.count || atomic_load(&p->registry.changed)) return false;
     return (p->input != WEIR_OK && !buffered(p)) || p->released || (p->visited && !p->keep_alive);
 }
 
@@ -201,7 +201,7 @@ static bool is_finished(publisher *p) {
  * all the subscribers have left before it. */
 static weir_status end(weir_actor *self, void *state) {
     publisher *p = state;
-    if (atomic_load(&p->lobby.knocked)) {
+    if (atomic_load(&p->registry.changed)) {
         weir_port_switch(p->group, true);
         weir_actor_become(self, turn);
         return WEIR_OK;
@@ -216,23 +216,23 @@ static weir_status end(weir_actor *self, void *state) {
 
 static weir_status turn(weir_actor *self, void *state) {
     publisher *p = state;
-    /* In this order, a guest is here before any item that was put after it subscribed. */
+    /* In this order, a recipient is here before any item that was put after it subscribed. */
     if (p->listening) fill(p);
     if (weir_group_pick(p->group) == STOP) {
         p->released = true;
         weir_port_switch(p->stop, false);
     }
-    p->released |= weir__lobby_admit(&p->lobby, &p->guests);
-    p->visited |= p->guests.count > 0;
+    p->released |= weir__registry_collect(&p->registry, &p->recipients);
+    p->visited |= p->recipients.count > 0;
 
     p->budget = 0;
     weir_status status = WEIR_OK;
-    if (p->mode == WEIR_TO_ONE && p->guests.count > 1)
+    if (p->mode == WEIR_TO_ONE && p->recipients.count > 1)
         deal(p, self);
     else
         status = feed_each(p, self);
     if (status < WEIR_OK) return status;
-    if (sweep(p)) weir__lobby_notify(&p->lobby);
+    if (sweep(p)) weir__registry_notify(&p->registry);
 
     if (is_finished(p)) {
         weir_port_switch(p->group, false);
@@ -248,15 +248,16 @@ static weir_status finish(weir_actor *self, void *state, weir_status outcome) {
     (void)self;
     publisher *p = state;
     bool delivered = p->input != WEIR_OK && !buffered(p);
-    if (p->input >= WEIR_OK && !delivered) weir__lobby_set_ending(&p->lobby, outcome);
-    weir__lobby_close(&p->lobby, &p->guests);
+    if (p->input >= WEIR_OK && !delivered) weir__registry_set_ending(&p->registry, outcome);
+    weir__registry_close(&p->registry, &p->recipients);
     weir__slots_drop(&p->slots, p->head, p->tail);
-    while (p->guests.count) weir__guest_dismiss(weir__guests_pop(&p->guests), &p->lobby.ending);
+    while (p->recipients.count)
+        weir__recipient_end(weir__recipients_pop(&p->recipients), &p->registry.ending);
     return WEIR_OK;
 }
 
 static weir_status subscribe(void *context, weir_subscriber subscriber) {
-    return weir__lobby_enter(context, subscriber, true);
+    return weir__registry_subscribe(context, subscriber, true);
 }
 
 static weir_status check_mode(const char *name, weir_publish_mode mode, const weir_type *type) {
@@ -271,13 +272,13 @@ static weir_status check_mode(const char *name, weir_publish_mode mode, const we
 }
 
 weir_publisher weir_publish(weir_out *stream, const weir_publish_options *options) {
-    static const weir_publisher_ops ops = {subscribe, weir__lobby_release};
+    static const weir_publisher_ops ops = {subscribe, weir__registry_release};
     const weir_publish_options o = options ? *options : (weir_publish_options){0};
     const char *name = o.name ? o.name : "publish";
     weir_graph *graph = weir_actor_graph(weir_port_actor(stream));
     const weir_type *type = weir_out_type(stream);
 
-    publisher *p = weir__lobby_new(graph, sizeof *p);
+    publisher *p = weir__registry_new(graph, sizeof *p);
     if (!p || !weir__slots_init(&p->slots, graph, name, type, o.capacity))
         return (weir_publisher){0};
     weir_status status = check_mode(name, o.mode, type);
@@ -296,6 +297,6 @@ weir_publisher weir_publish(weir_out *stream, const weir_publish_options *option
     p->group = weir_group_new(actor, WEIR_PRIORITY);
     weir_group_add(p->group, p->stop = weir_stop_port_new(actor));
     weir_group_add(p->group, p->in);
-    weir_group_add(p->group, weir__lobby_attach(&p->lobby, actor));
-    return weir__lobby_open(&p->lobby, &ops);
+    weir_group_add(p->group, weir__registry_attach(&p->registry, actor));
+    return weir__registry_open(&p->registry, &ops);
 }

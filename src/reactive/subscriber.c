@@ -1,7 +1,7 @@
 /* The subscriber whose items become a stream. Signals only write to a buffer and to one word. An
  * actor moves the items on and makes all calls on the subscription, so those are serial (2.7) and
  * never come from within a signal (2.3). */
-#include "reactive/lobby.h"
+#include "reactive/registry.h"
 #include "reactive/slots.h"
 
 #include <inttypes.h>
@@ -29,7 +29,7 @@ typedef struct inlet {
     weir__slots slots;
     _Atomic uint64_t word;
     _Atomic uint64_t requested; /* in all */
-    atomic_bool greeted;
+    atomic_bool subscribed;
 
     /* The signalling thread's, until the word hands them over. */
     uint64_t written, allowed; /* `allowed` is an earlier value of `requested` */
@@ -82,7 +82,7 @@ static weir_status refuse_null(const char *signal) {
 static weir_status on_subscribe(void *context, weir_subscription subscription) {
     inlet *s = context;
     if (!subscription.ops) return refuse_null("on_subscribe");
-    if (!atomic_exchange(&s->greeted, true) && !s->ended) {
+    if (!atomic_exchange(&s->subscribed, true) && !s->ended) {
         s->subscription = weir_subscription_retain(subscription);
         /* A publisher that emits within `request` may finish, and release us, before we return. */
         weir_graph *graph = weir_graph_retain(s->graph);
