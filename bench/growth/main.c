@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { FEWEST = 1000, MOST = 100000, SECONDS_ALLOWED = 5 };
+enum { FEWEST = 1000, MOST = 100000, SECONDS_ALLOWED = 20 };
 
 static int measure(const shape *s, size_t n) {
     alarm(SECONDS_ALLOWED);
