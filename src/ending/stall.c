@@ -94,7 +94,8 @@ static bool borrow(struct survey *survey, weir_actor *actor, enum standing *stan
     unlock(&home->lock);
 
     struct inquiry *inquiry = &survey->inquiry;
-    bool helped = can_be_helped(actor, port, inquiry), due = !helped && is_due(actor);
+    bool helped = can_be_helped(actor, port, inquiry);
+    bool due = (!helped || inquiry->family) && is_due(actor);
     bool graded = inquiry->family && !inquiry->in_transit;
     if (helped) *standing = graded ? grade(actor, port, graph_of(actor) != inquiry->graph) : ACTIVE;
     /* What is in transit may go to another, and then this witness is never woken. */
@@ -287,8 +288,9 @@ static void end_queues_if_idle(weir_graph *graph, struct worker *worker) {
         check_at(graph, worker, survey.inquiry.again);
         return;
     }
-    if (!confirm(&survey, walk_family(&survey, second_pass))) return;
+    /* Between the passes, so that the second sees a timer which has just gone off by itself. */
     if (take_step(&survey, STOP_FLUSH, SIZE_MAX)) return;
+    if (!confirm(&survey, walk_family(&survey, second_pass))) return;
     if (!stall->idle_since) stall->idle_since = survey.inquiry.now + 1;
     weir_time due = stall->idle_since - 1 + PATIENCE;
     if (survey.standing == MAY_AWAIT && survey.inquiry.now < due) {
