@@ -6,8 +6,9 @@
 
 WEIR_BEGIN
 
-/* Has the first SIGINT or SIGTERM stop the graph, and the second cancel it. Before the start; a
- * failure is a construction error.
+/* Has the first SIGINT or SIGTERM stop the graph, and the second cancel it. The same signal from
+ * outside the process within 100 ms of the first is no second one. Before the start; a failure is a
+ * construction error.
  *
  * This is the only call in weir that installs signal handlers. The former ones come back when every
  * graph that asked has ended, and at once in a forked child. An ignored SIGINT stays ignored. */

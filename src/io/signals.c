@@ -4,17 +4,24 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <time.h>
+#include <unistd.h>
 #include <weir/signals.h>
 #include <weir/thread.h>
 #include <weir/timer.h>
 
 enum { SIGNALS = 2 };
 
+/* One request can arrive twice: timeout(1) signals a process and then its group, and a wrapper
+ * passes on a Ctrl-C that the terminal has sent to both. */
+#define REPEAT_WINDOW (100 * WEIR_MS)
+
 static const int numbers[SIGNALS] = {SIGINT, SIGTERM};
 
 typedef struct subscriber {
     weir_graph *graph;
     atomic_bool stopping;
+    _Atomic weir_time heard[SIGNALS]; /* when each first came, or 0 */
     _Atomic(struct subscriber *) next;
 } subscriber;
 
@@ -25,14 +32,26 @@ static struct sigaction former[SIGNALS];
 static sigset_t mask_before_fork;
 static bool follows_forks;
 
-static void handle(int number) {
+/* What the process sends to itself is meant each time. A handler may not call weir_now(). */
+static bool is_repeat(subscriber *self, int number, const siginfo_t *info) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    weir_time now = time.tv_sec * WEIR_SECOND + time.tv_nsec, first = 0;
+    _Atomic weir_time *heard = &self->heard[number == numbers[1]];
+    return !atomic_compare_exchange_strong(heard, &first, now) && now - first < REPEAT_WINDOW &&
+           info->si_pid != getpid();
+}
+
+static void handle(int number, siginfo_t *info, void *context) {
     int errnum = errno;
     atomic_fetch_add(&handlers_running, 1);
-    for (subscriber *self = atomic_load(&subscribers); self; self = atomic_load(&self->next))
+    for (subscriber *self = atomic_load(&subscribers); self; self = atomic_load(&self->next)) {
+        if (is_repeat(self, number, info)) continue;
         if (atomic_exchange(&self->stopping, true))
             weir_graph_cancel(self->graph);
         else
             weir_graph_stop(self->graph);
+    }
     atomic_fetch_sub(&handlers_running, 1);
     errno = errnum;
 }
@@ -42,10 +61,10 @@ static void install(void) {
     for (int i = 0; i < SIGNALS; i++) {
         struct sigaction now;
         sigaction(numbers[i], NULL, &now);
-        if (now.sa_handler == handle || (numbers[i] == SIGINT && now.sa_handler == SIG_IGN))
+        if (now.sa_sigaction == handle || (numbers[i] == SIGINT && now.sa_handler == SIG_IGN))
             continue;
-        sigaction(numbers[i], &(struct sigaction){.sa_handler = handle, .sa_flags = SA_RESTART},
-                  &former[i]);
+        struct sigaction own = {.sa_sigaction = handle, .sa_flags = SA_RESTART | SA_SIGINFO};
+        sigaction(numbers[i], &own, &former[i]);
     }
 }
 
@@ -54,7 +73,7 @@ static void uninstall(void) {
     for (int i = 0; i < SIGNALS; i++) {
         struct sigaction now;
         sigaction(numbers[i], NULL, &now);
-        if (now.sa_handler == handle) sigaction(numbers[i], &former[i], NULL);
+        if (now.sa_sigaction == handle) sigaction(numbers[i], &former[i], NULL);
     }
 }
 

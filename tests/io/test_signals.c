@@ -1,7 +1,10 @@
 #include "support.h"
 
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
+#include <weir/thread.h>
 
 static void former(int number) {}
 
@@ -115,6 +118,49 @@ static void signal_to_a_forked_child_is_the_childs_own(void **state) {
     assert_signal_stops(SIGINT, graph); /* as a second signal it would cancel */
 }
 
+static _Thread_local weir_time virtual_time; /* 0: the real one */
+
+/* Stands in for the C library's, so that a test can say when a handler runs. */
+int clock_gettime(clockid_t clock_id, struct timespec *tp) {
+    if (!virtual_time) return (int)syscall(SYS_clock_gettime, clock_id, tp);
+    *tp = (struct timespec){virtual_time / WEIR_SECOND, virtual_time % WEIR_SECOND};
+    return 0;
+}
+
+/* Has another process send a signal, which all threads have blocked, and handles it at `time`. */
+static void hear_from_outside(int number, weir_time time) {
+    pid_t parent = getpid(), child = fork();
+    if (child == 0) _exit(kill(parent, number));
+    assert_int_equal(waitpid(child, NULL, 0), child);
+    sigset_t none;
+    sigemptyset(&none);
+    virtual_time = time;
+    sigsuspend(&none);
+    virtual_time = 0;
+}
+
+static weir_status result_of_sigterm_and(int number, weir_time delay) {
+    sigset_t mask = weir_signals_block();
+    weir_graph *graph = weir_graph_new(NULL);
+    weir_stop_on_signals(graph);
+    weir_stop_port_new(weir_actor_new(graph, "wait", stop, NULL));
+    hear_from_outside(SIGTERM, WEIR_SECOND);
+    hear_from_outside(number, WEIR_SECOND + delay);
+    weir_status result = weir_graph_run(graph);
+    weir_graph_free(graph);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    return result;
+}
+
+static void prompt_repeat_from_outside_is_the_same_request(void **state) {
+    assert_status(result_of_sigterm_and(SIGTERM, 99 * WEIR_MS), WEIR_STOPPED);
+}
+
+static void later_repeat_or_the_other_signal_cancels(void **state) {
+    assert_status(result_of_sigterm_and(SIGTERM, 100 * WEIR_MS), WEIR_CANCELLED);
+    assert_status(result_of_sigterm_and(SIGINT, 0), WEIR_CANCELLED);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         POOL_TEST(signal_stops_the_graph_even_before_its_start),
@@ -126,6 +172,8 @@ int main(void) {
         cmocka_unit_test_teardown(ignored_sigint_stays_ignored, install_former),
         cmocka_unit_test_teardown(handler_that_is_installed_meanwhile_stays, install_former),
         cmocka_unit_test_teardown(signal_to_a_forked_child_is_the_childs_own, install_former),
+        cmocka_unit_test(prompt_repeat_from_outside_is_the_same_request),
+        cmocka_unit_test(later_repeat_or_the_other_signal_cancels),
     };
     return cmocka_run_group_tests(tests, install_former, NULL);
 }
