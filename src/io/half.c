@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <weir/timer.h>
 
 /* No event says that the peer has taken a few more bytes, so a limit is checked this often. */
 enum { CHECKS_PER_LIMIT = 4 };
@@ -43,15 +44,39 @@ static bool is_idle(half *self, weir_time stalled, weir_time now) {
     return now - atomic_load(&socket->active) >= socket->idle;
 }
 
+static weir_status fail_idle(const weir_socket *socket) {
+    return weir_fail(WEIR_EEXPIRED, "the connection to %s was idle for %" PRId64 " ms",
+                     socket->peer.text, socket->idle / WEIR_MS);
+}
+
+/* A writer that waits for its input is not at its port, so the reader keeps the idle limit for
+ * both. This actor takes that over when the reader has ended, with the reader's readings. */
+static weir_status watch_writer(weir_actor *actor, void *state) {
+    weir_socket *socket = state;
+    pthread_mutex_lock(&socket->lock);
+    bool writing = !socket->writer.ended, reading = !socket->reader.ended;
+    size_t queued = writing && !reading ? weir__socket_queued(socket) : 0;
+    pthread_mutex_unlock(&socket->lock);
+    if (!writing) return WEIR_DONE;
+    if (reading) return WEIR_OK;
+    weir_time stalled = weir__half_stalled_for(&socket->reader, queued);
+    return is_idle(&socket->reader, stalled, weir_now()) ? fail_idle(socket) : WEIR_OK;
+}
+
+static void add_writer_watch(weir_socket *socket) {
+    weir_actor_options options = {
+        .name = "idle limit", .turn = watch_writer, .state = socket, .background = true};
+    weir_timer_every(weir_timer_new(weir_actor_new_with(socket->graph, &options)),
+                     socket->idle / CHECKS_PER_LIMIT + 1);
+}
+
 /* Returns WEIR_EAGAIN, a failure, or WEIR_OK if it is only the loop's report that is late. */
 static weir_status check_limits(half *self, weir_time now, weir_time cutoff) {
     weir_socket *socket = self->socket;
     if (!self->resume && weir__poll_now(socket->fd, self->event)) return WEIR_OK;
     self->checked = now;
     weir_time stalled = weir__half_stalled_for(self, weir__socket_queued(socket));
-    if (socket->idle && is_idle(self, stalled, now))
-        return weir_fail(WEIR_EEXPIRED, "the connection to %s was idle for %" PRId64 " ms",
-                         socket->peer.text, socket->idle / WEIR_MS);
+    if (socket->idle && is_idle(self, stalled, now)) return fail_idle(socket);
     if (now >= cutoff && stalled >= WRITE_PATIENCE)
         return weir_fail(WEIR_EEXPIRED, "the listener's grace time is over, and %s reads no more",
                          socket->peer.text);
@@ -149,7 +174,8 @@ weir_status weir__half_conclude(half *self, ssize_t result, size_t most) {
 static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
     half *self = state;
     self->clean = outcome >= 0;
-    weir__socket_release(self->socket);
+    self->since = WEIR_NEVER;
+    weir__socket_release(self);
     return outcome;
 }
 
@@ -163,7 +189,7 @@ weir_actor *weir__half_new(weir_socket *socket, weir_poll_event event, weir_turn
         return NULL;
     }
     *self = (half){.socket = socket, .event = event, .since = WEIR_NEVER};
-    socket->users++;
+    if (socket->idle && socket->reader.socket && socket->writer.socket) add_writer_watch(socket);
     weir_actor_options options = {
         .name = name, .turn = turn, .state = self, .finish = finish, .finish_only_frees = true};
     return self->actor = weir_actor_new_with(socket->graph, &options);

@@ -21,6 +21,7 @@ typedef struct half {
     weir_actor *actor;
     weir_poll_event event;
     half_wait wait;
+    bool ended; /* under the socket's lock */
     bool clean; /* how it ended */
     grace_waiter waiter;
 

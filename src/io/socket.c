@@ -33,9 +33,13 @@ static void close_socket(weir_socket *self) {
     self->watch = NULL;
 }
 
-void weir__socket_release(weir_socket *self) {
+static bool is_at_work(const half *self) { return self->socket && !self->ended; }
+
+void weir__socket_release(half *ended) {
+    weir_socket *self = ended->socket;
     pthread_mutex_lock(&self->lock);
-    if (!--self->users) close_socket(self);
+    ended->ended = true;
+    if (!is_at_work(&self->reader) && !is_at_work(&self->writer)) close_socket(self);
     pthread_mutex_unlock(&self->lock);
 }
 

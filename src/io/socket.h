@@ -35,7 +35,7 @@ struct weir_socket {
     /* The kernel reports an error once, and to the reader what follows looks like a clean end. So
      * calls are made under this lock, and the first error is kept for both halves. */
     pthread_mutex_t lock;
-    int error, users;
+    int error;
     bool connected, unreachable;
 };
 
@@ -70,6 +70,6 @@ void weir__socket_note_error(weir_socket *self, int error);
 size_t weir__socket_queued(const weir_socket *self);
 
 /* For a half that has ended. The last one closes the socket. */
-void weir__socket_release(weir_socket *self);
+void weir__socket_release(half *ended);
 
 #endif

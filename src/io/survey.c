@@ -23,10 +23,21 @@ static bool has_one_way_in(const walk *self, const weir_actor_snapshot *actor) {
     return count == 1;
 }
 
+/* A timer beside an input may be a time limit or a heartbeat, which is no work. Its name says if
+ * the actor holds an item back until it is due. */
+static bool delays_item(const walk *self, const weir_actor_snapshot *actor) {
+    for (size_t i = 0; i < actor->port_count; i++) {
+        const weir_port_snapshot *port = &self->snapshot->ports[actor->first_port + i];
+        if (port->on && port->due_in != WEIR_NEVER && port->name && !strcmp(port->name, "delay"))
+            return true;
+    }
+    return false;
+}
+
 static void note_state(walk *self, const weir_actor_snapshot *actor, bool dependent) {
     if (actor->state == WEIR_ACTOR_ENDED) return;
     bool advances = true;
-    if (actor->waits_on != WEIR_NONE) {
+    if (actor->waits_on != WEIR_NONE && !delays_item(self, actor)) {
         const weir_port_snapshot *port = &self->snapshot->ports[actor->waits_on];
         if (port->role == WEIR_PORT_INPUT || !strcmp(port->kind, "group")) return;
         if (self->way == WEIR_PORT_INPUT && !strcmp(port->kind, "socket")) return;

@@ -86,6 +86,52 @@ static void peer_that_reads_slowly_is_not_idle(void **state) {
     assert_status(next_result().status, WEIR_ESYSTEM);
 }
 
+static void writer_with_an_empty_queue_times_out_after_the_peer_has_closed(void **state) {
+    int peer;
+    weir_sender *sender;
+    weir_receiver *outbox;
+    assert_ok(weir_queue_new(&sender, &outbox, &weir_bytes_type, 8, NULL));
+    weir_socket *socket = connect_to_peer(&peer, 20 * WEIR_MS);
+    receive_all(weir_read_socket(socket));
+    weir_write_socket(weir_from_queue(the.graph, outbox, NULL), socket);
+    close(peer);
+    assert_run(the.graph, WEIR_EEXPIRED);
+    assert_contains(weir_graph_message(the.graph), "idle for 20 ms");
+    weir_sender_close(sender);
+}
+
+static void work_for_a_peer_that_has_closed_its_half_is_not_idleness(void **state) {
+    int peer;
+    weir_socket *socket = connect_to_peer(&peer, 20 * WEIR_MS);
+    weir_write_socket(gate(weir_read_socket(socket)), socket);
+    pattern_write(peer, 5);
+    shutdown(peer, SHUT_WR);
+    assert_ok(weir_graph_start(the.graph));
+    gate_await();
+    assert_status(weir_graph_wait(the.graph, weir_after(200 * WEIR_MS)), WEIR_ETIMEOUT);
+    gate_open();
+    assert_stream(peer, 5, 0);
+}
+
+static void item_behind_a_timer_is_not_the_peers_idleness(void **state) {
+    int peer;
+    weir_socket *socket = connect_to_peer(&peer, 20 * WEIR_MS);
+    weir_write_socket(weir_debounce(weir_read_socket(socket), 200 * WEIR_MS, NULL), socket);
+    pattern_write(peer, 1);
+    await_acknowledged(peer);
+    assert_run(the.graph, WEIR_EEXPIRED);
+    assert_stream(peer, 1, ECONNRESET);
+}
+
+static void time_limit_on_input_does_not_excuse_a_silent_peer(void **state) {
+    int peer;
+    weir_socket *socket = connect_to_peer(&peer, 20 * WEIR_MS);
+    receive_all(weir_timeout(weir_read_socket(socket), 3600 * WEIR_SECOND, NULL));
+    assert_run(the.graph, WEIR_EEXPIRED);
+    assert_contains(weir_graph_message(the.graph), "idle for 20 ms");
+    close(peer);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TWICE(silent_peer_times_out),
@@ -95,6 +141,10 @@ int main(void) {
         TWICE(making_a_request_is_not_the_peers_idleness),
         TWICE(half_a_request_does_not_excuse_a_silent_peer),
         ON_LOOP(peer_that_reads_slowly_is_not_idle),
+        TWICE(writer_with_an_empty_queue_times_out_after_the_peer_has_closed),
+        TWICE(work_for_a_peer_that_has_closed_its_half_is_not_idleness),
+        TWICE(item_behind_a_timer_is_not_the_peers_idleness),
+        TWICE(time_limit_on_input_does_not_excuse_a_silent_peer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
