@@ -2,6 +2,7 @@
  * delimiter), and the framings differ only in how they find where it ends. */
 #include "buffer_cache.h"
 #include "stream.h"
+#include "wide.h"
 
 #include <inttypes.h>
 #include <weir/frame.h>
@@ -11,6 +12,10 @@ enum { SMALLEST_BUFFER = 1 << 10, LARGEST_RECYCLED = 256 << 10 };
 
 /* So many lines show how a text was saved. In little-endian UTF-16 the second starts with NUL. */
 enum { LINES_CHECKED = 2 };
+
+/* So many bytes after the first line also count, if they have come with its end. Waiting for them
+ * would hold up a peer that waits for a reply. */
+enum { LOOKAHEAD = 4096 };
 
 static const unsigned char utf8_mark[] = {0xef, 0xbb, 0xbf};
 
@@ -121,6 +126,14 @@ static bool looks_wide(const framer *self, const weir_bytes *item, size_t size) 
     return false;
 }
 
+/* Other scripts have no NUL in their letters, and a byte of a letter can look like LF. */
+static bool starts_wide(const framer *self, const weir_bytes *item, size_t size) {
+    weir_bytes rest = *item;
+    size_t most = LOOKAHEAD + (size > self->held.size ? size - self->held.size : 0);
+    if (rest.size > most) rest.size = most;
+    return !self->position && weir__reads_as_wide(self->held, rest);
+}
+
 static bool has_only_cr(const framer *self, const weir_bytes *item, size_t size) {
     if (self->count || byte_at(self, item, size - 1) == '\n') return false;
     while (size && byte_at(self, item, size - 1) != '\r') size--;
@@ -128,13 +141,17 @@ static bool has_only_cr(const framer *self, const weir_bytes *item, size_t size)
 }
 
 /* Refuses a text that would give wrong lines, by the first `size` bytes of one, at least 1. */
-static inline weir_status check_text(const framer *self, const weir_bytes *item, size_t size) {
-    if (self->count >= LINES_CHECKED || self->framing != LINES) return WEIR_OK;
-    if (looks_wide(self, item, size))
+static weir_status check_early_line(const framer *self, const weir_bytes *item, size_t size) {
+    if (looks_wide(self, item, size) || starts_wide(self, item, size))
         return weir_fail(WEIR_EINVAL, "the text is in UTF-16 or UTF-32; convert it to UTF-8");
     if (has_only_cr(self, item, size))
         return weir_fail(WEIR_EINVAL, "the text's lines end in CR alone; convert that to LF");
     return WEIR_OK;
+}
+
+static inline weir_status check_text(const framer *self, const weir_bytes *item, size_t size) {
+    if (self->count >= LINES_CHECKED || self->framing != LINES) return WEIR_OK;
+    return check_early_line(self, item, size);
 }
 
 static weir_status too_long(const framer *self, const weir_bytes *item) {

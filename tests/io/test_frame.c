@@ -325,6 +325,37 @@ static void random_streams_match_the_model_wherever_they_are_cut(void **state) {
     }
 }
 
+#define RUSSIAN_BE "\x04\x1f\x04\x40\x04\x38"
+#define RUSSIAN_LE "\x1f\x04\x40\x04\x38\x04"
+
+static void wide_text_in_other_scripts_is_refused_however_it_is_cut(void **state) {
+    const job jobs[] = {{BYTES(RUSSIAN_BE "\0\n" RUSSIAN_BE "\0\n")},
+                        {BYTES(RUSSIAN_LE "\n\0" RUSSIAN_LE "\n\0")},
+                        {BYTES(RUSSIAN_BE)},
+                        {BYTES("\x65\xe5\x67\x2c\x8a\x9e\0\n")},
+                        {BYTES("\0\0\x04\x1f\0\0\0\n")}};
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) expect(jobs[i], "", WEIR_EINVAL, "UTF-16");
+}
+
+/* Japanese in little-endian order, and U+4E0A, one byte of which is that of LF, in both orders. */
+static void wide_text_that_shows_after_its_first_lf_byte_gives_no_line(void **state) {
+    const job jobs[] = {{BYTES("\xe5\x65\x2c\x67\x9e\x8a\n\0\x2d\x4e\n\0")},
+                        {BYTES("\x4e\x0a\x4e\x0a\x6d\x77\0\n")},
+                        {BYTES("\x0a\x4e\x0a\x4e\x77\x6d\n\0")}};
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        result got = run(&jobs[i], 0, test_seed());
+        assert_int_equal(got.size, 0);
+        assert_status(got.status, WEIR_EINVAL);
+        assert_contains(got.message, "UTF-16");
+    }
+}
+
+static void plain_text_is_not_taken_for_wide_text(void **state) {
+    expect((job){.data = "\xe9t\xe9\n\xd0\x9f\n"}, "[\xe9t\xe9][\xd0\x9f]", WEIR_OK, "");
+    expect((job){.data = "a\tb\tc\td\n\n\n"}, "[a\tb\tc\td][][]", WEIR_OK, "");
+    expect((job){.data = "k=v\1l=w\1\n"}, "[k=v\1l=w\1]", WEIR_OK, "");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lines_end_in_lf_or_crlf_or_the_end),
@@ -345,6 +376,9 @@ int main(void) {
         POOL_TEST(large_frame_is_put_together_whole),
         POOL_TEST(frames_are_not_allocated_one_by_one),
         cmocka_unit_test(random_streams_match_the_model_wherever_they_are_cut),
+        cmocka_unit_test(wide_text_in_other_scripts_is_refused_however_it_is_cut),
+        cmocka_unit_test(wide_text_that_shows_after_its_first_lf_byte_gives_no_line),
+        cmocka_unit_test(plain_text_is_not_taken_for_wide_text),
     };
     return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
 }
