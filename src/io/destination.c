@@ -4,9 +4,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -40,10 +42,20 @@ static bool enter(destination *self, char *path) {
     return directory >= 0;
 }
 
-/* Whether the name is the number of a descriptor, as /dev/stdout and /dev/fd/N lead to. */
+/* Whether the name is the link that procfs has for a descriptor of some process or thread, as
+ * /dev/stdout and /dev/fd/N lead to. No other link there has a number for its name. */
 static bool names_descriptor(const destination *self) {
-    struct stat here, own;
-    return !fstat(self->directory, &here) && !stat("/proc/self/fd", &own) && same_file(&here, &own);
+    struct statfs system;
+    struct stat link;
+    return !self->name[strspn(self->name, "0123456789")] && !fstatfs(self->directory, &system) &&
+           system.f_type == PROC_SUPER_MAGIC &&
+           !fstatat(self->directory, self->name, &link, AT_SYMLINK_NOFOLLOW) &&
+           S_ISLNK(link.st_mode);
+}
+
+static bool is_open_as(int fd, const struct stat *file) {
+    struct stat own;
+    return !fstat(fd, &own) && same_file(&own, file);
 }
 
 /* Finds the name that the path's symbolic links lead to, which need not exist. False sets errno. */
@@ -116,6 +128,9 @@ weir_status weir__destination_open(destination *self, descriptor *sink, bool app
     if (found && exists && names_descriptor(self)) {
         leave_directory(self);
         int fd = (int)strtol(self->name, NULL, 10);
+        /* Another process's descriptor is out of reach, and its file is not ours to replace. */
+        if (!is_open_as(fd, &old))
+            return open_in_place(sink, S_ISREG(old.st_mode), S_ISFIFO(old.st_mode));
         if (append) lseek(fd, 0, SEEK_END);
         return weir__descriptor_borrow(sink, fd);
     }

@@ -185,6 +185,42 @@ static void cancel_ends_the_wait_for_a_fifos_reader(void **state) {
     assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_CANCELLED);
 }
 
+static void every_name_that_procfs_has_for_a_descriptor_writes_through_it(void **state) {
+    int fd = open("named", O_WRONLY | O_CREAT, 0600);
+    char paths[3][64];
+    snprintf(paths[0], sizeof paths[0], "/proc/thread-self/fd/%d", fd);
+    snprintf(paths[1], sizeof paths[1], "/proc/self/task/%d/fd/%d", getpid(), fd);
+    snprintf(paths[2], sizeof paths[2], "/proc/%d/fd/%d", getpid(), fd);
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        assert_ok(write_over(paths[i], WEIR_DONE, (weir_write_options){0}));
+        assert_int_equal(lseek(fd, 0, SEEK_CUR), (i + 1) * SIZE);
+    }
+    close(fd);
+}
+
+static void file_behind_a_foreign_descriptor_is_appended_to(void **state) {
+    program holder = program_start("sh -c 'exec 9>theirs; printf old >&9; echo $$; read line'");
+    char pid[16] = {0}, path[64];
+    assert_true(read(holder.output, pid, sizeof pid - 1) > 0);
+    snprintf(path, sizeof path, "/proc/%ld/fd/9", strtol(pid, NULL, 10));
+    assert_ok(write_over(path, WEIR_DONE, (weir_write_options){0}));
+    assert_int_equal(write(holder.input, "\n", 1), 1);
+    assert_int_equal(program_wait(&holder).status, 0);
+    assert_string_equal(test_run("head -c 3 theirs; wc -c <theirs").text, "old1000006\n");
+}
+
+static weir_status fail_once_committed(weir_actor *actor, void *state) {
+    return access("committed", F_OK) ? WEIR_OK : weir_fail(WEIR_EFAIL, "another part broke");
+}
+
+static void file_stays_committed_when_another_part_fails_later(void **state) {
+    weir_write_file(pattern_source(*state, SIZE, WEIR_DONE), "committed", NULL);
+    weir_actor *other = weir_actor_new(*state, "other", fail_once_committed, NULL);
+    weir_timer_every(weir_timer_new(other), WEIR_MS);
+    assert_run(*state, WEIR_EFAIL);
+    assert_file("committed", SIZE);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         POOL_TEST(bad_destination_fails_before_the_first_item),
@@ -203,6 +239,9 @@ int main(void) {
         POOL_TEST(file_can_be_replaced_by_what_is_read_from_it),
         POOL_TEST(fifo_waits_for_its_reader),
         POOL_TEST(cancel_ends_the_wait_for_a_fifos_reader),
+        cmocka_unit_test(every_name_that_procfs_has_for_a_descriptor_writes_through_it),
+        cmocka_unit_test(file_behind_a_foreign_descriptor_is_appended_to),
+        POOL_TEST(file_stays_committed_when_another_part_fails_later),
     };
     return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
 }
