@@ -60,13 +60,17 @@ static void watch(int epoll, int fd) {
     checked(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event), "epoll_ctl");
 }
 
-static void loop(weir_graph *g, const monitor *m) {
+/* Threads inherit the mask, so this comes before anything that could start one. */
+static int take_over_signals(void) {
     sigset_t set;
     sigemptyset(&set);
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
     sigprocmask(SIG_BLOCK, &set, NULL);
-    int signals = checked(signalfd(-1, &set, SFD_CLOEXEC), "signalfd");
+    return checked(signalfd(-1, &set, SFD_CLOEXEC), "signalfd");
+}
+
+static void loop(weir_graph *g, const monitor *m, int signals) {
     int epoll = checked(epoll_create1(EPOLL_CLOEXEC), "epoll_create1");
     weir_runtime *runtime = weir_graph_runtime(g);
     watch(epoll, signals);
@@ -83,7 +87,6 @@ static void loop(weir_graph *g, const monitor *m) {
         weir_runtime_step(runtime, WEIR_MS);
     }
     close(epoll);
-    close(signals);
 }
 
 int main(int argc, char **argv) {
@@ -92,6 +95,7 @@ int main(int argc, char **argv) {
     read_arguments(argc, argv, usage,
                    (argument[]){{&m.left, 1, 1000000000}, {&period, 1, 86400000}, {0}});
 
+    int signals = take_over_signals();
     weir_runtime *runtime = weir_runtime_new(&(weir_runtime_options){.kind = WEIR_DRIVEN});
     if (!runtime) {
         fprintf(stderr, "weir-epoll-loop: %s\n", weir_last_error()->message);
@@ -106,11 +110,12 @@ int main(int argc, char **argv) {
 
     weir_status status = weir_graph_start(g);
     if (status == WEIR_OK) {
-        loop(g, &m);
+        loop(g, &m, signals);
         status = weir_graph_wait(g, 0);
     }
     if (status < 0) fprintf(stderr, "weir-epoll-loop: %s\n", weir_graph_message(g));
     weir_graph_free(g);
     weir_runtime_free(runtime);
+    close(signals);
     return status < 0;
 }
