@@ -162,6 +162,18 @@ static void observed_child_outlives_its_parent(void **state) {
     assert_ok(weir_graph_free(child));
 }
 
+static void uncounted_observer_hears_the_result_and_starts_no_counts(void **state) {
+    tale heard = {0};
+    test_collect(ints(*state, 5));
+    weir_graph_observe(*state,
+                       &(weir_observer){.ended = note_end, .context = &heard, .uncounted = true});
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(heard.ends, 1);
+    weir_snapshot *snapshot = weir_snapshot_new(*state);
+    assert_int_equal(output_of(snapshot, "source")->items, 0);
+    weir_snapshot_free(snapshot);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SIM_TEST(graph_that_is_being_built_is_refused),
@@ -172,6 +184,7 @@ int main(void) {
         BOTH_TEST(observer_hears_of_children_and_of_its_own_graph_last),
         cmocka_unit_test(snapshot_outlives_the_graph_and_its_pool),
         cmocka_unit_test(observed_child_outlives_its_parent),
+        SIM_TEST(uncounted_observer_hears_the_result_and_starts_no_counts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

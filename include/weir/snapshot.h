@@ -100,6 +100,7 @@ typedef struct weir_observer {
     void (*ended)(void *context, weir_graph *graph, weir_status result);
     void *context;
     const void *key; /* by which weir_graph_observer() finds it */
+    bool uncounted;  /* this observer has no use for the counts, which cost a little on each turn */
     WEIR_RESERVED;
 } weir_observer;
 

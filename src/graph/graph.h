@@ -161,7 +161,7 @@ uint64_t weir__next_serial(void);
 
 /* ---- observer.c ---- */
 
-/* Gives a graph that is about to start its ancestors' observers, and returns whether it has any. */
+/* Gives a graph that is about to start its ancestors' observers. True if it is to count. */
 bool weir__observers_inherit(weir_graph *graph);
 void weir__observe_start(weir_graph *graph);
 void weir__observe_burst(const struct worker *worker, const weir_actor *actor, weir_time begin);

@@ -30,9 +30,12 @@ bool weir__observers_inherit(weir_graph *graph) {
     struct observer **end = &graph->observers;
     while (*end) end = &(*end)->next;
     if (graph->parent) *end = graph->parent->observers;
-    for (const struct observer *observer = graph->observers; observer; observer = observer->next)
+    bool counts = false;
+    for (const struct observer *observer = graph->observers; observer; observer = observer->next) {
         graph->traced |= observer->hooks.burst != NULL;
-    return graph->observers;
+        counts |= !observer->hooks.uncounted;
+    }
+    return counts || graph->traced;
 }
 
 void weir__observe_start(weir_graph *graph) {
