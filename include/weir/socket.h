@@ -26,7 +26,9 @@ typedef struct weir_address {
 WEIR_API weir_status weir_address_parse(weir_address *address, const char *text);
 
 /* One connection. It belongs to a graph, and closes when its reader and writer have ended: with a
- * reset if the writer failed or was cancelled, so that a TCP peer cannot take that for the end. */
+ * reset if the writer failed or was cancelled, so that a TCP peer cannot take that for the end.
+ * One that is only read stays open until its graph ends, and is reset if that fails or is
+ * cancelled, unless it is from weir_connect() and the graph reads other sockets too. */
 typedef struct weir_socket weir_socket;
 
 /* Zero is the default for each member. */

@@ -1,4 +1,7 @@
-/* Opening and closing a connection. */
+/* Opening and closing a connection.
+ *
+ * A peer that has not been sent the end of a stream takes a clean close for word that all it sent
+ * has been dealt with. Such a socket therefore stays open until its graph has a result. */
 #include "socket.h"
 
 #include <errno.h>
@@ -6,6 +9,7 @@
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <weir/snapshot.h>
 
 static void set_option(int fd, int level, int name) {
     setsockopt(fd, level, name, &(int){1}, sizeof(int));
@@ -26,11 +30,21 @@ static void reset_on_close(int fd) {
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
 }
 
-static void close_socket(weir_socket *self) {
+static bool ended_cleanly(const weir_socket *self) {
+    return self->writer.socket ? self->writer.clean : self->reader.clean;
+}
+
+static void close_socket(weir_socket *self, bool cleanly) {
     if (!self->watch) return;
-    if (!(self->writer.socket ? self->writer.clean : self->reader.clean)) reset_on_close(self->fd);
+    if (!cleanly) reset_on_close(self->fd);
     weir__watch_free(self->watch);
     self->watch = NULL;
+}
+
+/* A graph that reads several sockets may take them in turn, and a server may put off the next until
+ * the last is closed. So of those, only the one that the graph was made to serve waits. */
+static bool awaits_result(const weir_socket *self) {
+    return ended_cleanly(self) && !self->shut && (self->grace || self->list->readers == 1);
 }
 
 static bool is_at_work(const half *self) { return self->socket && !self->ended; }
@@ -39,13 +53,34 @@ void weir__socket_release(half *ended) {
     weir_socket *self = ended->socket;
     pthread_mutex_lock(&self->lock);
     ended->ended = true;
-    if (!is_at_work(&self->reader) && !is_at_work(&self->writer)) close_socket(self);
+    if (!is_at_work(&self->reader) && !is_at_work(&self->writer) && !awaits_result(self))
+        close_socket(self, ended_cleanly(self));
     pthread_mutex_unlock(&self->lock);
+}
+
+static void graph_ended(void *context, weir_graph *graph, weir_status result) {
+    const socket_list *list = context;
+    if (graph != list->graph) return;
+    for (weir_socket *self = list->first; self; self = self->next)
+        close_socket(self, result >= 0 && ended_cleanly(self));
+}
+
+/* NULL after a construction error, or on making one. */
+static socket_list *list_of(weir_graph *graph) {
+    static const char key;
+    socket_list *list = weir_graph_observer(graph, &key);
+    if (list) return list;
+    list = weir_graph_alloc(graph, sizeof *list);
+    if (!list) return NULL;
+    list->graph = graph;
+    weir_observer observer = {
+        .ended = graph_ended, .context = list, .key = &key, .uncounted = true};
+    return weir_graph_observe(graph, &observer) ? list : NULL;
 }
 
 static void clean_up(void *state) {
     weir_socket *self = state;
-    close_socket(self);
+    close_socket(self, false);
     weir_pool_free(self->pool);
     pthread_mutex_destroy(&self->lock);
 }
@@ -56,7 +91,8 @@ static weir_socket *adopt(weir_graph *graph, weir_loop *loop, int fd, const weir
     weir_socket_options options = given ? *given : (weir_socket_options){0};
     if (options.idle < 0)
         weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "a socket's idle limit is negative"));
-    weir_socket *self = weir_graph_alloc(graph, sizeof *self);
+    socket_list *list = list_of(graph);
+    weir_socket *self = list ? weir_graph_alloc(graph, sizeof *self) : NULL;
     if (!self) {
         reset_on_close(fd);
         close(fd);
@@ -67,6 +103,9 @@ static weir_socket *adopt(weir_graph *graph, weir_loop *loop, int fd, const weir
         weir_graph_fail(graph, weir_last_error()->status);
         return NULL;
     }
+    self->list = list;
+    self->next = list->first;
+    list->first = self;
     self->graph = graph;
     self->loop = loop;
     self->fd = fd;

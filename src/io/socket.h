@@ -7,7 +7,16 @@
 
 #include <sys/socket.h>
 
+/* The sockets of one graph. */
+typedef struct socket_list {
+    weir_graph *graph;
+    weir_socket *first;
+    size_t readers;
+} socket_list;
+
 struct weir_socket {
+    socket_list *list;
+    weir_socket *next;
     weir_graph *graph;
     weir_loop *loop;
     watch *watch; /* NULL: closed */
@@ -69,7 +78,7 @@ void weir__socket_note_error(weir_socket *self, int error);
 /* How much of what was written the peer has not acknowledged, or on a Unix socket, read. */
 size_t weir__socket_queued(const weir_socket *self);
 
-/* For a half that has ended. The last one closes the socket. */
+/* For a half that has ended. The last one closes the socket, or leaves that to the graph's end. */
 void weir__socket_release(half *ended);
 
 #endif

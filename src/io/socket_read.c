@@ -54,6 +54,7 @@ static weir_status receive(weir_actor *actor, void *state) {
 weir_out *weir_read_socket(weir_socket *socket) {
     weir_actor *actor = socket ? weir__half_new(socket, WEIR_READABLE, receive) : NULL;
     if (!actor) return NULL;
+    socket->list->readers++;
     socket->out = weir_out_new(actor, &weir_bytes_type);
     weir__half_add_port(&socket->reader);
     if (socket->pool) socket->buffer = weir_pool_port_new(actor, socket->pool);

@@ -294,6 +294,58 @@ static void addresses_are_parsed(void **state) {
         assert_status(weir_address_parse(&address, bad[i]), WEIR_EINVAL);
 }
 
+static weir_status conclude(void *ending, weir_status outcome) { return *(weir_status *)ending; }
+
+static weir_status upload_ending;
+
+/* Its last stage is held up until the reader has ended, and then ends with `upload_ending`. */
+static void store_upload(weir_graph *graph, weir_socket *socket, void *context) {
+    receive_all(weir_map(gate(weir_read_socket(socket)), &weir_bytes_type, pass, &upload_ending,
+                         &(weir_callback_options){.finish = conclude}));
+}
+
+static void upload(int fd, weir_status ending) {
+    upload_ending = ending;
+    pattern_write(fd, 1);
+    shutdown(fd, SHUT_WR);
+    gate_await();
+    assert_comes_to_rest(getpid());
+    assert_int_equal(recv(fd, &(char){0}, 1, MSG_DONTWAIT), -1);
+    gate_open();
+}
+
+static void client_is_reset_if_its_upload_fails_after_it_was_read(void **state) {
+    start_server(store_upload, (weir_listen_options){0});
+    int fd = peer_connect(&the.address);
+    upload(fd, WEIR_EFAIL);
+    assert_stream(fd, 0, ECONNRESET);
+    assert_status(next_result().status, WEIR_EFAIL);
+}
+
+static void socket_that_is_only_read_closes_cleanly_when_its_graph_succeeds(void **state) {
+    int peer;
+    store_upload(the.graph, connect_to_peer(&peer, 0), NULL);
+    assert_ok(weir_graph_start(the.graph));
+    upload(peer, WEIR_OK);
+    assert_stream(peer, 0, 0);
+    assert_ok(weir_graph_wait(the.graph, WEIR_NEVER));
+}
+
+static void sockets_that_are_read_in_turn_close_in_turn(void **state) {
+    int peers[3];
+    weir_out *streams[COUNT_OF(peers)];
+    for (size_t i = 0; i < COUNT_OF(peers); i++)
+        streams[i] = weir_read_socket(connect_to_peer(&peers[i], 0));
+    receive_all(weir_concat(the.graph, streams, COUNT_OF(streams), NULL));
+    assert_ok(weir_graph_start(the.graph));
+    for (size_t i = 0; i < COUNT_OF(peers); i++) {
+        pattern_write(peers[i], 5);
+        shutdown(peers[i], SHUT_WR);
+        assert_stream(peers[i], 0, 0);
+    }
+    assert_ok(weir_graph_wait(the.graph, WEIR_NEVER));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TWICE(ipv4_echoes),
@@ -319,6 +371,9 @@ int main(void) {
         TWICE(wait_for_a_unix_backlog_ends_with_its_listener),
         TWICE(wait_for_a_unix_backlog_counts_as_idle),
         cmocka_unit_test(addresses_are_parsed),
+        TWICE(client_is_reset_if_its_upload_fails_after_it_was_read),
+        TWICE(socket_that_is_only_read_closes_cleanly_when_its_graph_succeeds),
+        TWICE(sockets_that_are_read_in_turn_close_in_turn),
     };
     return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
 }
