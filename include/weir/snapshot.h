@@ -31,7 +31,8 @@ typedef struct weir_port_snapshot {
     size_t peer;  /* the other end of its link, or WEIR_NONE */
     size_t group; /* that it is a member of, or WEIR_NONE */
     bool on, background;
-    bool closed; /* this end is, or an output's consumer has gone */
+    bool closed;      /* this end is, or an output's consumer has gone */
+    bool holds_items; /* it is a timer that flushes, and is set */
 
     const void *shared;      /* the identity of its queue, semaphore or the like, or NULL */
     const char *shared_name; /* and its name */

@@ -23,14 +23,10 @@ static bool has_one_way_in(const walk *self, const weir_actor_snapshot *actor) {
     return count == 1;
 }
 
-/* A timer beside an input may be a time limit or a heartbeat, which is no work. Its name says if
- * the actor holds an item back until it is due. */
+/* Any other timer beside an input is a time limit or a heartbeat, which is no work. */
 static bool delays_item(const walk *self, const weir_actor_snapshot *actor) {
-    for (size_t i = 0; i < actor->port_count; i++) {
-        const weir_port_snapshot *port = &self->snapshot->ports[actor->first_port + i];
-        if (port->on && port->due_in != WEIR_NEVER && port->name && !strcmp(port->name, "delay"))
-            return true;
-    }
+    for (size_t i = 0; i < actor->port_count; i++)
+        if (self->snapshot->ports[actor->first_port + i].holds_items) return true;
     return false;
 }
 

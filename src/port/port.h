@@ -226,4 +226,7 @@ static inline void *custom_of(weir_port *port, const struct port_ops *ops, const
     return NULL;
 }
 
+/* Whether the port is a timer that flushes, and is set. From any thread. */
+bool weir__timer_holds(const struct custom *custom);
+
 #endif

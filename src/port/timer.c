@@ -92,6 +92,11 @@ void weir_timer_set_flushes(weir_port *port) {
     if (timer) timer->flushes = true;
 }
 
+bool weir__timer_holds(const struct custom *custom) {
+    return custom->ops == &timer_ops &&
+           atomic_get(&((const struct timer *)custom)->hold, RELAXED) != HOLDS_NOTHING;
+}
+
 static void set(struct timer *timer, weir_time deadline, weir_time period) {
     weir_port *port = timer->custom.port;
     timer->deadline = deadline;

@@ -100,6 +100,7 @@ static void describe_link(const weir_port *port, weir_port_snapshot *view) {
 static void describe_custom(const weir_port *port, weir_port_snapshot *view, bool running) {
     const struct custom *custom = port->custom;
     view->shared = custom->subject;
+    view->holds_items = weir__timer_holds(custom);
     view->closed |= atomic_get(&port->ending, RELAXED) & END_CLOSED;
     if (port->kind & PORT_COUNTED)
         view->items = atomic_get(&port->info->count, RELAXED) / port->window.size;
