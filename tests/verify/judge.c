@@ -222,25 +222,38 @@ static int count_failures(const struct plan *plan) {
     return failures;
 }
 
+/* Whether an actor has failed by putting items into a queue that the stop had ended. */
+static bool sent_too_late(const struct plan *plan) {
+    for (const struct node *node = plan->nodes; node < plan->nodes + plan->node_count; node++)
+        for (int i = 0; i < node->output_count; i++) {
+            const struct channel *channel = node->outputs[i].channel;
+            if (GET(node->outcome) == WEIR_EDEADLOCK && channel->queue && GET(channel->dropped))
+                return GET(plan->stopped);
+        }
+    return false;
+}
+
 static void judge_result(const struct plan *plan) {
     weir_status result = plan->result;
     bool cancelled = GET(plan->cancelled) ||
                      (plan->parent && (plan->parent->result < 0 || GET(plan->parent->cancelled)));
     /* Behind a background port, a cancel can travel downstream, and a queue makes it an error. */
     bool disturbed = cancelled || plan->has_background, may_stop = GET(plan->stopped);
+    bool late = sent_too_late(plan);
     for (const struct node *node = plan->nodes; node < plan->nodes + plan->node_count; node++) {
         weir_status outcome = GET(node->outcome);
         may_stop |= node->ending == STOPS;
         if (GET(node->failed) && !GET(node->caught))
-            expect(result == WEIR_EFAIL || (result == WEIR_CANCELLED && disturbed));
+            expect(result == WEIR_EFAIL || (result == WEIR_CANCELLED && disturbed) ||
+                   (result == WEIR_EDEADLOCK && late));
         if (outcome == WEIR_STOPPED && !node->background) expect(result != WEIR_OK);
         if (result >= 0 && !node->output_count && !disturbed) expect(outcome >= 0);
-        if (count_failures(plan) == 1 && !plan->catches && !disturbed) judge_sink(node);
+        if (count_failures(plan) == 1 && !plan->catches && !disturbed && !late) judge_sink(node);
     }
     if (result == WEIR_EFAIL) {
         expect(plan->culprit >= 0 && GET(plan->nodes[plan->culprit].failed));
     } else if (result == WEIR_EDEADLOCK) {
-        if (plan->watched && !cancelled) judge_deadlock(plan);
+        if (plan->watched && !cancelled && !late) judge_deadlock(plan);
     } else {
         expect(result == WEIR_OK || (result == WEIR_STOPPED && may_stop) ||
                (result == WEIR_CANCELLED && disturbed));
