@@ -48,8 +48,8 @@ function(weir_library part file)
         endif()
         add_dependencies(weir-libraries ${target})
     endforeach()
-    set_target_properties(${file}-shared PROPERTIES
-                          VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+    set(abi 1) # goes up when a program has to be compiled again
+    set_target_properties(${file}-shared PROPERTIES VERSION ${abi}.${PROJECT_VERSION} SOVERSION ${abi})
     if(PROJECT_IS_TOP_LEVEL AND NOT WEIR_SANITIZE) # a sanitizer's symbols come from the program
         target_link_options(${file}-shared PRIVATE LINKER:--no-undefined)
     endif()

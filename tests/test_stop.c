@@ -288,6 +288,31 @@ static void subscriber_in_another_graph_learns_of_the_stop(void **state) {
     weir_graph_free(other);
 }
 
+static weir_out *through_publisher(weir_graph *g, weir_out *stream) {
+    weir_publisher publisher = weir_publish(stream, &(weir_publish_options){.capacity = 2});
+    stream = weir_subscribe(g, publisher, INT, &(weir_subscribe_options){.capacity = 2});
+    weir_publisher_release(publisher);
+    return stream;
+}
+
+static void subscriber_in_the_same_graph_gets_all_that_was_taken_in(void **state) {
+    test_sink *sink = test_collect(through_publisher(*state, open_ended(*state, 100)));
+    weir_graph_stop(*state);
+    assert_run(*state, WEIR_STOPPED);
+    assert_int_equal(sink->count, 100);
+}
+
+static void cycle_through_a_publisher_ends_when_it_has_run_empty(void **state) {
+    queue q = queue_of(INT, 4);
+    assert_ok(weir_try_send(q.sender, &(int){100}));
+    int calls = 0;
+    weir_out *work = through_publisher(*state, weir_from_queue(*state, q.receiver, NULL));
+    weir_link_sender(weir_map(work, INT, count_down, &calls, NULL), q.sender);
+    weir_graph_stop(*state);
+    assert_run(*state, WEIR_STOPPED);
+    assert_int_equal(calls, 100);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SIM_TEST(queue_stays_open_to_a_child_and_refuses_outsiders),
@@ -309,6 +334,8 @@ int main(void) {
         SIM_TEST(zip_ends_with_the_input_that_was_stopped),
         SIM_TEST(merge_delivers_everything_and_says_that_it_was_stopped),
         SIM_TEST(subscriber_in_another_graph_learns_of_the_stop),
+        BOTH_TEST(subscriber_in_the_same_graph_gets_all_that_was_taken_in),
+        BOTH_TEST(cycle_through_a_publisher_ends_when_it_has_run_empty),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

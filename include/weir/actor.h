@@ -83,6 +83,10 @@ WEIR_API size_t weir_actor_budget(weir_actor *self, size_t wanted);
  * graph open until the stop. Before the start. */
 WEIR_API weir_port *weir_stop_port_new(weir_actor *actor);
 
+/* For a source that its own graph feeds, by a way that is no link or queue. The port is then ready
+ * only once the stopping graph has nothing left to work on. Before the start. */
+WEIR_API void weir_stop_port_set_late(weir_port *stop);
+
 /* Switches a port on or off. One that is off is no condition for a turn, and promises nothing to
  * it; the try_ calls still work on it. In its actor's turn, or before the start. */
 WEIR_API void weir_port_switch(weir_port *port, bool on);

@@ -58,6 +58,7 @@ static enum standing grade(const weir_actor *actor, const weir_port *parked_on, 
         if (port_is_link(port) && link_is_ready(port)) return ACTIVE;
         has_input |= !(atomic_get(&port->ending, RELAXED) & END_MASK);
     }
+    if (actor->info->stops_late) return AWAITS_ITEM;
     if (!has_input) return ACTIVE;
     return !in_child && weir__awaited_port(parked_on)->kind & PORT_IN ? AWAITS_ITEM : MAY_AWAIT;
 }
@@ -299,10 +300,10 @@ static void end_queues_if_idle(weir_graph *graph, struct worker *worker) {
     }
     /* The ending of one may flush items into the next. So few end at a time, the oldest first, and
      * one with a sending port only if there is no other. */
-    size_t few = 1 + stall->queues_ended / 8;
+    size_t few = 1 + stall->ways_closed / 8;
     if (!take_step(&survey, STOP_UNFED, few) && survey.standing == STUCK)
         take_step(&survey, STOP_STALLED, few);
-    stall->queues_ended += survey.stepped;
+    stall->ways_closed += survey.stepped;
 }
 
 static void check_whole_graph(weir_graph *graph, struct worker *worker, unsigned signals) {
@@ -341,7 +342,7 @@ void weir__stall_check(weir_graph *graph, struct worker *worker) {
             weir__faults_stop_waiting(graph);
             return;
         }
-        if (atomic_get(&graph->stall.open_queues, RELAXED)) end_queues_if_idle(graph, worker);
+        if (atomic_get(&graph->stall.open_ways, RELAXED)) end_queues_if_idle(graph, worker);
     }
     check_whole_graph(graph, worker, signals);
 }

@@ -49,7 +49,7 @@ struct actor_info {
     struct member *open, *moved; /* the members used in this turn, and in this burst */
     struct stack served;         /* members that have been served something since its last look */
     weir_status outcome;         /* while it is ending but still owes */
-    bool has_custom_ports, handles_stop;
+    bool has_custom_ports, handles_stop, stops_late;
 
     bool shared, background, finish_only_frees;
     const char *name;

@@ -58,9 +58,9 @@ struct stall {
     weir_time idle_since;         /* of its family, plus 1, or 0 */
     weir_time errors_due;         /* when to look at the errors that are waited for, or 0 */
     ATOMIC(const void *) survey;  /* the last to have marked its actors */
-    ATOMIC(size_t) open_queues;   /* whose ending its stop has yet to bring about */
+    ATOMIC(size_t) open_ways;     /* queues and late stop ports that its stop has yet to close */
     ATOMIC(bool) concerns_parent; /* whose search wants to hear of the next change */
-    size_t queues_ended;
+    size_t ways_closed;
 };
 
 struct weir_graph {

@@ -67,7 +67,7 @@ static weir_status leave(weir_actor *self, void *state, weir_status outcome) {
     return WEIR_OK;
 }
 
-static weir_status hand_finish(weir_actor *self, void *state, weir_status outcome) {
+static weir_status runner_finish(weir_actor *self, void *state, weir_status outcome) {
     weir__runner *runner = state;
     return runner->coordinator ? leave(self, runner->coordinator, outcome) : WEIR_OK;
 }
@@ -272,7 +272,7 @@ static size_t default_window(const weir__operator *op, bool blocking) {
 
 static weir__runner *runner_new(coordinator *c, weir_port *idle_ports, weir_map_fn *map,
                                 void *context, const weir_callback_options *options) {
-    static const weir__kind kind = {"lane", sizeof(weir__runner), weir__job_turn, hand_finish};
+    static const weir__kind kind = {"lane", sizeof(weir__runner), weir__job_turn, runner_finish};
     weir__runner *runner = weir__lane_new(c->op.graph, &kind, context, options);
     if (!runner) return NULL;
     atomic_fetch_add_explicit(&c->actors, 1, memory_order_relaxed);

@@ -1,4 +1,4 @@
-/* Users' own kinds of port, and the stop port. */
+/* Users' own kinds of port. */
 #include "port/group.h"
 
 struct user_port {
@@ -87,28 +87,4 @@ void *weir_port_state(const weir_port *port, const weir_port_kind *kind) {
     if (!port || port_is_link(port) || port->custom->ops->ready != user_ready) return NULL;
     const struct user_port *user = (struct user_port *)port->custom;
     return user->kind == kind ? user->state : NULL;
-}
-
-static weir_status stop_ready(struct custom *custom) {
-    weir_actor *actor = custom->port->actor;
-    if (!(atomic_get(&graph_of(actor)->signals, RELAXED) & SIGNAL_STOP)) return WEIR_EAGAIN;
-    actor->task.flags |= ACTOR_SAW_STOP;
-    return WEIR_OK;
-}
-
-/* An actor may be there to wait for the stop. As one member among others, it is no way out of a
- * deadlock, for any graph can be stopped. */
-static bool stop_can_help(struct custom *custom, struct inquiry *inquiry) {
-    return !(custom->port->kind & PORT_MEMBER);
-}
-
-static const struct port_ops stop_ops = {
-    .name = "stop", .ready = stop_ready, .can_help = stop_can_help, .minds_stop = true};
-
-weir_port *weir_stop_port_new(weir_actor *actor) {
-    struct custom *custom =
-        weir__custom_new(actor, &stop_ops, sizeof *custom, "weir_stop_port_new");
-    if (!custom) return NULL;
-    actor->info->handles_stop = true;
-    return custom->port;
 }

@@ -87,7 +87,7 @@ struct inquiry {
 /* What a stop does when its graph and the descendants have nothing left to work on. */
 enum stop_step {
     STOP_FLUSH,  /* make the timers due that hold items back */
-    STOP_UNFED,  /* end the empty queues to which no port sends */
+    STOP_UNFED,  /* end the empty queues to which no port sends, and admit late stop ports */
     STOP_STALLED /* end the other empty queues, whose senders wait for that very ending */
 };
 

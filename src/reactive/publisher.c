@@ -238,6 +238,7 @@ static weir_status turn(weir_actor *self, void *state) {
         weir_port_switch(p->group, false);
         weir_actor_become(self, end);
     }
+    if (p->released) p->registry.last_recipients = &p->recipients;
     bool listen = wants_input(p);
     if (listen != p->listening) weir_port_switch(p->in, listen);
     p->listening = listen;
@@ -258,6 +259,10 @@ static weir_status finish(weir_actor *self, void *state, weir_status outcome) {
 
 static weir_status subscribe(void *context, weir_subscriber subscriber) {
     return weir__registry_subscribe(context, subscriber, true);
+}
+
+weir_graph *weir__publisher_graph(weir_publisher handle) {
+    return handle.ops->subscribe == subscribe ? ((weir__registry *)handle.context)->graph : NULL;
 }
 
 static weir_status check_mode(const char *name, weir_publish_mode mode, const weir_type *type) {

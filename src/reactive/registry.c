@@ -126,8 +126,20 @@ static weir_status has_news(weir_port *port, void *state) {
     return atomic_load(&registry->news) ? WEIR_OK : WEIR_EAGAIN;
 }
 
+/* Between actors of one graph, a subscription is one more link. */
+static bool can_help(weir_port *port, void *state) {
+    (void)port;
+    const weir__registry *registry = state;
+    if (!registry->last_recipients) return true;
+    const weir__recipient *recipient = registry->last_recipients->first;
+    while (recipient && weir__subscriber_graph(recipient->subscriber) == registry->graph)
+        recipient = recipient->next;
+    return recipient;
+}
+
 weir_port *weir__registry_attach(weir__registry *registry, weir_actor *actor) {
-    static const weir_port_kind kind = {.name = "subscribers", .ready = has_news};
+    static const weir_port_kind kind = {
+        .name = "subscribers", .ready = has_news, .can_help = can_help};
     return registry->port = weir_port_new(actor, &kind, registry);
 }
 

@@ -40,6 +40,7 @@ struct weir__registry {
     weir_allocator allocator;
     atomic_bool news;    /* the port is ready */
     atomic_bool changed; /* `waiting` or `released` has changed since the actor last looked */
+    const weir__recipients *last_recipients; /* the actor's, once it waits for no more */
 
     pthread_mutex_t lock; /* for the rest */
     weir__recipients waiting;
@@ -56,6 +57,9 @@ weir_port *weir__registry_attach(weir__registry *registry, weir_actor *actor);
 
 /* The publisher's handle, or the null one after a construction error. */
 weir_publisher weir__registry_open(weir__registry *registry, const weir_publisher_ops *ops);
+
+/* The graph of a publisher that weir_publish() made, or NULL for any other. */
+weir_graph *weir__publisher_graph(weir_publisher handle);
 
 /* The publisher's `release`. */
 void weir__registry_release(void *registry);
@@ -91,6 +95,9 @@ void weir__recipient_end(weir__recipient *recipient, const weir_error *ending);
 
 /* Lets go of a recipient that has not had `on_subscribe`, and returns its subscriber. */
 weir_subscriber weir__recipient_transfer(weir__recipient *recipient);
+
+/* The graph of a subscriber that is one of weir's own, or NULL for any other. */
+weir_graph *weir__subscriber_graph(weir_subscriber subscriber);
 
 /* Reactive Streams has no signal for a stream that was stopped. If the subscriber is one of weir's
  * own, this ends its stream as stopped and returns true. */

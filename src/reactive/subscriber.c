@@ -46,6 +46,7 @@ typedef struct inlet {
     uint64_t seen; /* the word at the last turn, without WAITING */
     uint64_t moved;
     bool putting; /* the output is on */
+    bool within;  /* its publisher is an actor of the same graph */
 } inlet;
 
 /* Adds `change` to the word. False if it is too late. */
@@ -143,9 +144,14 @@ static weir_status on_complete(void *context) {
     return WEIR_OK;
 }
 
+weir_graph *weir__subscriber_graph(weir_subscriber subscriber) {
+    bool is_inlet = subscriber.ops && subscriber.ops->on_complete == on_complete;
+    return is_inlet ? ((inlet *)subscriber.context)->graph : NULL;
+}
+
 bool weir__subscriber_stop(weir_subscriber subscriber) {
     static const weir_error stopped = {.status = WEIR_STOPPED};
-    bool is_inlet = subscriber.ops->on_complete == on_complete;
+    bool is_inlet = weir__subscriber_graph(subscriber);
     if (is_inlet) end(subscriber.context, &stopped, 0);
     return is_inlet;
 }
@@ -170,6 +176,11 @@ static weir_status has_signals(weir_port *port, void *state) {
     if (word == s->seen && atomic_compare_exchange_strong(&s->word, &word, word | WAITING))
         return WEIR_EAGAIN;
     return word == (s->seen | WAITING) ? WEIR_EAGAIN : WEIR_OK;
+}
+
+static bool can_help(weir_port *port, void *state) {
+    (void)port;
+    return !((inlet *)state)->within;
 }
 
 /* Takes no more signals, and lets go of the subscription. */
@@ -257,7 +268,8 @@ weir_out *weir_subscriber_new(weir_graph *graph, weir_subscriber *subscriber, co
                               const weir_subscribe_options *options) {
     static const weir_subscriber_ops ops = {on_subscribe, on_next, on_error,
                                             on_complete,  release, .delay_error = true};
-    static const weir_port_kind kind = {.name = "publisher", .ready = has_signals};
+    static const weir_port_kind kind = {
+        .name = "publisher", .ready = has_signals, .can_help = can_help};
     const weir_subscribe_options o = options ? *options : (weir_subscribe_options){0};
     const char *name = o.name ? o.name : "subscribe";
     if (!subscriber) {
@@ -295,6 +307,11 @@ weir_out *weir_subscribe(weir_graph *graph, weir_publisher publisher, const weir
         weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "weir_subscribe: the publisher is null"));
     weir_subscriber subscriber;
     weir_out *stream = weir_subscriber_new(graph, &subscriber, type, options);
-    if (stream) weir_publisher_subscribe(publisher, subscriber);
+    if (!stream) return NULL;
+    /* What its own graph has taken in, a stop has to deliver. */
+    inlet *s = subscriber.context;
+    s->within = weir__publisher_graph(publisher) == graph;
+    if (s->within) weir_stop_port_set_late(s->stop);
+    weir_publisher_subscribe(publisher, subscriber);
     return stream;
 }

@@ -65,7 +65,7 @@ static void tell_all(struct side *side) {
 static void end_queue(struct queue *queue, unsigned ending) {
     if (atomic_get(&queue->ending, RELAXED)) return;
     weir_graph *guard = atomic_get(&queue->guard, RELAXED);
-    if (guard) atomic_sub(&guard->stall.open_queues, 1, RELAXED);
+    if (guard) atomic_sub(&guard->stall.open_ways, 1, RELAXED);
     /* Seq_cst: both pair with the loads in weir__queue_ending(). */
     atomic_set(&queue->ending, ending, SEQ_CST);
     weir__end_share(&queue->send.end);
@@ -243,7 +243,7 @@ void weir__receiver_port_stop(struct queue_port *port) {
         atomic_or(&port->custom.port->ending, END_STOPPED, RELAXED);
     } else if (!atomic_get(&queue->ending, RELAXED) && !atomic_get(&queue->guard, RELAXED)) {
         queue->stopped = true;
-        atomic_add(&root->stall.open_queues, 1, RELAXED);
+        atomic_add(&root->stall.open_ways, 1, RELAXED);
         atomic_set(&queue->send.watched, true, RELAXED);
         atomic_set(&queue->guard, root, SEQ_CST);
         weir__end_share(&queue->send.end);

@@ -236,6 +236,6 @@ const kind bridges[] = {
      DECIDES | QUEUES | SHUFFLES | ESCAPES | HASTY, NULL},
     {"permit", 1, 1, permit, model_permit, 0, NULL},
     {"through promise", 1, 1, through_promise, model_fold, WHOLE | ESCAPES | REENTERS, NULL},
-    {"publisher", 1, 1, publisher, model_same, ESCAPES | HASTY | REENTERS, NULL},
+    {"publisher", 1, 1, publisher, model_same, ESCAPES | HASTY, NULL},
     {0},
 };
