@@ -64,7 +64,10 @@ static bool wait_in_line(struct queue_port *port) {
     struct waiter *waiter = &port->place.waiter;
     struct side *side = port->side;
     port->waiting = true;
-    if (waiter_status(waiter) == WEIR_EAGAIN) return true;
+    if (waiter_status(waiter) == WEIR_EAGAIN) {
+        stop_leading(&port->custom); /* as it may have begun to without leaving the line */
+        return true;
+    }
     /* One that was served and has got nothing for it keeps its place. */
     waiter->ahead = port->custom.owing || (held_by(port) && !port->moved);
     stop_leading(&port->custom);
