@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-const shape *const all_shapes[] = {queue_shapes, group_shapes, graph_shapes, square_shapes, NULL};
+const shape *const all_shapes[] = {queue_shapes, group_shapes, graph_shapes, NULL};
 
 static void need(bool made) {
     if (made) return;

@@ -165,13 +165,6 @@ static weir_status future_waiters(weir_graph *graph, size_t n) {
     return status == WEIR_OK ? weir_graph_wait(graph, WEIR_NEVER) : status;
 }
 
-/* A queue that a turn may still send to ends only once a survey has found the whole family idle,
- * and in a chain each must wait for the one before. */
-const shape square_shapes[] = {
-    {"a chain of queues ended by a stop", stopped_chain_of_queues},
-    {NULL, NULL},
-};
-
 const shape queue_shapes[] = {
     {"senders on one queue", senders},
     {"receivers on one queue", receivers},
@@ -182,6 +175,7 @@ const shape queue_shapes[] = {
     {"receivers ended by a stop", stopped_receivers},
     {"callers ended by a stop", stopped_callers},
     {"queues ended by a stop", stopped_queues},
+    {"a chain of queues ended by a stop", stopped_chain_of_queues},
     {"waiters on one semaphore", semaphore_waiters},
     {"waiters on one promise", future_waiters},
     {NULL, NULL},

@@ -13,8 +13,6 @@ typedef struct shape {
 
 /* In each of these lists, the last has no name. */
 extern const shape queue_shapes[], group_shapes[], graph_shapes[];
-/* These fall short: their cost is known to grow with the square. */
-extern const shape square_shapes[];
 /* Those lists in that order, and then NULL. */
 extern const shape *const all_shapes[];
 

@@ -300,10 +300,10 @@ static void end_queues_if_idle(weir_graph *graph, struct worker *worker) {
     }
     /* The ending of one may flush items into the next. So few end at a time, the oldest first, and
      * one with a sending port only if there is no other. */
-    size_t few = 1 + stall->ways_closed / 8;
+    size_t few = 1 + atomic_get(&stall->ways_closed, RELAXED) / 8;
     if (!take_step(&survey, STOP_UNFED, few) && survey.standing == STUCK)
         take_step(&survey, STOP_STALLED, few);
-    stall->ways_closed += survey.stepped;
+    tally(&stall->ways_closed, survey.stepped);
 }
 
 static void check_whole_graph(weir_graph *graph, struct worker *worker, unsigned signals) {

@@ -60,7 +60,7 @@ struct stall {
     ATOMIC(const void *) survey;  /* the last to have marked its actors */
     ATOMIC(size_t) open_ways;     /* queues and late stop ports that its stop has yet to close */
     ATOMIC(bool) concerns_parent; /* whose search wants to hear of the next change */
-    size_t ways_closed;
+    ATOMIC(size_t) ways_closed;
 };
 
 struct weir_graph {

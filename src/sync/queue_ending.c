@@ -131,6 +131,23 @@ static bool fails_alone(const struct queue *queue, const weir_graph *graph) {
            !(receiver && weir__graph_within(graph_at(receiver), graph->isolated));
 }
 
+static bool has_sending_port(const struct queue *queue) {
+    const struct queue_port *port = port_at(queue->send.ports);
+    while (port && atomic_get(&port->custom.port->ending, RELAXED) & END_CLOSED)
+        port = port_at(port->node.next);
+    return port;
+}
+
+/* A stop ends a queue only after a survey of its whole family, so a long chain of queues would cost
+ * the square of its length. Once it has ended many, the rest end with their last sending port. */
+static void follow_stop(struct queue *queue) {
+    enum { MANY = 32 };
+    const weir_graph *guard = atomic_get(&queue->guard, RELAXED);
+    if (guard && !atomic_get(&queue->ending, RELAXED) &&
+        atomic_get(&guard->stall.ways_closed, RELAXED) >= MANY && !has_sending_port(queue))
+        end_queue(queue, END_STOPPED);
+}
+
 void weir__sender_port_close(struct queue_port *port, weir_status outcome) {
     weir__queue_port_leave(port);
     struct queue *queue = lock_queue(port);
@@ -147,6 +164,7 @@ void weir__sender_port_close(struct queue_port *port, weir_status outcome) {
         queue->home = graph;
         queue->fault = weir__fault_copy(graph, fault);
     }
+    if (outcome == WEIR_STOPPED) follow_stop(queue);
     bool is_sink = fault && queue->home != graph;
     close_sender_and_unlock(queue, outcome);
     if (is_sink) weir__fault_reaches_sink(graph, fault);
@@ -251,13 +269,6 @@ void weir__receiver_port_stop(struct queue_port *port) {
         weir__graph_signal(root, SIGNAL_SUSPECT);
     }
     weir__mutex_unlock(&queue->mutex);
-}
-
-static bool has_sending_port(const struct queue *queue) {
-    const struct queue_port *port = port_at(queue->send.ports);
-    while (port && atomic_get(&port->custom.port->ending, RELAXED) & END_CLOSED)
-        port = port_at(port->node.next);
-    return port;
 }
 
 bool weir__queue_step_stop(struct custom *custom, const weir_graph *root, enum stop_step step) {

@@ -199,8 +199,7 @@ static void shape_ends_as_it_should(void **state) {
 
 static int test_shapes(void) {
     int failed = 0;
-    /* A square would not end in time. */
-    for (const shape *const *list = all_shapes; *list != square_shapes; list++)
+    for (const shape *const *list = all_shapes; *list; list++)
         for (const shape *s = *list; s->name; s++) {
             const struct CMUnitTest test[] = {{.name = s->name,
                                                .test_func = shape_ends_as_it_should,
