@@ -29,24 +29,19 @@ void weir_type_drop(const weir_type *type, void *items, size_t count) {
     for (size_t i = 0; type->drop && i < count; i++) type->drop((char *)items + i * type->size);
 }
 
-typedef struct range {
-    uintptr_t start, size;
-} range;
-
-/* The items that this thread is discarding. A range of addresses covers the items that they hold,
- * with no help from their types, and leaves out whatever else a `drop` happens to release. */
-static _Thread_local range discarded;
-
+/* A range of addresses covers the items that these hold, with no help from their types, and leaves
+ * out whatever else a `drop` happens to release. */
 void weir_type_discard(const weir_type *type, void *items, size_t count) {
     if (!type->drop) return;
-    range outer = discarded;
-    discarded = (range){(uintptr_t)items, count * type->size};
+    struct address_range outer = this_thread()->discarded;
+    this_thread()->discarded = (struct address_range){(uintptr_t)items, count * type->size};
     weir_type_drop(type, items, count);
-    discarded = outer;
+    this_thread()->discarded = outer;
 }
 
 bool weir_is_discarded(const void *item) {
-    return (uintptr_t)item - discarded.start < discarded.size;
+    const struct address_range *discarded = &this_thread()->discarded;
+    return (uintptr_t)item - discarded->start < discarded->size;
 }
 
 size_t weir_type_capacity(const weir_type *type) {

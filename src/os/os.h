@@ -48,6 +48,10 @@ static inline void cpu_pause(void) {
 #endif
 }
 
+struct address_range {
+    uintptr_t start, size;
+};
+
 /* All that the library keeps per thread. */
 struct local {
     struct worker *worker;    /* the one that this thread is, if any */
@@ -56,6 +60,7 @@ struct local {
     uint64_t serial;          /* the next of weir__next_serial() */
     const void *error_author; /* who may still capture `error` */
     weir_error error;
+    struct address_range discarded; /* the items within weir_type_discard() */
 };
 
 #ifdef WEIR_ATOMIC_HEADER
