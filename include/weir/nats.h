@@ -110,7 +110,8 @@ typedef struct weir_nats_consume_options {
     size_t window;       /* the most messages that are not settled yet. 0: 4,096 */
     size_t window_bytes; /* it asks for no more while those hold this much. 0: 16 MiB */
     /* After so many deliveries a message moves to the stream "STREAM-failed", which is made if need
-     * be, under the subject "weir.failed.STREAM.CONSUMER.SUBJECT". 0: 5. */
+     * be, under the subject "weir.failed.STREAM.CONSUMER.SUBJECT". 0: 5. UINT_MAX: never, which is
+     * the only choice on a cluster of nats-server 2.9, here and for weir_nats_serve(). */
     unsigned tries;
     /* How long after its first try a dropped message comes again. It doubles with each further try,
      * up to 64 times this. 0: 250 ms. */

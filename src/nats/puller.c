@@ -1,5 +1,8 @@
 /* The actor that speaks to the server for an inbox. */
 #include "inbox.h"
+#include "target.h"
+
+#include <limits.h>
 
 /* The server cuts off a client that is 64 MiB behind, so one pull must stay well below that. */
 #define PULL_BYTES ((size_t)8 << 20)
@@ -21,6 +24,7 @@ static weir_status check_consumer(const inbox *in, const jsConsumerConfig *confi
 static weir_status adopt(inbox *in, const jsConsumerInfo *info) {
     const jsConsumerConfig *config = info->Config;
     TRY(check_consumer(in, config));
+    if (in->tries != UINT_MAX) TRY(weir__target_check_counting(&in->client, in->stream));
     in->ack_wait = in->expiry = config->AckWait;
     if (config->MaxRequestExpires > 0 && config->MaxRequestExpires < in->expiry)
         in->expiry = config->MaxRequestExpires;

@@ -32,15 +32,37 @@ static weir_status ask(client *c, const char *subject, natsMsg **json) {
     return weir__client_trouble(c, "ask \"%s\": the server cannot say", subject);
 }
 
-/* The NATS client does not show the server's version. From 2.10 this answer has a time stamp. */
-weir_status weir__target_is_old(client *c, const char *stream, bool *old_server) {
+static weir_status ask_about(client *c, const char *stream, natsMsg **json) {
     char subject[SUBJECT_SIZE];
-    natsMsg *json;
     (void)snprintf(subject, sizeof subject, "$JS.API.STREAM.INFO.%s", stream);
-    TRY(ask(c, subject, &json));
-    *old_server = !strstr(natsMsg_GetData(json), "\"ts\":");
+    return ask(c, subject, json);
+}
+
+/* The NATS client does not show the server's version. From 2.10 this answer has a time stamp. */
+static bool is_old(natsMsg *json) { return !strstr(natsMsg_GetData(json), "\"ts\":"); }
+
+weir_status weir__target_is_old(client *c, const char *stream, bool *old_server) {
+    natsMsg *json;
+    TRY(ask_about(c, stream, &json));
+    *old_server = is_old(json);
     natsMsg_Destroy(json);
     return WEIR_OK;
+}
+
+/* When the route to another node closes, nats-server 2.9 keeps that node's subscriptions a moment
+ * longer. Meanwhile it sends a message to a pull from there, fails, and at once sends it again,
+ * until the pull is used up. Each time counts as a delivery, so the message arrives at last with no
+ * try left, though nobody has seen it. */
+weir_status weir__target_check_counting(client *c, const char *stream) {
+    natsMsg *json;
+    TRY(ask_about(c, stream, &json));
+    bool miscounts = is_old(json) && strstr(natsMsg_GetData(json), "\"cluster\":{\"name\":");
+    natsMsg_Destroy(json);
+    if (!miscounts) return WEIR_OK;
+    return weir_fail(WEIR_EINVAL,
+                     "a cluster of nats-server 2.9 can use up the tries of a message in \"%s\" "
+                     "without delivering it; use a newer server, or set `tries` to UINT_MAX",
+                     stream);
 }
 
 static bool matches(const char *filter, const char *subject) {

@@ -1,4 +1,4 @@
-/* Whether the stream that a sink publishes to keeps what it acknowledges. */
+/* Whether a stream and its server can be relied on, by a sink or by a source. */
 #ifndef WEIR_NATS_TARGET_H
 #define WEIR_NATS_TARGET_H
 
@@ -9,6 +9,9 @@ weir_status weir__target_check(const jsStreamConfig *config, bool old_server);
 
 /* Fails unless a consumer of `stream` wants `subject`. */
 weir_status weir__target_check_interest(client *c, const char *stream, const char *subject);
+
+/* Fails if the server of `stream` may count deliveries that it has not made. */
+weir_status weir__target_check_counting(client *c, const char *stream);
 
 /* Finds out whether the server of `stream` is older than 2.10. */
 weir_status weir__target_is_old(client *c, const char *stream, bool *old_server);

@@ -9,7 +9,9 @@ foreach(name faults ledger)
 endforeach()
 add_test(NAME test_nats_faults COMMAND test_nats_faults)
 add_test(NAME test_nats_ledger COMMAND test_nats_ledger *healthy*)
-set_tests_properties(test_nats_faults test_nats_ledger PROPERTIES TIMEOUT 180 LABELS slow)
+add_test(NAME test_nats_refusals COMMAND test_nats_ledger *_is_refused)
+set_tests_properties(test_nats_faults test_nats_ledger test_nats_refusals
+                     PROPERTIES TIMEOUT 180 LABELS slow)
 
 # `make test-nats` runs them all, and the whole ledger, with the server of each Debian release.
 function(weir_test_servers name)
@@ -24,6 +26,7 @@ weir_test_servers(leader_killed test_nats_ledger the_leader_*_killed)
 weir_test_servers(leader_lame_duck test_nats_ledger the_leader_*_lame_duck_mode)
 weir_test_servers(cluster_restart test_nats_ledger three_nodes_restart)
 weir_test_servers(cluster_healthy test_nats_ledger three_nodes_*healthy*)
+weir_test_servers(cluster_refused test_nats_ledger *_is_refused)
 weir_test_servers(one_node test_nats_ledger one_node_*)
 foreach(name consume faults map publish server upgrade)
     weir_test_servers(${name} test_nats_${name})

@@ -21,6 +21,7 @@ static test_server nodes[3];
 static test_port routes[3];
 static size_t node_count;
 static bool replicated; /* the streams are, which the sink refuses on nats-server 2.9 */
+static unsigned tries;  /* of a message: a cluster of 2.9 allows no limit */
 static char urls[200];
 static const weir_nats_server cluster = {.url = urls};
 
@@ -43,6 +44,7 @@ static bool have_all_joined(void) {
 static void start_nodes(size_t count) {
     node_count = count;
     replicated = count > 1 && !server_is_2_9();
+    tries = count > 1 && !replicated ? UINT_MAX : 0;
     *urls = '\0';
     for (size_t i = 0; i < count; i++) routes[i] = port_reserve();
     for (size_t i = 0; i < count; i++) {
@@ -146,8 +148,9 @@ static void open_account(account *a, const char *name, weir_nats_stream_options 
     assert_ok(weir_nats_stream_add(&cluster, name, subjects, &options));
     a->name = name;
     for (int i = 0; i < SINKS; i++) add_sink(ledger.producers, name, i, &a->made[i]);
-    weir_for_each(weir_nats_consume(ledger.consumers, &cluster, name, "live", NULL), note, &a->live,
-                  NULL);
+    weir_out *messages = weir_nats_consume(ledger.consumers, &cluster, name, "live",
+                                           &(weir_nats_consume_options){.tries = tries});
+    weir_for_each(messages, note, &a->live, NULL);
 }
 
 /* Fails the test with a graph's error as soon as there is one. */
@@ -182,7 +185,7 @@ static void open_ledger(weir_graph *g, size_t count) {
     ledger.results = test_collect(weir_nats_map(items, WEIR_TYPE(int), &cluster, "s",
                                                 &(weir_nats_map_options){.capacity = 4}));
     weir_nats_serve(ledger.consumers, &cluster, "s", WEIR_TYPE(int), WEIR_TYPE(int), map_same, NULL,
-                    &(weir_nats_serve_options){.window = 16});
+                    &(weir_nats_serve_options){.window = 16, .tries = tries});
     assert_ok(weir_graph_start(ledger.producers));
     assert_ok(weir_graph_start(ledger.consumers));
     await_progress();
@@ -212,8 +215,8 @@ static void assert_stored_once(const account *a) {
 static void audit_log(weir_graph *g) {
     long total = total_of(&ledger.log);
     assert_stored_once(&ledger.log);
-    weir_out *messages = weir_nats_consume(
-        g, &cluster, "log", "audit", &(weir_nats_consume_options){.ack_wait = 60 * WEIR_SECOND});
+    weir_nats_consume_options options = {.tries = tries, .ack_wait = 60 * WEIR_SECOND};
+    weir_out *messages = weir_nats_consume(g, &cluster, "log", "audit", &options);
     weir_for_each(weir_take_first(messages, (uint64_t)total, NULL), note, &ledger.audit, NULL);
     assert_ok(weir_graph_start(g));
     assert_ends(g, WEIR_OK);
@@ -322,7 +325,7 @@ static void the_leader_of_three_enters_lame_duck_mode(void **state) {
 
 static void three_nodes_restart(void **state) { restart(*state, 3); }
 
-static void three_nodes_whose_replicas_cannot_stay_healthy_are_refused(void **state) {
+static void a_cluster_whose_replicas_lose_messages_is_refused(void **state) {
     start_nodes(3);
     assert_ok(weir_nats_stream_add(&cluster, "queue", "queue", NULL));
     weir_nats_publish(test_source(*state, WEIR_TYPE(int), 10, WEIR_DONE), &cluster, "queue", NULL);
@@ -330,6 +333,29 @@ static void three_nodes_whose_replicas_cannot_stay_healthy_are_refused(void **st
     assert_run(*state, refused ? WEIR_EINVAL : WEIR_OK);
     if (refused) assert_contains(weir_graph_message(*state), "nats-server 2.9 loses messages");
     assert_int_equal(stream_size(live_node(), "queue"), refused ? 0 : 10);
+}
+
+/* A source or worker that is accepted begins to pull. */
+static void assert_refused_on_2_9(weir_graph *g, const char *stream, const char *consumer) {
+    assert_ok(weir_graph_start(g));
+    await(weir_graph_wait(g, 0) != WEIR_ETIMEOUT ||
+          consumer_state(live_node(), stream, consumer).pulls > 0);
+    weir_graph_stop(g);
+    bool refused = server_is_2_9();
+    assert_ends(g, refused ? WEIR_EINVAL : WEIR_STOPPED);
+    if (refused) assert_contains(weir_graph_message(g), "can use up the tries of a message");
+    weir_graph_free(g);
+}
+
+static void a_cluster_that_miscounts_tries_is_refused(void **state) {
+    start_nodes(3);
+    weir_graph *g = graph_beside(*state);
+    weir_for_each(weir_nats_consume(g, &cluster, "probe", "c", NULL), note, &ledger.audit, NULL);
+    assert_refused_on_2_9(g, "probe", "c");
+
+    g = graph_beside(*state);
+    weir_nats_serve(g, &cluster, "s", WEIR_TYPE(int), WEIR_TYPE(int), map_same, NULL, NULL);
+    assert_refused_on_2_9(g, "weir-map-s", "workers");
 }
 
 #define LEDGER_TEST(test) cmocka_unit_test_setup_teardown(test, test_pool_setup, teardown)
@@ -344,7 +370,8 @@ int main(int argc, char **argv) {
         LEDGER_TEST(the_leader_of_three_is_killed),
         LEDGER_TEST(the_leader_of_three_enters_lame_duck_mode),
         LEDGER_TEST(three_nodes_restart),
-        LEDGER_TEST(three_nodes_whose_replicas_cannot_stay_healthy_are_refused),
+        LEDGER_TEST(a_cluster_whose_replicas_lose_messages_is_refused),
+        LEDGER_TEST(a_cluster_that_miscounts_tries_is_refused),
     };
     if (argc > 1) cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
