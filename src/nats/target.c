@@ -18,6 +18,14 @@ weir_status weir__target_check(const jsStreamConfig *config, bool old_server) {
                          "nats-server 2.9 loses messages on the replicas of \"%s\"; use a newer "
                          "server or one replica, or set `lossy`",
                          config->Name);
+    /* It notes removals on disk only now and then, so after a crash acknowledged messages are back.
+     * It then deletes the oldest to get within the limits, whether they are acknowledged or not. */
+    if (old_server && (limited || config->MaxMsgsPerSubject > 0) &&
+        config->Retention != js_LimitsPolicy && config->Storage == js_FileStorage)
+        return weir_fail(WEIR_EINVAL,
+                         "after a crash nats-server 2.9 loses messages of \"%s\", a queue on disk "
+                         "with limits; use a newer server or no limits, or set `lossy`",
+                         config->Name);
     return WEIR_OK;
 }
 

@@ -2,7 +2,7 @@
  * while servers fail. An argument picks the tests whose names match it.
  *
  * Several sinks publish to each of two streams. "log" keeps its messages, and is read again at the
- * end. "queue" has room for few, so it is full most of the time. */
+ * end. "queue" has room for few where the server allows that, so it is full most of the time. */
 #include "support_server.h"
 
 #include <limits.h>
@@ -172,12 +172,18 @@ static void await_progress(void) {
     await(all_is_well() && ledger.mapped.count > mapped + 200);
 }
 
-static void open_ledger(weir_graph *g, size_t count) {
+/* On nats-server 2.9 a queue can have limits or outlive a restart, but not both. */
+static weir_nats_stream_options queue_options(bool restarts) {
+    if (restarts && server_is_2_9()) return (weir_nats_stream_options){0};
+    return (weir_nats_stream_options){.max_messages = 20, .memory = server_is_2_9()};
+}
+
+static void open_ledger(weir_graph *g, size_t count, bool restarts) {
     start_nodes(count);
     ledger.producers = graph_beside(g);
     ledger.consumers = graph_beside(g);
     open_account(&ledger.log, "log", (weir_nats_stream_options){.keep = true});
-    open_account(&ledger.queue, "queue", (weir_nats_stream_options){.max_messages = 20});
+    open_account(&ledger.queue, "queue", queue_options(restarts));
 
     ledger.mapped.limit = INT_MAX;
     weir_out *items = weir_throttle(counter_source(ledger.producers, &ledger.mapped), 2000,
@@ -272,7 +278,7 @@ static int teardown(void **state) {
 /* What happens meanwhile. */
 
 static void stay_healthy(weir_graph *g, size_t count) {
-    open_ledger(g, count);
+    open_ledger(g, count, false);
     for (int i = 0; i < 3; i++) await_progress();
     close_ledger(g);
     assert_stored_once(&ledger.queue);
@@ -291,7 +297,7 @@ static test_server *gather_leaders(void) {
 
 /* The others carry on without the leader, if they have replicas, and then it comes back. */
 static void lose_leader(weir_graph *g, size_t count, int signal) {
-    open_ledger(g, count);
+    open_ledger(g, count, true);
     test_server *leader = gather_leaders();
     server_end(leader, signal);
     if (replicated) await_progress();
@@ -302,7 +308,7 @@ static void lose_leader(weir_graph *g, size_t count, int signal) {
 }
 
 static void restart(weir_graph *g, size_t count) {
-    open_ledger(g, count);
+    open_ledger(g, count, true);
     restart_nodes();
     close_ledger(g);
 }

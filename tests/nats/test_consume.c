@@ -363,8 +363,7 @@ static void the_manuals_pipelines_work(void **state) {
     const char *url = shared.url;
 
     weir_nats_server server = {.url = url};
-    weir_nats_stream_options limits = {.max_bytes = 64 << 20};
-    weir_status status = weir_nats_stream_add(&server, "orders", "orders.*", &limits);
+    weir_status status = weir_nats_stream_add(&server, "orders", "orders.*", NULL);
     if (status != WEIR_OK) weir_graph_fail(graph, status);
     weir_nats_publish(lines, &server, "orders.web", NULL);
 

@@ -8,6 +8,12 @@ static weir_out *ints(weir_graph *g, int count) {
     return test_source(g, WEIR_TYPE(int), count, WEIR_DONE);
 }
 
+/* On nats-server 2.9 the sink accepts a queue with limits only if it is in memory. */
+static void add_queue(const char *name, const char *subject, weir_nats_stream_options limits) {
+    limits.memory = server_is_2_9();
+    assert_ok(weir_nats_stream_add(&shared.at, name, subject, &limits));
+}
+
 static void success_means_that_all_is_stored_in_order(void **state) {
     assert_ok(weir_nats_stream_add(&shared.at, "all", "all", &kept));
     weir_nats_publish(ints(*state, 2000), &shared.at, "all",
@@ -44,8 +50,7 @@ static weir_status ack_to_int(void *context, void *item, void *result) {
 
 static void a_full_stream_slows_it_and_loses_nothing(void **state) {
     test_counter made = {.limit = 2000};
-    assert_ok(weir_nats_stream_add(&shared.at, "full", "full",
-                                   &(weir_nats_stream_options){.max_messages = 50}));
+    add_queue("full", "full", (weir_nats_stream_options){.max_messages = 50});
     weir_nats_publish(counter_source(*state, &made), &shared.at, "full",
                       &(weir_nats_publish_options){.capacity = 10, .window = 100});
     assert_ok(weir_graph_start(*state));
@@ -73,8 +78,7 @@ static weir_status make_kilobyte(void *context, void *result) {
 
 static void it_holds_a_bounded_number_of_bytes_and_drops_them_on_a_cancel(void **state) {
     atomic_int made = 0;
-    assert_ok(weir_nats_stream_add(&shared.at, "bytes", "bytes",
-                                   &(weir_nats_stream_options){.max_messages = 1}));
+    add_queue("bytes", "bytes", (weir_nats_stream_options){.max_messages = 1});
     weir_nats_publish(weir_generate(*state, &weir_bytes_type, make_kilobyte, &made, NULL),
                       &shared.at, "bytes",
                       &(weir_nats_publish_options){.capacity = 2, .window_bytes = 10000});
@@ -135,8 +139,7 @@ static void an_item_over_the_limit_fails_behind_those_that_fit(void **state) {
 
 static void an_item_larger_than_the_whole_stream_fails_at_once(void **state) {
     atomic_int made = 0;
-    assert_ok(weir_nats_stream_add(&shared.at, "tiny", "tiny",
-                                   &(weir_nats_stream_options){.max_bytes = 900}));
+    add_queue("tiny", "tiny", (weir_nats_stream_options){.max_bytes = 900});
     weir_nats_publish(weir_generate(*state, &weir_bytes_type, make_kilobyte, &made, NULL),
                       &shared.at, "tiny", NULL);
     assert_run(*state, WEIR_ELIMIT);
@@ -165,6 +168,28 @@ static void a_stream_that_discards_is_used_only_on_request(void **state) {
     assert_run(g, WEIR_OK);
     assert_int_equal(stream_size(&shared, "ring"), 3);
     weir_graph_free(g);
+}
+
+static void a_queue_that_a_crash_would_cut_short_is_used_only_on_request(void **state) {
+    static const jsStreamConfig limits[] = {
+        {.Name = "count", .MaxMsgs = 20},
+        {.Name = "size", .MaxBytes = 1 << 20},
+        {.Name = "subject", .MaxMsgsPerSubject = 20, .DiscardNewPerSubject = true}};
+    for (size_t i = 0; i < 2 * COUNT_OF(limits); i++) {
+        jsStreamConfig config = limits[i / 2];
+        config.Discard = js_DiscardNew;
+        config.Retention = js_WorkQueuePolicy;
+        add_stream(config);
+        bool lossy = i % 2, refused = server_is_2_9() && !lossy;
+        weir_graph *g = graph_beside(*state);
+        weir_nats_publish(ints(g, 10), &shared.at, config.Name,
+                          &(weir_nats_publish_options){.lossy = lossy});
+        assert_run(g, refused ? WEIR_EINVAL : WEIR_OK);
+        if (refused) assert_contains(weir_graph_message(g), "a queue on disk with limits");
+        assert_int_equal(stream_size(&shared, config.Name), refused ? 0 : 10);
+        weir_graph_free(g);
+        assert_int_equal(js_DeleteStream(shared.js, config.Name, NULL, NULL), NATS_OK);
+    }
 }
 
 static void assert_publishes(weir_graph *beside, const char *subject, weir_status expected) {
@@ -251,6 +276,7 @@ static void a_lone_sink_sends_nothing_that_is_refused(void **state) {
         jsStreamConfig config = limits[i / 2];
         config.Discard = js_DiscardNew;
         config.Retention = js_WorkQueuePolicy;
+        config.Storage = server_is_2_9() ? js_MemoryStorage : js_FileStorage;
         add_stream(config);
         natsSubscription *copies = NULL;
         assert_int_equal(natsConnection_SubscribeSync(&copies, shared.connection, config.Name),
@@ -280,8 +306,7 @@ static void a_lone_sink_sends_nothing_that_is_refused(void **state) {
 static void an_idle_sink_that_finds_no_room_asks_again(void **state) {
     weir_sender *sender;
     weir_receiver *receiver;
-    assert_ok(weir_nats_stream_add(&shared.at, "one", "one",
-                                   &(weir_nats_stream_options){.max_messages = 1}));
+    add_queue("one", "one", (weir_nats_stream_options){.max_messages = 1});
     assert_ok(weir_queue_new(&sender, &receiver, WEIR_TYPE(int), 1, NULL));
     weir_nats_publish(weir_from_queue(*state, receiver, NULL), &shared.at, "one", NULL);
     assert_ok(weir_graph_start(*state));
@@ -305,8 +330,7 @@ static void an_idle_sink_that_finds_no_room_asks_again(void **state) {
 static void rivals_for_a_stream_that_is_full_lose_nothing(void **state) {
     static const char *const subjects[] = {"crowds.0", "crowds.1", "crowds.2"};
     int next[3] = {0};
-    assert_ok(weir_nats_stream_add(&shared.at, "crowds", "crowds.*",
-                                   &(weir_nats_stream_options){.max_bytes = 4000}));
+    add_queue("crowds", "crowds.*", (weir_nats_stream_options){.max_bytes = 4000});
     for (size_t i = 0; i < 3; i++)
         weir_nats_publish(ints(*state, 1000), &shared.at, subjects[i], NULL);
     weir_out *messages = weir_nats_consume(*state, &shared.at, "crowds", "c", NULL);
@@ -344,6 +368,7 @@ int main(void) {
         POOL_TEST(an_item_larger_than_the_whole_stream_fails_at_once),
         POOL_TEST(a_subject_with_no_stream_is_named),
         POOL_TEST(a_stream_that_discards_is_used_only_on_request),
+        POOL_TEST(a_queue_that_a_crash_would_cut_short_is_used_only_on_request),
         POOL_TEST(interest_retention_needs_a_consumer_of_the_subject),
         POOL_TEST(it_fails_when_the_last_interested_consumer_goes),
         POOL_TEST(mirrors_and_republished_copies_get_every_message),
