@@ -1,5 +1,5 @@
-/* `rung` needs no ordering of its own. It is set with the lock held and cleared before a turn takes
- * the lock, so either the turn sees the news or the bell stays rung. */
+/* `rung` needs no ordering of its own. It is set with the client's lock held and cleared before a
+ * turn takes that lock, so either the turn sees the news or the bell stays rung. */
 #include "bell.h"
 
 static weir_status ready(weir_port *port, void *state) {
@@ -10,24 +10,16 @@ static weir_status ready(weir_port *port, void *state) {
     return WEIR_EAGAIN;
 }
 
-static void detach(weir_port *port, void *state) {
-    bell *b = state;
-    pthread_mutex_lock(b->lock);
-    b->port = NULL;
-    pthread_mutex_unlock(b->lock);
-}
+static const weir_port_kind kind = {.name = "NATS server", .ready = ready};
 
-static const weir_port_kind kind = {.name = "NATS server", .ready = ready, .detach = detach};
-
-weir_port *weir__bell_new(bell *b, weir_actor *actor, pthread_mutex_t *lock) {
-    b->lock = lock;
+weir_port *weir__bell_new(bell *b, weir_actor *actor) {
     b->alarm = b->armed = WEIR_NEVER;
     atomic_init(&b->rung, true);
     return b->port = weir_port_new(actor, &kind, b);
 }
 
 void weir__bell_ring(bell *b) {
-    if (!b->port || atomic_load_explicit(&b->rung, memory_order_relaxed)) return;
+    if (atomic_load_explicit(&b->rung, memory_order_relaxed)) return;
     atomic_store_explicit(&b->rung, true, memory_order_relaxed);
     weir_port_wake(b->port);
 }

@@ -2,22 +2,20 @@
 #ifndef WEIR_NATS_BELL_H
 #define WEIR_NATS_BELL_H
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <weir/port.h>
 
 typedef struct bell {
-    pthread_mutex_t *lock; /* guards `port`, and whatever a ring announces */
-    weir_port *port;       /* NULL once its actor has ended */
+    weir_port *port; /* NULL if no actor listens */
     atomic_bool rung;
     weir_time alarm; /* the earliest that the last turn asked for */
     weir_time armed; /* what the runtime was last told */
 } bell;
 
 /* Adds the port, already rung so that the actor gets a first turn. */
-weir_port *weir__bell_new(bell *b, weir_actor *actor, pthread_mutex_t *lock);
+weir_port *weir__bell_new(bell *b, weir_actor *actor);
 
-/* With the lock held. */
+/* With the client's lock held, which guards the news, and before the actor's graph is freed. */
 void weir__bell_ring(bell *b);
 
 /* Forgets the ring and the alarm. In each turn, before it takes the lock. */

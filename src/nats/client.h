@@ -12,6 +12,8 @@
 #include "check.h"
 #include "server.h"
 
+#include <pthread.h>
+
 /* The header by which JetStream knows a message again. Ours are "TOKEN.COPY.NUMBER". */
 #define ID_HEADER "Nats-Msg-Id"
 /* What the subjects of replies start with, unless the program has given the NATS client another. */

@@ -280,7 +280,7 @@ weir_out *weir__inbox_new(weir_graph *graph, const weir_nats_server *server, con
         .name = options->name, .turn = source_turn, .state = in, .finish = source_finish};
     weir_actor *source = weir_actor_new_with(graph, &actor);
     weir_port *group = weir_group_new(source, WEIR_FAIR);
-    weir_group_add(group, weir__bell_new(&in->source, source, &in->client.lock));
+    weir_group_add(group, weir__bell_new(&in->source, source));
     in->out = weir_out_new(source, &weir_nats_message_type);
     weir_out_set_capacity(in->out, 1024); /* each round trip brings no more than this */
     weir_group_add(group, in->out);
@@ -295,5 +295,5 @@ weir_out *weir__inbox_new(weir_graph *graph, const weir_nats_server *server, con
     weir_actor *puller = weir_actor_new_with(graph, &actor);
     /* Having this port keeps a stop from ending it. It ends after the source. */
     weir_port_switch(weir_stop_port_new(puller), false);
-    return weir__bell_new(&in->client.bell, puller, &in->client.lock) ? in->out : NULL;
+    return weir__bell_new(&in->client.bell, puller) ? in->out : NULL;
 }

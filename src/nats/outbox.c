@@ -28,9 +28,7 @@ weir_port *weir__outbox_init(outbox *o, weir_actor *actor, weir_out *stream, siz
     weir_in_set_sees_errors(o->in);
     weir_port *group = weir_group_new(actor, WEIR_FAIR);
     weir_group_add(group, o->in);
-    return weir_group_add(group, weir__bell_new(&o->client.bell, actor, &o->client.lock)) < 0
-               ? NULL
-               : group;
+    return weir_group_add(group, weir__bell_new(&o->client.bell, actor)) < 0 ? NULL : group;
 }
 
 void *weir__outbox_item(const outbox *o, uint64_t number) {
