@@ -273,6 +273,7 @@ weir_out *weir_nats_map(weir_out *stream, const weir_type *type, const weir_nats
                                                        .turn = turn,
                                                        .state = j,
                                                        .finish = finish,
+                                                       .finish_only_frees = true,
                                                        .blocking = true,
                                                    });
     weir_port *group = weir__outbox_init(&j->outbox, actor, stream, o.capacity, server, receive);

@@ -335,8 +335,8 @@ weir_status weir__outbox_too_big(const outbox *o, size_t size) {
 
 static weir_status ending(outbox *o) {
     if (o->too_big) return weir__outbox_too_big(o, o->too_big);
-    const weir_error *error = weir_in_catch(o->in);
-    return error ? weir_fail_with(error) : weir_in_status(o->in);
+    weir_status status = weir_in_status(o->in);
+    return status < 0 ? WEIR_DONE : status; /* an error that a turn leaves uncaught is passed on */
 }
 
 weir_status weir__outbox_advance(outbox *o, weir_status update) {

@@ -161,6 +161,17 @@ static void an_error_from_upstream_comes_behind_the_results(void **state) {
     stop_worker(worker);
 }
 
+/* The map comes to the error in the turn that puts the last result. */
+static void an_error_behind_all_that_is_wanted_is_forgotten(void **state) {
+    weir_graph *worker = start_worker(*state, "enough", map_same, NULL);
+    weir_out *items = test_source(*state, WEIR_TYPE(int), 10, WEIR_EFAIL);
+    weir_out *results = weir_nats_map(items, WEIR_TYPE(int), &shared.at, "enough", NULL);
+    test_sink *sink = test_collect(weir_take_first(results, 10, NULL));
+    assert_run(*state, WEIR_OK);
+    assert_counts_to(sink, 10);
+    stop_worker(worker);
+}
+
 static weir_status halve(void *context, void *item, void *result) {
     int number = *(int *)item;
     *(int *)result = number / 2;
@@ -276,6 +287,7 @@ int main(void) {
         POOL_TEST(a_stalled_consumer_stalls_every_side),
         POOL_TEST(a_workers_error_fails_the_job_and_not_the_worker),
         POOL_TEST(an_error_from_upstream_comes_behind_the_results),
+        POOL_TEST(an_error_behind_all_that_is_wanted_is_forgotten),
         POOL_TEST(a_worker_may_skip_an_item_or_complete_the_stream),
         POOL_TEST(a_cancelled_job_withdraws_its_items_and_no_others),
         POOL_TEST(items_that_the_server_loses_are_sent_again),
