@@ -8,7 +8,7 @@ set(growth ${PROJECT_SOURCE_DIR}/bench/growth)
 target_sources(test_scale PRIVATE
                ${growth}/parts.c ${growth}/queues.c ${growth}/groups.c ${growth}/graphs.c)
 target_include_directories(test_scale PRIVATE ${growth})
-if(WEIR_SANITIZE)
+if(WEIR_SANITIZE OR CMAKE_CROSSCOMPILING)
     target_compile_definitions(test_scale PRIVATE SHAPE_SIZE=2000)
 else()
     target_compile_definitions(test_scale PRIVATE SHAPE_SIZE=100000)
