@@ -16,7 +16,8 @@
 #define STEAL_AGE (5 * WEIR_US)
 #define WATCH_PERIOD (700 * WEIR_US)
 #define STUCK_AFTER (50 * WEIR_US)
-#define WORTH_A_MOVE WEIR_US /* of work for each task taken */
+/* Of work for each task taken. Between cores that share no cache, the move alone can take half. */
+#define WORTH_A_MOVE (2 * WEIR_US)
 #define LONGEST_SHYNESS (32 * WATCH_PERIOD)
 
 /* A look at another worker's queue, to be compared with a later one. */
