@@ -106,8 +106,14 @@ void queue_between_threads(void) { run_threads(false); }
 
 void owner_has_its_end_taken(void) { run_threads(true); }
 
+static void *try_to_send(void *sender) {
+    box item = box_make(1);
+    if (weir_try_send(sender, &item) != WEIR_OK) box_open(item);
+    return NULL;
+}
+
 /* The owner sends one item just as a thread lies down to sleep, and does nothing more to wake it.
- */
+ * Nor does another, which takes the end from it and may find the queue full. */
 void sleeper_sees_the_owners_last_item(void) {
     party p = make_queue();
     p.quits = true;
@@ -116,6 +122,7 @@ void sleeper_sees_the_owners_last_item(void) {
     if (!model_choose(4)) dawdle();
     box item = box_make(0);
     expect(weir_try_send(p.sender, &item) == WEIR_OK);
+    if (model_choose(2)) weir__thread_join(thread_start(try_to_send, p.sender));
     weir__thread_join(thread);
     weir_sender_close(p.sender);
 }
