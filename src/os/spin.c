@@ -6,7 +6,8 @@
  *
  * It spins by yielding, since the thread that it waits for may want this very CPU. But a yield to a
  * thread that computes loses a whole time slice. So after one long yield it takes the machine to be
- * crowded, and for a hundred times as long goes straight to sleep. */
+ * crowded, and for a hundred times as long spins without yielding. That pays while the other thread
+ * is on another core, and otherwise soon runs it into debt. */
 #include "os/spin.h"
 
 #define LONGEST_SPIN (50 * WEIR_US) /* time for a sleeping thread to wake and answer */
@@ -19,14 +20,14 @@ struct spin weir__spin_begin(void) {
     struct local *local = this_thread();
     local->spin_debt = MAX(local->spin_debt - FORGIVEN, 0);
     weir_time now = local->spin_debt <= LONGEST_SPIN ? weir__clock() : 0;
-    return now >= local->crowded_until ? (struct spin){now, now} : (struct spin){0};
+    return (struct spin){now, now};
 }
 
 bool weir__spin_again(struct spin *spin, weir_time keep_cpu) {
     struct local *local = this_thread();
     weir_time before = spin->now;
     if (!spin->began || before - spin->began >= LONGEST_SPIN) return false;
-    bool yields = before - spin->began >= keep_cpu;
+    bool yields = before - spin->began >= keep_cpu && before >= local->crowded_until;
     if (yields) weir__yield();
     spin->now = weir__clock();
     weir_time took = spin->now - before;
