@@ -173,6 +173,7 @@ static const struct scenario {
     {"fence", sleeper_sees_the_owners_last_item},
     {"queue-port", queue_between_a_thread_and_an_actor},
     {"crowd", queue_between_many},
+    {"line", receiver_takes_an_item_from_its_place_in_line},
     {"leader", slow_leader_strands_nothing},
     {"family", stop_waits_for_the_family},
     {"drain", queue_outlives_the_graph_that_drains_it},

@@ -244,6 +244,32 @@ void slow_leader_strands_nothing(void) {
     weir_graph_free(graph);
 }
 
+/* A light receiver is woken for nothing just as an item comes, so it may take that item, and lead,
+ * while it is still in line. */
+void receiver_takes_an_item_from_its_place_in_line(void) {
+    party ends;
+    expect(weir_queue_new(&ends.sender, &ends.receiver, &box_type, 1, NULL) == WEIR_OK);
+    taker takers[2] = {{0}};
+    weir_graph *graph = graph_on_pool(1);
+    for (int i = 0; i < 2; i++) {
+        weir_actor *actor = add_actor(graph, take_or_leave, &takers[i], false);
+        takers[i].in = weir_in_new(actor, &box_type);
+        weir_link_receiver(weir_receiver_retain(ends.receiver), takers[i].in);
+    }
+    weir_receiver_close(ends.receiver);
+    expect(weir_graph_start(graph) == WEIR_OK);
+    for (int i = 0; i < ITEMS; i++) {
+        model_await_idle();
+        weir_port_wake(WEIR_PORT(takers[model_choose(2)].in));
+        box item = box_make(i);
+        expect(weir_send(ends.sender, &item, WEIR_NEVER) == WEIR_OK);
+    }
+    weir_sender_close(ends.sender);
+    expect(weir_graph_wait(graph, WEIR_NEVER) == WEIR_OK);
+    expect(takers[0].taken + takers[1].taken == ITEMS);
+    weir_graph_free(graph);
+}
+
 /* Two graphs that are stopped receive from one queue. The first leaves it to the second, but keeps
  * its handle until that has ended and been freed. */
 void queue_outlives_the_graph_that_drains_it(void) {
