@@ -302,6 +302,34 @@ static void subscriber_in_the_same_graph_gets_all_that_was_taken_in(void **state
     assert_int_equal(sink->count, 100);
 }
 
+static void subscriber_in_the_same_graph_waits_for_a_slow_receiver(void **state) {
+    queue q = queue_of(INT, 1);
+    weir_link_sender(through_publisher(*state, open_ended(*state, 100)), q.sender);
+    weir_graph_stop(*state);
+    assert_ok(weir_graph_start(*state));
+    for (int i = 0, item; i < 100; i++) {
+        weir_graph_wait(*state, now(*state) + 2 * WEIR_SECOND);
+        assert_ok(weir_try_receive(q.receiver, &item));
+    }
+    assert_result(*state, WEIR_STOPPED);
+    weir_receiver_close(q.receiver);
+}
+
+static void subscribers_in_the_same_graph_outlast_the_queues_that_feed_them(void **state) {
+    queue queues[20];
+    test_sink *sinks[20];
+    for (int i = 0; i < 20; i++) {
+        weir_out *sizes = batches_of(*state, queues[i] = queue_of(INT, 8), WEIR_NEVER);
+        sinks[i] = test_collect(through_publisher(*state, sizes));
+    }
+    weir_graph_stop(*state);
+    assert_run(*state, WEIR_STOPPED);
+    for (int i = 0; i < 20; i++) {
+        weir_sender_close(queues[i].sender);
+        assert_int_equal(sinks[i]->sum, 5);
+    }
+}
+
 static void cycle_through_a_publisher_ends_when_it_has_run_empty(void **state) {
     queue q = queue_of(INT, 4);
     assert_ok(weir_try_send(q.sender, &(int){100}));
@@ -335,6 +363,8 @@ int main(void) {
         SIM_TEST(merge_delivers_everything_and_says_that_it_was_stopped),
         SIM_TEST(subscriber_in_another_graph_learns_of_the_stop),
         BOTH_TEST(subscriber_in_the_same_graph_gets_all_that_was_taken_in),
+        SIM_TEST(subscriber_in_the_same_graph_waits_for_a_slow_receiver),
+        BOTH_TEST(subscribers_in_the_same_graph_outlast_the_queues_that_feed_them),
         BOTH_TEST(cycle_through_a_publisher_ends_when_it_has_run_empty),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

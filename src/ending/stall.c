@@ -58,7 +58,8 @@ static enum standing grade(const weir_actor *actor, const weir_port *parked_on, 
         if (port_is_link(port) && link_is_ready(port)) return ACTIVE;
         has_input |= !(atomic_get(&port->ending, RELAXED) & END_MASK);
     }
-    if (actor->info->stops_late) return AWAITS_ITEM;
+    if (actor->info->stops_late)
+        return weir__awaited_port(parked_on)->kind & PORT_OUT ? ACTIVE : AWAITS_ITEM;
     if (!has_input) return ACTIVE;
     return !in_child && weir__awaited_port(parked_on)->kind & PORT_IN ? AWAITS_ITEM : MAY_AWAIT;
 }
@@ -300,10 +301,12 @@ static void end_queues_if_idle(weir_graph *graph, struct worker *worker) {
     }
     /* The ending of one may flush items into the next. So few end at a time, the oldest first, and
      * one with a sending port only if there is no other. */
-    size_t few = 1 + atomic_get(&stall->ways_closed, RELAXED) / 8;
+    size_t few = 1 + stall->ways_closed / 8;
     if (!take_step(&survey, STOP_UNFED, few) && survey.standing == STUCK)
         take_step(&survey, STOP_STALLED, few);
-    tally(&stall->ways_closed, survey.stepped);
+    if (!survey.stepped) take_step(&survey, STOP_LATE, 1);
+    stall->ways_closed += survey.stepped;
+    tally(&stall->closing_rounds, survey.stepped > 0);
 }
 
 static void check_whole_graph(weir_graph *graph, struct worker *worker, unsigned signals) {

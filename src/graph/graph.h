@@ -60,7 +60,8 @@ struct stall {
     ATOMIC(const void *) survey;  /* the last to have marked its actors */
     ATOMIC(size_t) open_ways;     /* queues and late stop ports that its stop has yet to close */
     ATOMIC(bool) concerns_parent; /* whose search wants to hear of the next change */
-    ATOMIC(size_t) ways_closed;
+    size_t ways_closed;
+    ATOMIC(size_t) closing_rounds; /* the surveys that have closed any */
 };
 
 struct weir_graph {

@@ -5,6 +5,7 @@
 struct stop_port {
     struct custom custom;
     bool counted; /* it has told the stop that it waits for it */
+    bool waiting; /* as of its actor's last look */
     /* While a late one waits: the graph that was stopped, which is its own or an ancestor. */
     ATOMIC(weir_graph *) root;
 };
@@ -27,7 +28,8 @@ static weir_status ready(struct custom *custom) {
         atomic_set(&stop->root, root, RELAXED);
         weir__graph_signal(root, SIGNAL_SUSPECT);
     }
-    if (atomic_get(&stop->root, RELAXED)) return WEIR_EAGAIN;
+    stop->waiting = atomic_get(&stop->root, RELAXED);
+    if (stop->waiting) return WEIR_EAGAIN;
     actor->task.flags |= ACTOR_SAW_STOP;
     return WEIR_OK;
 }
@@ -39,13 +41,13 @@ static void close_port(struct custom *custom, weir_status outcome) {
 /* An actor may be there to wait for the stop. As one member among others, it is no way out of a
  * deadlock, for any graph can be stopped, unless the stop has come and is yet to admit it. */
 static bool can_help(struct custom *custom, struct inquiry *inquiry) {
-    if (atomic_get(&((struct stop_port *)custom)->root, RELAXED)) return !inquiry->family;
+    if (((struct stop_port *)custom)->waiting) return !inquiry->family;
     return !(custom->port->kind & PORT_MEMBER);
 }
 
 static bool step_stop(struct custom *custom, const weir_graph *root, enum stop_step step) {
     struct stop_port *stop = (struct stop_port *)custom;
-    bool ends = step != STOP_FLUSH && atomic_get(&stop->root, RELAXED) == root && end_wait(stop);
+    bool ends = step == STOP_LATE && atomic_get(&stop->root, RELAXED) == root && end_wait(stop);
     if (ends) weir__port_post(custom->port);
     return ends;
 }

@@ -139,12 +139,13 @@ static bool has_sending_port(const struct queue *queue) {
 }
 
 /* A stop ends a queue only after a survey of its whole family, so a long chain of queues would cost
- * the square of its length. Once it has ended many, the rest end with their last sending port. */
+ * the square of its length. After more rounds than any number of queues side by side would take,
+ * the rest end with their last sending port. */
 static void follow_stop(struct queue *queue) {
-    enum { MANY = 32 };
+    enum { MANY = 128 };
     const weir_graph *guard = atomic_get(&queue->guard, RELAXED);
     if (guard && !atomic_get(&queue->ending, RELAXED) &&
-        atomic_get(&guard->stall.ways_closed, RELAXED) >= MANY && !has_sending_port(queue))
+        atomic_get(&guard->stall.closing_rounds, RELAXED) >= MANY && !has_sending_port(queue))
         end_queue(queue, END_STOPPED);
 }
 
@@ -272,7 +273,7 @@ void weir__receiver_port_stop(struct queue_port *port) {
 }
 
 bool weir__queue_step_stop(struct custom *custom, const weir_graph *root, enum stop_step step) {
-    if (step == STOP_FLUSH) return false;
+    if (step != STOP_UNFED && step != STOP_STALLED) return false;
     struct queue *queue = lock_queue((struct queue_port *)custom);
     bool ends = atomic_get(&queue->guard, RELAXED) == root &&
                 !atomic_get(&queue->ending, RELAXED) && !weir__end_available(&queue->receive.end) &&
