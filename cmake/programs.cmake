@@ -2,6 +2,13 @@
 
 set(WEIR_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
 
+# The headers of libweir-io, as a pattern: io.h and those that it includes, other than the core's.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/weir/io.h)
+file(STRINGS include/weir/io.h WEIR_IO_HEADERS REGEX "^#include <weir/")
+list(TRANSFORM WEIR_IO_HEADERS REPLACE ".*/(.*)\\.h>.*" "\\1")
+list(TRANSFORM WEIR_IO_HEADERS REPLACE "^weir$" io)
+list(JOIN WEIR_IO_HEADERS | WEIR_IO_HEADERS)
+
 # weir_program(TARGET source...)
 #
 # Adds a program on the static libraries. Beyond the core it is linked with what its sources
@@ -32,7 +39,7 @@ function(weir_program target)
     if(includes MATCHES "nats\\.h>")
         list(APPEND libraries weir-nats-static)
     endif()
-    if(includes MATCHES "<weir/(io|file|frame|loop|signals|socket)\\.h>")
+    if(includes MATCHES "<weir/(${WEIR_IO_HEADERS})\\.h>")
         list(APPEND libraries weir-io-static)
     endif()
     foreach(library IN LISTS libraries)
