@@ -176,6 +176,57 @@ static void wake_at_replaces_the_earlier_request(void **state) {
     assert_true(p->notes[0] >= opens);
 }
 
+/* ---- Flags ---- */
+
+static const weir_port_kind flag_kind = {.name = "flag"};
+
+static weir_status wake_again_in_first_turn(probe *p) {
+    if (p->turns == 1) weir_port_wake(p->port);
+    return WEIR_OK;
+}
+
+static void flag_admits_one_turn_after_each_run_of_wakes(void **state) {
+    probe *p = probe_new(*state, "probe", wake_again_in_first_turn);
+    p->port = weir_port_new(p->actor, &flag_kind, NULL);
+    weir_port_wake(p->port);
+    weir_port_wake(p->port);
+    start_and_settle(*state);
+    assert_int_equal(p->turns, 2);
+    weir_port_wake(p->port);
+    settle(*state);
+    assert_int_equal(p->turns, 3);
+}
+
+static void flag_stays_raised_until_a_turn_follows(void **state) {
+    probe *p = probe_new(*state, "probe", note_items);
+    p->port = weir_port_new(p->actor, &flag_kind, NULL);
+    weir_sender *sender = feed(p->in = weir_in_new(p->actor, INT));
+    start_and_settle(*state);
+    weir_port_wake(p->port);
+    settle(*state);
+    for (int i = 0; i < 2; i++) assert_ok(weir_try_send(sender, &i));
+    settle(*state);
+    assert_notes(p, 0);
+    weir_sender_close(sender);
+}
+
+static weir_status note_pick_and_time(probe *p) {
+    note(p, weir_group_pick(p->group));
+    note(p, weir_now());
+    if (p->turns == 1) weir_port_wake_at(p->port, WEIR_SECOND);
+    return WEIR_OK;
+}
+
+static void alarm_raises_a_flag_in_a_group(void **state) {
+    probe *p = probe_new(*state, "probe", note_pick_and_time);
+    p->group = weir_group_new(p->actor, WEIR_FAIR);
+    weir_group_add(p->group, p->port = weir_port_new(p->actor, &flag_kind, NULL));
+    weir_group_add(p->group, p->port2 = weir_port_new(p->actor, &flag_kind, NULL));
+    weir_port_wake(p->port2);
+    start_and_settle(*state);
+    assert_notes(p, 1, 0, 0, WEIR_SECOND);
+}
+
 /* ---- The waker ---- */
 
 static void waker_wakes_its_port_through_any_handle(void **state) {
@@ -381,6 +432,9 @@ int main(void) {
         SIM_TEST(state_is_given_only_to_its_own_kind),
         SIM_TEST(port_can_be_a_member_of_a_group),
         BOTH_TEST(wake_at_replaces_the_earlier_request),
+        SIM_TEST(flag_admits_one_turn_after_each_run_of_wakes),
+        SIM_TEST(flag_stays_raised_until_a_turn_follows),
+        SIM_TEST(alarm_raises_a_flag_in_a_group),
         SIM_TEST(waker_wakes_its_port_through_any_handle),
         cmocka_unit_test(waker_outlives_its_graph_and_runtime),
         POOL_TEST(waker_may_race_with_the_freeing_of_its_graph),

@@ -6,7 +6,12 @@
 
 WEIR_BEGIN
 
-/* Nanoseconds: a duration, or a moment on the monotonic clock. A deadline is a moment. */
+/* Nanoseconds: a duration, or a moment on the monotonic clock. A deadline is a moment: one of 0
+ * makes a wait a try, and 1 stands for any moment long past.
+ *
+ * A duration that is given as a deadline is WEIR_EMISUSE. It is known by lying before the start of
+ * the program, so one that is longer than the machine had been up by then goes unnoticed, as does
+ * any on a simulation's clock. */
 typedef int64_t weir_time;
 
 /* The deadline that never comes. */

@@ -44,9 +44,10 @@ WEIR_API weir_status weir_graph_start(weir_graph *graph);
 
 /* Waits for a started graph to end, and returns its result: WEIR_OK if it was complete,
  * WEIR_STOPPED, WEIR_CANCELLED, or its error. Returns WEIR_ETIMEOUT if
- * it still runs at `deadline`, which is on the runtime's clock.
+ * it still runs at `deadline`, which is on the runtime's clock. A deadline of 0 makes it a try,
+ * which is allowed anywhere, and returns WEIR_ETIMEOUT too.
  *
- * From any thread except in a turn on the pool, where any deadline but 0 is WEIR_EMISUSE. On a
+ * From any thread except in a turn on the pool, where it returns WEIR_EMISUSE. On a
  * driven runtime or a simulation, this call does the stepping, unless the runtime is dedicated. */
 WEIR_API weir_status weir_graph_wait(weir_graph *graph, weir_time deadline);
 

@@ -12,7 +12,10 @@ typedef struct weir_port_kind {
     const char *name;
     /* Asked before a turn, any number of times, so it must consume nothing. Returns WEIR_OK if the
      * port is ready, WEIR_EAGAIN if not, or an error that fails the actor. After WEIR_EAGAIN,
-     * whoever makes it ready calls weir_port_wake(). */
+     * whoever makes it ready calls weir_port_wake().
+     *
+     * NULL makes the port a flag, which any wake raises and the turn that it admits lowers. Several
+     * wakes may share a turn, but a turn begins after each. */
     weir_status (*ready)(weir_port *port, void *state);
     /* Called once when the actor ends, before its finish. `port` is NULL if the port could not be
      * made. May be NULL, as may the rest. */

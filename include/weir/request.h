@@ -73,8 +73,8 @@ WEIR_API weir_port *weir_call_port_new(weir_actor *actor, weir_sender *service,
                                        const weir_type *type);
 
 /* Opens a call, whose `deadline` is on the runtime's clock, and takes ownership of `*item`. In the
- * actor's turn. It fails only with WEIR_EMISUSE, if a call is open or the size is wrong, and then
- * leaves the item with the actor. */
+ * actor's turn. It fails only with WEIR_EMISUSE, if a call is open, the size is wrong or the
+ * deadline is a duration, and then leaves the item with the actor. */
 #define weir_call_begin(port, item, deadline)                                                      \
     weir_call_begin_sized(port, item, sizeof *(item), deadline)
 

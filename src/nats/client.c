@@ -6,10 +6,21 @@
 #include <sys/random.h>
 #include <time.h>
 
+weir_port *weir__client_flag_new(weir_actor *actor) {
+    static const weir_port_kind kind = {.name = "NATS server"};
+    weir_port *flag = weir_port_new(actor, &kind, NULL);
+    weir_port_wake(flag);
+    return flag;
+}
+
+void weir__client_wake_by(client *c, weir_time deadline) {
+    if (deadline < c->alarm) weir_port_wake_at(c->flag, c->alarm = deadline);
+}
+
 /* What the NATS client's threads call. */
 
 void weir__client_notify(client *c) {
-    weir__bell_ring(&c->bell);
+    weir_port_wake(c->flag);
     pthread_cond_signal(&c->news);
 }
 
@@ -192,7 +203,7 @@ static weir_status retry_later(client *c, weir_time *until, const char *cause) {
     if (weir_now() >= *until)
         return weir_fail(WEIR_EEXPIRED, "gave up on %s after %.3g s: %s", c->label,
                          (double)c->patience / (double)WEIR_SECOND, cause);
-    weir__bell_alarm(&c->bell, weir_after(RETRY_DELAY));
+    weir__client_wake_by(c, weir_after(RETRY_DELAY));
     return WEIR_EAGAIN;
 }
 
@@ -219,7 +230,7 @@ weir_status weir__client_trouble(client *c, const char *format, ...) {
 weir_status weir__client_confirm_missing(client *c) {
     if (!c->missing_until) c->missing_until = weir_after(WEIR_SECOND);
     if (!c->reached || weir_now() >= c->missing_until) return WEIR_OK;
-    weir__bell_alarm(&c->bell, weir_after(RETRY_DELAY));
+    weir__client_wake_by(c, weir_after(RETRY_DELAY));
     return WEIR_EAGAIN;
 }
 

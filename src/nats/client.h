@@ -1,18 +1,18 @@
 /* The client: one connection, with one subscription for all that comes back.
  *
  * One blocking actor makes all the calls that reach the server, never with the lock held. The NATS
- * client's threads only record what they hear, under the lock, and ring that actor's bell.
+ * client's threads only record what they hear, under the lock, and wake that actor.
  *
- * Here WEIR_EAGAIN means that the server cannot do something for now, and that the bell is set for
+ * Here WEIR_EAGAIN means that the server cannot do something for now, and that a wake follows for
  * another attempt. Once that has gone on for longer than `patience`, it is WEIR_EEXPIRED. */
 #ifndef WEIR_NATS_CLIENT_H
 #define WEIR_NATS_CLIENT_H
 
-#include "bell.h"
 #include "check.h"
 #include "server.h"
 
 #include <pthread.h>
+#include <weir/port.h>
 
 /* The header by which JetStream knows a message again. Ours are "TOKEN.COPY.NUMBER". */
 #define ID_HEADER "Nats-Msg-Id"
@@ -59,11 +59,12 @@ typedef struct client {
     bool reached;                        /* JetStream has answered, so silence is an outage */
     weir_time down_until, trouble_until; /* when patience runs out, or 0 */
     weir_time missing_until;
+    weir_port *flag; /* that wakes the actor, or NULL if there is none */
+    weir_time alarm; /* the earliest that this turn has asked for; each turn resets it */
 
     pthread_mutex_t lock;
     pthread_cond_t news; /* for weir__client_await() */
-    bell bell;
-    unsigned callbacks; /* the connection and the subscription, while they may call back */
+    unsigned callbacks;  /* the connection and the subscription, while they may call back */
     unsigned reconnects;
     bool down;
     char fault[256]; /* why the connection is of no more use, or "" */
@@ -80,7 +81,13 @@ weir_status weir__client_check(client *c);
 /* Closes the connection if there is one. Nothing calls back after this. */
 void weir__client_close(client *c);
 
-/* Rings the bell, and has weir__client_await() look again. With the lock held. */
+/* Adds the port by which an actor hears of news, already raised so that it gets a first turn. */
+weir_port *weir__client_flag_new(weir_actor *actor);
+
+/* Asks for a turn by `deadline`. In the actor's turn. */
+void weir__client_wake_by(client *c, weir_time deadline);
+
+/* Wakes the actor, and has weir__client_await() look again. With the lock held. */
 void weir__client_notify(client *c);
 
 /* Waits a short while for `done(state)`, which it calls with the lock held. For a finish. */

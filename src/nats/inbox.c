@@ -79,7 +79,8 @@ static void settle_item(weir_nats_message *message, disposition how) {
     r->next = NULL;
     bool late = in->puller_ended;
     if (!late) {
-        if (!in->settled.head) weir__bell_ring(&in->source); /* its output has more room by now */
+        if (!in->settled.head)
+            weir_port_wake(in->source_flag); /* its output has more room by now */
         settle(in, r, how);
     }
     pthread_mutex_unlock(&in->client.lock);
@@ -136,14 +137,14 @@ static void admit(inbox *in, natsMsg *message, weir_bytes *bytes, unsigned tries
     } else {
         append(&in->arrived, r);
         in->waiting++;
-        weir__bell_ring(&in->source);
+        weir_port_wake(in->source_flag);
     }
 }
 
 /* Has the source fail with the last error. With the lock held. */
 static void fail_source(inbox *in) {
     if (in->error.status == WEIR_OK) in->error = *weir_last_error();
-    weir__bell_ring(&in->source);
+    weir_port_wake(in->source_flag);
 }
 
 static void receive_message(inbox *in, natsMsg *message, unsigned tries) {
@@ -204,7 +205,6 @@ static void receive(void *owner, natsMsg *message, address to) {
 
 static weir_status source_turn(weir_actor *self, void *state) {
     inbox *in = state;
-    weir__bell_clear(&in->source);
     size_t room = weir_room(in->out), count = 0;
 
     pthread_mutex_lock(&in->client.lock);
@@ -280,7 +280,7 @@ weir_out *weir__inbox_new(weir_graph *graph, const weir_nats_server *server, con
         .name = options->name, .turn = source_turn, .state = in, .finish = source_finish};
     weir_actor *source = weir_actor_new_with(graph, &actor);
     weir_port *group = weir_group_new(source, WEIR_FAIR);
-    weir_group_add(group, weir__bell_new(&in->source, source));
+    weir_group_add(group, in->source_flag = weir__client_flag_new(source));
     in->out = weir_out_new(source, &weir_nats_message_type);
     weir_out_set_capacity(in->out, 1024); /* each round trip brings no more than this */
     weir_group_add(group, in->out);
@@ -295,5 +295,6 @@ weir_out *weir__inbox_new(weir_graph *graph, const weir_nats_server *server, con
     weir_actor *puller = weir_actor_new_with(graph, &actor);
     /* Having this port keeps a stop from ending it. It ends after the source. */
     weir_port_switch(weir_stop_port_new(puller), false);
-    return weir__bell_new(&in->client.bell, puller) ? in->out : NULL;
+    in->client.flag = weir__client_flag_new(puller);
+    return in->client.flag ? in->out : NULL;
 }

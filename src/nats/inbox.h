@@ -80,8 +80,9 @@ struct inbox {
     garbage garbage;             /* of weir_bytes_owner */
     char last_ack[SUBJECT_SIZE]; /* the subject of the latest, or "" */
 
+    weir_port *source_flag;
+
     /* Under the client's lock. */
-    bell source;
     receipts arrived, settled;
     receipt *spare;
     size_t used;       /* receipts that were ever handed out */

@@ -117,7 +117,7 @@ static weir_status put_results(job *j) {
         bool room = weir_room(j->out) > 0;
         pthread_mutex_lock(&o->client.lock);
         result *slot = &j->results[j->next % o->window], r = *slot;
-        /* A result that has come since `stored` was counted has rung the bell. */
+        /* A result that has come since `stored` was counted has woken the actor. */
         bool ready = r.message && j->next < o->stored;
         if (ready && room) {
             slot->message = NULL;
@@ -205,7 +205,7 @@ static weir_status turn(weir_actor *self, void *state) {
     TRY(weir__outbox_advance(o, update));
     if (update == WEIR_OK && j->seen < o->end) {
         if (j->stalled == WEIR_NEVER) j->stalled = weir_after(STALL_TIME);
-        weir__bell_alarm(&o->client.bell, j->stalled);
+        weir__client_wake_by(&o->client, j->stalled);
     }
     return WEIR_OK;
 }

@@ -28,7 +28,8 @@ weir_port *weir__outbox_init(outbox *o, weir_actor *actor, weir_out *stream, siz
     weir_in_set_sees_errors(o->in);
     weir_port *group = weir_group_new(actor, WEIR_FAIR);
     weir_group_add(group, o->in);
-    return weir_group_add(group, weir__bell_new(&o->client.bell, actor)) < 0 ? NULL : group;
+    o->client.flag = weir__client_flag_new(actor);
+    return weir_group_add(group, o->client.flag) < 0 ? NULL : group;
 }
 
 void *weir__outbox_item(const outbox *o, uint64_t number) {
@@ -127,7 +128,7 @@ void weir__outbox_receive(void *owner, natsMsg *message, address to) {
 static void back_off(outbox *o) {
     o->pause = 2 * o->pause + WEIR_MS < RETRY_DELAY ? 2 * o->pause + WEIR_MS : RETRY_DELAY;
     o->resume = weir_after(o->pause);
-    weir__bell_alarm(&o->client.bell, o->resume);
+    weir__client_wake_by(&o->client, o->resume);
 }
 
 /* Goes back to the oldest item that is not stored, which it will send alone. With the lock held. */
@@ -205,7 +206,7 @@ static weir_status attach(outbox *o) {
 
 weir_status weir__outbox_update(outbox *o) {
     client *c = &o->client;
-    weir__bell_clear(&c->bell);
+    c->alarm = WEIR_NEVER;
     weir_status connection = weir__client_check(c);
     pthread_mutex_lock(&c->lock);
     weir_status status = count_stored(o);
@@ -265,7 +266,7 @@ static natsStatus send_copy(outbox *o, uint64_t number, const attempts *a) {
     return s;
 }
 
-/* Sends the next item, unless the server has it already. WEIR_EAGAIN, with the bell rung, if a
+/* Sends the next item, unless the server has it already. WEIR_EAGAIN, with a wake to follow, if a
  * message before it may have gone missing. */
 static weir_status send_next(outbox *o) {
     client *c = &o->client;
@@ -298,11 +299,11 @@ static bool may_send(outbox *o, weir_time now) {
            flying < weir__room_permits(&o->room, weir__outbox_payload(o, o->sent).size, now);
 }
 
-/* With nothing under way: WEIR_EAGAIN, with the bell set, unless the next item may be sent. */
+/* With nothing under way: WEIR_EAGAIN, with a wake to follow, unless the next item may be sent. */
 static weir_status await_permit(outbox *o) {
     weir_time now = weir_now();
     if (now < o->resume) {
-        weir__bell_alarm(&o->client.bell, o->resume);
+        weir__client_wake_by(&o->client, o->resume);
         return WEIR_EAGAIN;
     }
     if (may_send(o, now)) return WEIR_OK;
@@ -321,7 +322,7 @@ static weir_status send_items(outbox *o) {
         TRY(await_permit(o));
         o->silent = weir_after(ANSWER_TIME);
     }
-    weir__bell_alarm(&o->client.bell, o->silent);
+    weir__client_wake_by(&o->client, o->silent);
     while (may_send(o, now)) TRY(send_next(o));
     bool held_up = (o->sent < o->end || !has_room(o, o->end)) && o->sent - o->stored <= FEW;
     if (o->sent > before && (held_up || o->urgent)) weir__client_flush(&o->client);

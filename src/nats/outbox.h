@@ -89,8 +89,8 @@ typedef struct outbox {
 } outbox;
 
 /* Finishes setting up an outbox, in the graph's memory, whose `window` is set: gives it a client,
- * and gives its actor an input from `stream` and a bell in a group, which it returns. NULL after a
- * construction error. The actor's finish must call weir__outbox_close(). */
+ * and gives its actor an input from `stream` and the client's flag in a group, which it returns.
+ * NULL after a construction error. The actor's finish must call weir__outbox_close(). */
 weir_port *weir__outbox_init(outbox *o, weir_actor *actor, weir_out *stream, size_t capacity,
                              const weir_nats_server *server, client_receive *receive);
 

@@ -127,7 +127,7 @@ static weir_status pull(inbox *in) {
     TRY(review_pulls(in));
     if (!in->attached) {
         if (weir_now() < in->retry) {
-            weir__bell_alarm(&c->bell, in->retry);
+            weir__client_wake_by(c, in->retry);
             return WEIR_OK;
         }
         in->retry = weir_after(RETRY_DELAY);
@@ -142,7 +142,7 @@ static weir_status pull(inbox *in) {
     pthread_mutex_unlock(&c->lock);
     weir_status status = batch ? request(in, batch) : WEIR_OK;
     if (expecting)
-        weir__bell_alarm(&c->bell, in->overdue);
+        weir__client_wake_by(c, in->overdue);
     else
         c->trouble_until = 0;
     return status;
@@ -221,7 +221,7 @@ static void tick(inbox *in) {
     }
     pthread_mutex_unlock(&in->client.lock);
     for (; old; old = old->next_old) weir__puller_reply(in, natsMsg_GetReply(old->message), "+WPI");
-    if (holding) weir__bell_alarm(&in->client.bell, in->tick);
+    if (holding) weir__client_wake_by(&in->client, in->tick);
 }
 
 /* Ending. */
@@ -276,7 +276,7 @@ static weir_status advance(inbox *in) {
 
 weir_status weir__puller_turn(weir_actor *self, void *state) {
     inbox *in = state;
-    weir__bell_clear(&in->client.bell);
+    in->client.alarm = WEIR_NEVER;
     weir_status status = advance(in);
     if (status >= 0 || status == WEIR_EAGAIN) return status == WEIR_DONE ? WEIR_DONE : WEIR_OK;
 
@@ -284,7 +284,7 @@ weir_status weir__puller_turn(weir_actor *self, void *state) {
     pthread_mutex_lock(&in->client.lock);
     if (!in->source_ended) {
         in->error = *weir_last_error();
-        weir__bell_ring(&in->source);
+        weir_port_wake(in->source_flag);
         status = WEIR_DONE;
     }
     pthread_mutex_unlock(&in->client.lock);

@@ -74,6 +74,8 @@ static inline struct local *this_thread(void) { return &weir__local; }
 weir_time weir__clock(void);
 /* The same to a few milliseconds, and cheaper. */
 weir_time weir__coarse_clock(void);
+/* What it showed when the library was loaded, and until then 0. */
+extern weir_time weir__loaded_at;
 
 /* How many CPUs affinity and the cgroup quota allow, at least 1. */
 size_t weir__cpu_count(void);

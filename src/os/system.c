@@ -21,6 +21,10 @@ weir_time weir__clock(void) { return read_clock(CLOCK_MONOTONIC); }
 
 weir_time weir__coarse_clock(void) { return read_clock(CLOCK_MONOTONIC_COARSE); }
 
+weir_time weir__loaded_at;
+
+__attribute__((constructor)) static void note_loading(void) { weir__loaded_at = weir__clock(); }
+
 void *weir__system_allocate(size_t size, size_t align) {
     if (align <= _Alignof(max_align_t)) return malloc(size);
     void *block;

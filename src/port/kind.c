@@ -6,16 +6,23 @@ struct user_port {
     const weir_port_kind *kind;
     void *state;
     bool claimed;
+    bool due; /* a flag has been raised, and has yet to admit a turn */
 };
 
 static weir_status answer(struct custom *custom, weir_status status) {
-    if (status == WEIR_OK || status == WEIR_EAGAIN) return status;
-    return weir__actor_fail(custom->port->actor, status);
+    weir_actor *actor = custom->port->actor;
+    /* A call that the callback has misused has failed the actor already. */
+    if (likely(!actor->fault) && (status == WEIR_OK || status == WEIR_EAGAIN)) return status;
+    return weir__actor_fail(actor, status);
 }
 
 static weir_status user_ready(struct custom *custom) {
-    const struct user_port *user = (struct user_port *)custom;
-    return answer(custom, user->kind->ready(custom->port, user->state));
+    struct user_port *user = (struct user_port *)custom;
+    if (!custom->is_flag) return answer(custom, user->kind->ready(custom->port, user->state));
+    /* Acquire: pairs with the swap in weir_port_wake(), for the wakes that found it raised. */
+    if (atomic_get(&custom->raised, RELAXED))
+        user->due = atomic_swap(&custom->raised, false, ACQUIRE);
+    return user->due ? WEIR_OK : WEIR_EAGAIN;
 }
 
 static weir_status user_claim(struct custom *custom) {
@@ -35,6 +42,7 @@ static void user_release(struct custom *custom) {
 /* There is no telling what the turn did with it, so it gets the benefit of the doubt. */
 static bool user_settle(struct custom *custom, bool admitted) {
     user_release(custom);
+    if (admitted) ((struct user_port *)custom)->due = false;
     return admitted;
 }
 
@@ -66,17 +74,18 @@ static const struct port_ops claiming_ops = {.name = "custom",
 
 weir_port *weir_port_new(weir_actor *actor, const weir_port_kind *kind, void *state) {
     struct user_port *user = NULL;
-    if (kind && kind->ready) {
+    if (kind) {
         user = weir__custom_new(actor, kind->claim ? &claiming_ops : &user_ops, sizeof *user,
                                 "weir_port_new");
     } else if (actor) {
-        weir__refuse(actor, NULL, WEIR_EINVAL, "weir_port_new: the kind has no ready function");
+        weir__refuse(actor, NULL, WEIR_EINVAL, "weir_port_new: the kind is NULL");
     }
     if (!user) {
         if (kind && kind->detach) kind->detach(NULL, state);
         return NULL;
     }
     user->custom.kind_name = kind->name;
+    user->custom.is_flag = !kind->ready;
     user->custom.rank = RANK_USER;
     user->kind = kind;
     user->state = state;

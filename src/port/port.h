@@ -145,7 +145,8 @@ struct custom {
     uint64_t rank;
     ATOMIC(uint8_t) posted; /* see wake.c */
     ATOMIC(bool) served;    /* it is on its actor's stack of those */
-    bool owing, closes_when_paid, keeps_claim;
+    ATOMIC(bool) raised;    /* it `is_flag`, and has been woken since it last looked */
+    bool is_flag, owing, closes_when_paid, keeps_claim;
     struct alarm alarm;
     const void *subject;   /* the shared object, if any */
     const char *kind_name; /* if the ops' name says too little */

@@ -113,7 +113,9 @@ static void set(struct timer *timer, weir_time deadline, weir_time period) {
 
 void weir_timer_at(weir_port *port, weir_time deadline) {
     struct timer *timer = custom_of(port, &timer_ops, "weir_timer_at");
-    if (timer) set(timer, deadline, 0);
+    if (!timer) return;
+    port_check_deadline(port, deadline, "weir_timer_at");
+    set(timer, deadline, 0);
 }
 
 void weir_timer_after(weir_port *port, weir_time delay) {

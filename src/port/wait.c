@@ -54,7 +54,7 @@ weir_status weir__wait(struct thread_wait *wait, weir_time deadline, bool spins)
 
 weir_status weir__may_wait(weir_time deadline, const char *call) {
     const struct worker *worker = this_thread()->worker;
-    if (likely(!worker || worker->solo || !deadline)) return WEIR_OK;
+    if (likely(!worker || worker->solo || !deadline)) return check_deadline(NULL, deadline, call);
     weir_error error;
     weir_error_capture(&error, weir_fail(WEIR_EMISUSE,
                                          "%s would block a worker; wait with a port, or make the "

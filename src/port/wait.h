@@ -23,8 +23,8 @@ weir_status weir__wait(struct thread_wait *wait, weir_time deadline, bool spins)
 /* Ends a wait with WEIR_CANCELLED, unless it has been served. From another thread. */
 void weir__wait_interrupt(struct thread_wait *wait);
 
-/* WEIR_OK if this thread may wait until `deadline`, as any may until 0. If not, WEIR_EMISUSE and a
- * last error that names `call`. */
+/* WEIR_OK if this thread may wait until `deadline`, as any may until 0. If not, or if that is a
+ * duration, WEIR_EMISUSE and a last error that names `call`. */
 weir_status weir__may_wait(weir_time deadline, const char *call);
 
 #endif

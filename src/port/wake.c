@@ -88,7 +88,11 @@ static struct wakeup *begin_wake(struct custom *custom) {
 }
 
 void weir_port_wake(weir_port *port) {
-    struct wakeup *rest = port && !port_is_link(port) ? begin_wake(port->custom) : NULL;
+    if (!port || port_is_link(port)) return;
+    struct custom *custom = port->custom;
+    /* Release: pairs with the acquire in user_ready(). Whoever raised the flag wakes the actor. */
+    if (custom->is_flag && atomic_swap(&custom->raised, true, RELEASE)) return;
+    struct wakeup *rest = begin_wake(custom);
     if (rest) send(rest);
 }
 
@@ -134,6 +138,7 @@ void weir_port_wake_at(weir_port *port, weir_time deadline) {
         weir__alarm_unset(alarm);
         return;
     }
+    port_check_deadline(port, deadline, "weir_port_wake_at");
     /* A blocking actor minds its own alarms, unless they are in virtual time. */
     struct worker *worker = worker_of(port->actor);
     bool elsewhere = worker->solo && worker->runtime->kind == WEIR_SIMULATION;

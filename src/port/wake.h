@@ -19,6 +19,13 @@ void weir__wake_init(struct custom *custom);
 /* weir_port_wake() by way of a worker's inbox, and so with no callback and no lock here. */
 void weir__port_post(weir_port *port);
 
+/* Fails the port's actor if `call` has been given a duration for a deadline. */
+static inline void port_check_deadline(const weir_port *port, weir_time deadline,
+                                       const char *call) {
+    weir_status status = check_deadline(graph_of_port(port)->runtime, deadline, call);
+    if (unlikely(status != WEIR_OK)) weir__actor_refuse(port->actor, status);
+}
+
 /* Whether such a wake is on its way. */
 static inline bool port_is_posted(const weir_port *port) {
     return !port_is_link(port) && atomic_get(&port->custom->posted, ACQUIRE);

@@ -81,7 +81,7 @@ static void describe(const void *subject, weir_port_snapshot *view) {
 /* Returns WEIR_OK once the graph has reported its result. */
 static weir_status await(weir_graph *graph, weir_time deadline, const char *call) {
     if (phase_of(graph) == REPORTED) return WEIR_OK;
-    weir_status status = weir__may_wait(deadline, call);
+    weir_status status = weir__may_wait(deadline ? WEIR_NEVER : 0, call);
     if (status != WEIR_OK) return status;
     const struct worker *worker = this_thread()->worker;
     if (!deadline && worker) return WEIR_ETIMEOUT;
@@ -102,7 +102,8 @@ weir_status weir_graph_wait(weir_graph *graph, weir_time deadline) {
     if (!graph) return weir_graph_error(NULL)->status;
     if (phase_of(graph) == BUILDING)
         return weir_fail(WEIR_EMISUSE, "weir_graph_wait on a graph that has not started");
-    weir_status status = await(graph, deadline, "weir_graph_wait");
+    weir_status status = check_deadline(graph->runtime, deadline, "weir_graph_wait");
+    if (status == WEIR_OK) status = await(graph, deadline, "weir_graph_wait");
     if (status != WEIR_OK) return status;
     if (!graph->error) return graph->result;
     atomic_set(&graph->failure_seen, true, RELAXED);

@@ -112,12 +112,34 @@ weir_time weir_runtime_now(const weir_runtime *runtime) {
     return weir__clock();
 }
 
-weir_time weir_now(void) {
+static const weir_runtime *current_runtime(void) {
     const struct worker *worker = this_thread()->worker;
-    return weir_runtime_now(worker && !worker->solo ? worker->runtime : NULL);
+    return worker && !worker->solo ? worker->runtime : NULL;
 }
 
-weir_time weir_after(weir_time delay) { return time_after(weir_now(), delay); }
+weir_time weir_now(void) { return weir_runtime_now(current_runtime()); }
+
+/* No deadline that this program has read off the clock lies before its start. One from another
+ * process may, but hardly nearer to the boot, or on a whole millisecond. */
+static bool is_duration(const weir_runtime *runtime, weir_time deadline) {
+    return !(runtime && runtime->kind == WEIR_SIMULATION) && deadline > 1 &&
+           deadline < weir__loaded_at &&
+           (deadline < weir__loaded_at / 2 || deadline % WEIR_MS == 0);
+}
+
+weir_time weir_after(weir_time delay) {
+    weir_time deadline = time_after(weir_now(), delay);
+    return unlikely(delay < 0) && is_duration(current_runtime(), deadline) ? 1 : deadline;
+}
+
+weir_status weir__check_old_deadline(const weir_runtime *runtime, weir_time deadline,
+                                     const char *call) {
+    if (!is_duration(runtime, deadline)) return WEIR_OK;
+    return weir_fail(
+        WEIR_EMISUSE,
+        "%s was given a duration, %.9g s, for a deadline; use weir_after() to make one", call,
+        (double)deadline / (double)WEIR_SECOND);
+}
 
 void weir__notify(struct worker *worker) {
     if (worker->solo) {

@@ -49,6 +49,18 @@ static inline bool is_stepper(const weir_runtime *runtime) {
 
 /* ---- runtime.c ---- */
 
+weir_status weir__check_old_deadline(const weir_runtime *runtime, weir_time deadline,
+                                     const char *call);
+
+/* WEIR_OK, or WEIR_EMISUSE and a last error that names `call` if it has been given a duration for
+ * a deadline. That is on the clock of `runtime`, or on the real one if that is NULL. */
+static inline weir_status check_deadline(const weir_runtime *runtime, weir_time deadline,
+                                         const char *call) {
+    return likely(deadline >= weir__loaded_at || deadline <= 1)
+               ? WEIR_OK
+               : weir__check_old_deadline(runtime, deadline, call);
+}
+
 /* Counts a graph, which keeps the runtime from being freed until it leaves. */
 void weir__runtime_enter(weir_runtime *runtime);
 void weir__runtime_leave(weir_runtime *runtime);

@@ -127,7 +127,7 @@ weir_status weir_call_sized(weir_caller *caller, const void *item, size_t size, 
     weir_status status = open_call(caller, item, size, deadline);
     if (status != WEIR_OK) return status;
     status = weir__future_check(&caller->result, reply_size);
-    if (status == WEIR_OK) status = weir__may_wait(WEIR_NEVER, "weir_call");
+    if (status == WEIR_OK) status = weir__may_wait(deadline ? deadline : WEIR_NEVER, "weir_call");
     if (status == WEIR_OK)
         status = weir_send_sized((weir_sender *)caller->service, caller->item, size, deadline);
     caller->unsent = status != WEIR_OK;
@@ -255,7 +255,8 @@ weir_status weir_call_begin_sized(weir_port *port, const void *item, size_t size
     if (call->open)
         return weir_fail(WEIR_EMISUSE, "%s: weir_call_begin while a call is open",
                          weir__port_label(port).text);
-    weir_status status = open_call(call->caller, item, size, deadline);
+    weir_status status = check_deadline(graph_of_port(port)->runtime, deadline, "weir_call_begin");
+    if (status == WEIR_OK) status = open_call(call->caller, item, size, deadline);
     if (status != WEIR_OK) return status;
     call->open = true;
     call->deadline = deadline;

@@ -41,6 +41,7 @@ int *model_errno(void) {
     return &errnos[model_self()];
 }
 
+weir_time weir__loaded_at;
 weir_time weir__clock(void) { return model_now(); }
 weir_time weir__coarse_clock(void) { return model_now(); }
 size_t weir__cpu_count(void) { return 2; }

@@ -149,6 +149,7 @@ static const struct scenario {
     {"leave", consumer_leaves_a_full_link},
     {"wake", port_is_woken_from_outside},
     {"waker", waker_outlives_its_graph},
+    {"flag", turn_follows_each_raising_of_a_flag},
     {"steal", ready_actor_is_stolen},
     {"watcher", watcher_delivers_a_wake},
     {"attend", watcher_attends_to_timers_and_mail},

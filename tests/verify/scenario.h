@@ -69,6 +69,7 @@ weir_in *add_consumer(weir_graph *graph, stream *state, bool blocking);
 void link_hands_items_over(void);
 void consumer_leaves_a_full_link(void);
 void port_is_woken_from_outside(void);
+void turn_follows_each_raising_of_a_flag(void);
 void ready_actor_is_stolen(void);
 void watcher_delivers_a_wake(void);
 void rescue_is_no_deadlock(void);

@@ -76,6 +76,23 @@ void waker_outlives_its_graph(void) { count_events_on(graph_on_pool(1), NULL, tr
 
 void port_is_woken_from_outside(void) { count_events_on(graph_on_pool(1), NULL, false); }
 
+static weir_status await_last_event(weir_actor *self, void *events) {
+    return atomic_get(&((gate *)events)->openings, RELAXED) == EVENTS ? WEIR_DONE : WEIR_OK;
+}
+
+void turn_follows_each_raising_of_a_flag(void) {
+    static const weir_port_kind flag = {.name = "flag"};
+    gate g = {0};
+    weir_graph *graph = graph_on_pool(1);
+    weir_actor *actor = add_actor(graph, await_last_event, &g, !model_choose(4));
+    weir_port *port = weir_port_new(actor, &flag, NULL);
+    if (model_choose(2)) weir_group_add(weir_group_new(actor, WEIR_FAIR), port);
+    g.waker = weir_waker_new(port);
+    pthread_t thread = thread_start(raise_events, &g);
+    run_and_free(graph);
+    weir__thread_join(thread);
+}
+
 void driven_runtime_is_rung(void) {
     weir_runtime *runtime = weir_runtime_new(&(weir_runtime_options){.kind = WEIR_DRIVEN});
     count_events_on(weir_graph_new(&(weir_graph_options){.runtime = runtime}), runtime, false);
