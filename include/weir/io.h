@@ -2,6 +2,7 @@
 #ifndef WEIR_IO_H
 #define WEIR_IO_H
 
+#include <weir/directory.h>
 #include <weir/file.h>
 #include <weir/frame.h>
 #include <weir/loop.h>
