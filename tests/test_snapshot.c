@@ -174,12 +174,51 @@ static void uncounted_observer_hears_the_result_and_starts_no_counts(void **stat
     weir_snapshot_free(snapshot);
 }
 
+static void abridged_snapshot_shows_both_ends_of_a_huge_graph(void **state) {
+    enum { STEPS = 2 * WEIR_ABRIDGED + 10 };
+    weir_out *stream = ints(*state, 3);
+    for (int i = 0; i < STEPS; i++) stream = gate_new(stream, "step", NULL);
+    test_collect(stream);
+    weir_graph_observe(*state, &(weir_observer){.abridged = true});
+    assert_run(*state, WEIR_OK);
+    weir_snapshot *part = weir_snapshot_abridged(*state), *whole = weir_snapshot_new(*state);
+    assert_int_equal(whole->actor_count, STEPS + 2);
+    assert_int_equal(part->actor_count, 2 * WEIR_ABRIDGED);
+    assert_int_equal(part->graphs->left_out, 12);
+    assert_int_equal(output_of(part, "source")->items, 3);
+    assert_int_equal(part->ports[actor_named(part, "sink")->first_port].items, 3);
+    assert_int_equal(part->ports[part->actors[WEIR_ABRIDGED].first_port].peer, WEIR_NONE);
+    weir_snapshot_free(part);
+    weir_snapshot_free(whole);
+}
+
+static weir_status use_cpu(void *context, void *item) {
+    (void)context, (void)item;
+    struct timespec used;
+    do clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    while (!used.tv_sec && used.tv_nsec < 2 * WEIR_MS);
+    return WEIR_OK;
+}
+
+static void blocking_actor_shows_its_cpu_time(void **state) {
+    weir_for_each(ints(*state, 1), use_cpu, NULL,
+                  &(weir_callback_options){.name = "store", .blocking = true});
+    weir_graph_observe(*state, NULL);
+    assert_run(*state, WEIR_OK);
+    weir_snapshot *snapshot = weir_snapshot_new(*state);
+    assert_in_range(actor_named(snapshot, "store")->cpu_time, 2 * WEIR_MS, WEIR_SECOND);
+    assert_int_equal(actor_named(snapshot, "source")->cpu_time, 0);
+    weir_snapshot_free(snapshot);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SIM_TEST(graph_that_is_being_built_is_refused),
         SIM_TEST(shows_waits_fills_and_peers),
         POOL_TEST(counts_never_fall_and_end_exact),
         SIM_TEST(preloaded_items_count),
+        POOL_TEST(abridged_snapshot_shows_both_ends_of_a_huge_graph),
+        POOL_TEST(blocking_actor_shows_its_cpu_time),
         SIM_TEST(skipped_and_overflowed_items_are_drops),
         BOTH_TEST(observer_hears_of_children_and_of_its_own_graph_last),
         cmocka_unit_test(snapshot_outlives_the_graph_and_its_pool),

@@ -9,6 +9,10 @@ WEIR_BEGIN
 /* In a snapshot, the index of nothing. */
 #define WEIR_NONE SIZE_MAX
 
+/* An abridged snapshot shows a graph of more than twice so many actors by so many from each end,
+ * and each of those by at most so many ports. */
+#define WEIR_ABRIDGED 4096
+
 /* What an actor is doing. */
 typedef enum weir_actor_state {
     WEIR_ACTOR_READY,   /* waiting for a worker, or for the start */
@@ -56,7 +60,8 @@ typedef struct weir_actor_snapshot {
     size_t worker;         /* that it runs on, or WEIR_NONE if it does not or is blocking */
     weir_time running_for; /* about how long this turn has taken, if it is running */
     bool blocking, background;
-    uint64_t turns; /* counted */
+    uint64_t turns;     /* counted */
+    weir_time cpu_time; /* counted: that a blocking actor's thread has used, in turns and between */
     /* What a blocking actor's turn waits for inside weir, shown as a port would be, or NULL. */
     const weir_port_snapshot *call;
 } weir_actor_snapshot;
@@ -67,7 +72,8 @@ typedef struct weir_graph_snapshot {
     const char *name;
     size_t parent; /* WEIR_NONE for the first */
     size_t first_actor, actor_count;
-    size_t workers; /* of its runtime */
+    size_t left_out; /* further actors, in an abridged snapshot */
+    size_t workers;  /* of its runtime */
     bool stopping, observed;
 } weir_graph_snapshot;
 
@@ -78,11 +84,16 @@ typedef struct weir_snapshot {
     weir_actor_snapshot *actors;
     weir_port_snapshot *ports;
     size_t graph_count, actor_count, port_count;
+    weir_time at; /* by the monotonic clock, even in a simulation */
 } weir_snapshot;
 
 /* Takes a snapshot of a graph that has been started, or has failed to. From any thread or turn.
  * Returns NULL and sets the last error if there is no memory, or the graph is still being built. */
 WEIR_API weir_snapshot *weir_snapshot_new(weir_graph *graph);
+
+/* The same, but if all of a graph's observers that count are `abridged`, so is this. It has
+ * WEIR_NONE for a `peer`, a `group` or a `waits_on` that it leaves out. */
+WEIR_API weir_snapshot *weir_snapshot_abridged(weir_graph *graph);
 
 /* Frees it. Accepts NULL. */
 WEIR_API void weir_snapshot_free(weir_snapshot *snapshot);
@@ -102,6 +113,7 @@ typedef struct weir_observer {
     void *context;
     const void *key; /* by which weir_graph_observer() finds it */
     bool uncounted;  /* this observer has no use for the counts, which cost a little on each turn */
+    bool abridged;   /* or only for those in an abridged snapshot */
     WEIR_RESERVED;
 } weir_observer;
 

@@ -31,6 +31,9 @@ struct blocking {
     struct mutex mutex;       /* for the next two, and held across the interrupt */
     struct thread_wait *wait; /* inside weir, that its thread is in */
     bool sealed;              /* no interrupt may come any more */
+    bool has_clock;           /* its thread runs and is observed. Under the mutex, as are these */
+    clockid_t cpu_clock;
+    weir_time cpu_time; /* once it no longer does */
     bool started, on_demand;
     bool threadless; /* it has ended without ever being wanted */
     bool doubts;     /* it is a witness, and has parked where no help can come */
@@ -43,6 +46,7 @@ struct blocking {
 /* What is seldom needed of an actor. Like actors made one after another share one. */
 struct actor_info {
     weir_graph *graph;
+    ATOMIC(uint64_t) turns; /* if its graph is observed. Each burst reads this line anyway */
     /* Only an actor with custom ports uses these, and it has an info of its own. */
     struct custom *claims; /* by rank, but for members of groups */
     struct custom *owing;
@@ -55,7 +59,6 @@ struct actor_info {
     const char *name;
     weir_finish_fn *finish;
     struct blocking *blocking;
-    ATOMIC(uint64_t) turns; /* if its graph is observed */
 };
 
 struct weir_actor {

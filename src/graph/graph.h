@@ -88,7 +88,8 @@ struct weir_graph {
     void (*done)(weir_graph *graph, weir_status result, void *context);
     void *context;
     struct observer *observers, *own_observers;
-    const struct local *reporter; /* the thread that calls `done` */
+    const weir_actor *counted_tail; /* where counting resumes, if it leaves the middle out */
+    const struct local *reporter;   /* the thread that calls `done` */
     weir_status result;
     const weir_error *error;
     struct stall stall;
@@ -162,8 +163,9 @@ uint64_t weir__next_serial(void);
 
 /* ---- observer.c ---- */
 
-/* Gives a graph that is about to start its ancestors' observers. True if it is to count. */
-bool weir__observers_inherit(weir_graph *graph);
+/* Gives a graph that is about to start its ancestors' observers, and returns how many actors from
+ * each end it is to count: none, WEIR_ABRIDGED or SIZE_MAX. */
+size_t weir__observers_inherit(weir_graph *graph);
 void weir__observe_start(weir_graph *graph);
 void weir__observe_burst(const struct worker *worker, const weir_actor *actor, weir_time begin);
 void weir__observe_end(weir_graph *graph);

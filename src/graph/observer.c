@@ -26,16 +26,18 @@ void *weir_graph_observer(const weir_graph *graph, const void *key) {
     return NULL;
 }
 
-bool weir__observers_inherit(weir_graph *graph) {
+size_t weir__observers_inherit(weir_graph *graph) {
     struct observer **end = &graph->observers;
     while (*end) end = &(*end)->next;
     if (graph->parent) *end = graph->parent->observers;
-    bool counts = false;
+    size_t counted = 0;
     for (const struct observer *observer = graph->observers; observer; observer = observer->next) {
-        graph->traced |= observer->hooks.burst != NULL;
-        counts |= !observer->hooks.uncounted;
+        const weir_observer *hooks = &observer->hooks;
+        graph->traced |= hooks->burst != NULL;
+        if (hooks->uncounted && !hooks->burst) continue;
+        counted = MAX(counted, hooks->abridged ? (size_t)WEIR_ABRIDGED : SIZE_MAX);
     }
-    return counts || graph->traced;
+    return counted;
 }
 
 void weir__observe_start(weir_graph *graph) {

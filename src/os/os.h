@@ -77,6 +77,10 @@ weir_time weir__coarse_clock(void);
 /* What it showed when the library was loaded, and until then 0. */
 extern weir_time weir__loaded_at;
 
+/* The clock of the CPU time that this thread has used, for any thread to read while it lives. */
+clockid_t weir__own_cpu_clock(void);
+weir_time weir__read_clock(clockid_t clock);
+
 /* How many CPUs affinity and the cgroup quota allow, at least 1. */
 size_t weir__cpu_count(void);
 

@@ -11,15 +11,21 @@
 #define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
 #endif
 
-static weir_time read_clock(clockid_t clock) {
+weir_time weir__read_clock(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
     return now.tv_sec * WEIR_SECOND + now.tv_nsec;
 }
 
-weir_time weir__clock(void) { return read_clock(CLOCK_MONOTONIC); }
+weir_time weir__clock(void) { return weir__read_clock(CLOCK_MONOTONIC); }
 
-weir_time weir__coarse_clock(void) { return read_clock(CLOCK_MONOTONIC_COARSE); }
+weir_time weir__coarse_clock(void) { return weir__read_clock(CLOCK_MONOTONIC_COARSE); }
+
+clockid_t weir__own_cpu_clock(void) {
+    clockid_t clock;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    return clock;
+}
 
 weir_time weir__loaded_at;
 

@@ -120,7 +120,6 @@ void weir__link_sweep(weir_port *out) {
     uint32_t mark = atomic_get(&in->mark, RELAXED), bound = link_bound(in);
     if (mark == bound) return;
     port_count_drops(out, ring_distance(mark, bound, in->window.length) / in->window.size);
-    port_count(in, (mark ^ bound) >> 31);
     weir__ring_drop(in->info->type, in->window.items, in->window.length, mark, bound);
     /* Release: pairs with the acquire in link_bound(), for a producer that has not heard yet. */
     atomic_set(&in->mark, bound, RELEASE);

@@ -23,15 +23,26 @@ static int schedule_of(struct blocking *blocking) {
     return schedule;
 }
 
+/* Lets snapshots read this thread's CPU time, or no longer. */
+static void show_clock(struct blocking *blocking, bool shown) {
+    weir__mutex_lock(&blocking->mutex);
+    if (shown) blocking->cpu_clock = weir__own_cpu_clock();
+    if (blocking->has_clock) blocking->cpu_time = weir__read_clock(blocking->cpu_clock);
+    blocking->has_clock = shown;
+    weir__mutex_unlock(&blocking->mutex);
+}
+
 static void *work(void *argument) {
     struct blocking *blocking = argument;
     struct worker *worker = &blocking->worker;
     this_thread()->worker = worker;
+    bool observed = signals_of(graph_of(blocking->actor)) & SIGNAL_OBSERVED;
     weir_time testifies_at = WEIR_NEVER;
     for (int schedule; (schedule = schedule_of(blocking)) != ENDED;) {
         if (atomic_get(&blocking->discarded, RELAXED)) return NULL;
         weir_time alarm = alarms_next(&worker->timers), deadline = MIN(alarm, testifies_at);
         if (schedule == QUEUED) {
+            if (observed && !blocking->has_clock) show_clock(blocking, true);
             weir__worker_prepare(worker);
             weir__worker_run(worker);
             testifies_at = blocking->doubts ? weir__clock() + WITNESS_DELAY : WEIR_NEVER;
@@ -45,8 +56,7 @@ static void *work(void *argument) {
         }
     }
     this_thread()->worker = NULL;
-    weir__mutex_lock(&blocking->mutex); /* see resume() */
-    weir__mutex_unlock(&blocking->mutex);
+    show_clock(blocking, false); /* which also takes the mutex: see resume() */
     blocking->farewell.deliver = join;
     weir__post(worker->runtime, NULL, &blocking->farewell);
     return NULL;

@@ -29,7 +29,7 @@ struct burst weir__careful_burst(struct worker *worker, weir_actor *actor);
 struct burst weir__leave_fast_path(struct worker *worker, weir_actor *actor, weir_status status);
 
 static inline void count_turn(weir_actor *actor, const weir_graph *graph) {
-    if (unlikely(atomic_get(&graph->signals, RELAXED) & SIGNAL_OBSERVED))
+    if (unlikely(atomic_get(&graph->signals, RELAXED) & SIGNAL_OBSERVED) && !actor->info->shared)
         tally(&actor->info->turns, 1);
 }
 

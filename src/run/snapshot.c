@@ -15,6 +15,7 @@ struct call {
 struct snapshot {
     weir_snapshot view;
     weir_allocator allocator;
+    bool abridged;
     size_t graph_room;
     struct call *calls;
     size_t call_room, call_count;
@@ -26,6 +27,18 @@ static void *allocate(const struct snapshot *snapshot, size_t count, size_t size
 
 static void deallocate(const struct snapshot *snapshot, void *array, size_t count, size_t size) {
     weir_deallocate(&snapshot->allocator, array, MAX(count, 1) * size);
+}
+
+/* The actor after the one with this index, of those that are shown. */
+static const weir_actor *next_shown(const weir_graph_snapshot *graph, const weir_actor *actor,
+                                    size_t index) {
+    return graph->left_out && index + 1 == WEIR_ABRIDGED ? graph->graph->counted_tail : actor->next;
+}
+
+static size_t ports_shown(const weir_graph_snapshot *graph, const weir_actor *actor) {
+    size_t count = 0, most = graph->left_out ? WEIR_ABRIDGED : SIZE_MAX;
+    for (const weir_port *port = actor->ports; port && count < most; port = port->next) count++;
+    return count;
 }
 
 static bool add_graph(struct snapshot *snapshot, weir_graph *graph, size_t parent) {
@@ -42,18 +55,23 @@ static bool add_graph(struct snapshot *snapshot, weir_graph *graph, size_t paren
     }
     unsigned signals = atomic_get(&graph->signals, RELAXED);
     weir__graph_pin(graph);
-    view->graphs[view->graph_count++] =
-        (weir_graph_snapshot){.graph = graph,
-                              .name = graph->name,
-                              .parent = parent,
-                              .first_actor = view->actor_count,
-                              .actor_count = graph->actor_count,
-                              .workers = graph->runtime->worker_count,
-                              .stopping = signals & SIGNAL_STOP,
-                              .observed = signals & SIGNAL_OBSERVED};
-    view->actor_count += graph->actor_count;
-    for (const weir_actor *actor = graph->actors; actor; actor = actor->next) {
-        for (const weir_port *port = actor->ports; port; port = port->next) view->port_count++;
+    size_t count =
+        snapshot->abridged && graph->counted_tail ? (size_t)2 * WEIR_ABRIDGED : graph->actor_count;
+    weir_graph_snapshot *shown = &view->graphs[view->graph_count++];
+    *shown = (weir_graph_snapshot){.graph = graph,
+                                   .name = graph->name,
+                                   .parent = parent,
+                                   .first_actor = view->actor_count,
+                                   .actor_count = count,
+                                   .left_out = graph->actor_count - count,
+                                   .workers = graph->runtime->worker_count,
+                                   .stopping = signals & SIGNAL_STOP,
+                                   .observed = signals & SIGNAL_OBSERVED};
+    view->actor_count += count;
+    size_t index = 0;
+    for (const weir_actor *actor = graph->actors; actor;
+         actor = next_shown(shown, actor, index++)) {
+        view->port_count += ports_shown(shown, actor);
         snapshot->call_room += actor->info->blocking != NULL;
     }
     return true;
@@ -94,7 +112,8 @@ static void describe_link(const weir_port *port, weir_port_snapshot *view) {
     view->capacity = length / size;
     view->fill = MIN(fill, length) / size;
     view->closed |= atomic_get(&out->peer->ending, RELAXED) & END_CLOSED;
-    if (port->kind & PORT_COUNTED) view->items = items_through(port);
+    if (out->kind & PORT_COUNTED) view->items = items_through(out);
+    if (port != out) view->items -= MIN(view->fill, view->items);
 }
 
 static void describe_custom(const weir_port *port, weir_port_snapshot *view, bool running) {
@@ -151,9 +170,12 @@ static const weir_port *describe_schedule(const weir_actor *actor, weir_actor_sn
     return NULL;
 }
 
-static const weir_port_snapshot *describe_call(struct snapshot *snapshot, struct blocking *blocking,
-                                               size_t actor) {
+static void describe_thread(struct snapshot *snapshot, struct blocking *blocking,
+                            weir_actor_snapshot *view) {
+    size_t actor = (size_t)(view - snapshot->view.actors);
     weir__mutex_lock(&blocking->mutex);
+    view->cpu_time =
+        blocking->has_clock ? weir__read_clock(blocking->cpu_clock) : blocking->cpu_time;
     const struct thread_wait *wait = blocking->wait;
     struct call *call = wait ? &snapshot->calls[snapshot->call_count++] : NULL;
     if (call) {
@@ -168,22 +190,25 @@ static const weir_port_snapshot *describe_call(struct snapshot *snapshot, struct
         wait->describe(wait->subject, &call->view);
         snprintf(call->name, sizeof call->name, "%s", call->view.shared_name);
         call->view.shared_name = call->name;
+        view->call = &call->view;
     }
     weir__mutex_unlock(&blocking->mutex);
-    return call ? &call->view : NULL;
 }
 
 static void describe_graph(struct snapshot *snapshot, size_t index, size_t *ports) {
     weir_snapshot *view = &snapshot->view;
-    weir_graph *graph = view->graphs[index].graph;
+    const weir_graph_snapshot *whole = &view->graphs[index];
+    weir_graph *graph = whole->graph;
     /* Without a hold its runtime may be gone; but then all its actors have ended. */
     bool running = weir__graph_hold(graph, HOLD);
-    weir_actor_snapshot *shown = &view->actors[view->graphs[index].first_actor];
-    for (const weir_actor *actor = graph->actors; actor; actor = actor->next, shown++) {
+    size_t i = 0;
+    for (const weir_actor *actor = graph->actors; actor; actor = next_shown(whole, actor, i++)) {
+        weir_actor_snapshot *shown = &view->actors[whole->first_actor + i];
         *shown = (weir_actor_snapshot){.actor = actor,
                                        .name = actor->info->name,
                                        .graph = index,
                                        .first_port = *ports,
+                                       .port_count = ports_shown(whole, actor),
                                        .state = WEIR_ACTOR_ENDED,
                                        .waits_on = WEIR_NONE,
                                        .worker = WEIR_NONE,
@@ -191,14 +216,12 @@ static void describe_graph(struct snapshot *snapshot, size_t index, size_t *port
                                        .background = actor->info->background,
                                        .turns = atomic_get(&actor->info->turns, RELAXED)};
         const weir_port *awaited = running ? describe_schedule(actor, shown) : NULL;
-        if (running && shown->blocking)
-            shown->call =
-                describe_call(snapshot, actor->info->blocking, (size_t)(shown - view->actors));
-        for (const weir_port *port = actor->ports; port; port = port->next, ++*ports) {
+        if (shown->blocking) describe_thread(snapshot, actor->info->blocking, shown);
+        const weir_port *port = actor->ports;
+        for (size_t j = 0; j < shown->port_count; j++, port = port->next, ++*ports) {
             if (port == awaited) shown->waits_on = *ports;
-            view->ports[*ports] = describe_port(port, (size_t)(shown - view->actors), running);
+            view->ports[*ports] = describe_port(port, whole->first_actor + i, running);
         }
-        shown->port_count = *ports - shown->first_port;
     }
     if (running) weir__graph_let_go(graph, HOLD);
 }
@@ -247,22 +270,27 @@ static bool fill(struct snapshot *snapshot, weir_graph *graph) {
     return connect_ports(snapshot);
 }
 
-weir_snapshot *weir_snapshot_new(weir_graph *graph) {
+static weir_snapshot *take(weir_graph *graph, bool abridged) {
     if (!graph || atomic_get(&graph->phase, ACQUIRE) < STARTED) {
-        weir_fail(WEIR_EMISUSE, "weir_snapshot_new needs a graph that has been started");
+        weir_fail(WEIR_EMISUSE, "a snapshot needs a graph that has been started");
         return NULL;
     }
     const weir_allocator *allocator = weir_graph_allocator(graph);
     struct snapshot *snapshot =
         weir_allocate(allocator, sizeof *snapshot, _Alignof(struct snapshot));
     if (snapshot) {
-        *snapshot = (struct snapshot){.allocator = *allocator};
+        *snapshot = (struct snapshot){
+            .view.at = weir__clock(), .allocator = *allocator, .abridged = abridged};
         if (fill(snapshot, graph)) return &snapshot->view;
         weir_snapshot_free(&snapshot->view);
     }
     weir_fail(WEIR_ENOMEM, "out of memory for a snapshot");
     return NULL;
 }
+
+weir_snapshot *weir_snapshot_new(weir_graph *graph) { return take(graph, false); }
+
+weir_snapshot *weir_snapshot_abridged(weir_graph *graph) { return take(graph, true); }
 
 void weir_snapshot_free(weir_snapshot *view) {
     if (!view) return;

@@ -62,20 +62,27 @@ static void prepare_customs(weir_actor *actor) {
     *end = NULL;
 }
 
-/* Gives the parts of a graph that is observed counters of their own. */
-static void prepare_counters(weir_graph *graph) {
-    for (weir_actor *actor = graph->actors; actor; actor = actor->next) {
-        if (!weir__actor_unshare(actor)) return;
-        if (graph->traced) actor_attend(actor, CAREFUL);
-        for (weir_port *port = actor->ports; port; port = port->next) {
-            if (!(port->kind & (PORT_IN | PORT_OUT))) continue;
-            if (!weir__port_unshare(port)) return;
-            port->kind |= PORT_COUNTED;
-            /* Preloaded items may have made a lap already. */
-            if (port_is_link(port)) port_count(port, atomic_get(&port->mark, RELAXED) >> 31);
-        }
+/* Gives an actor and its first `count` ports counters of their own. A link has them only at its
+ * output: what has been taken follows from that and the fill. */
+static void prepare_counters(weir_actor *actor, size_t count) {
+    if (!weir__actor_unshare(actor)) return;
+    for (weir_port *port = actor->ports; port && count--; port = port->next) {
+        if (!(port->kind & (port_is_link(port) ? PORT_OUT : PORT_IN | PORT_OUT))) continue;
+        if (!weir__port_unshare(port)) return;
+        port->kind |= PORT_COUNTED;
+        /* Preloaded items may have made a lap already. */
+        if (port_is_link(port)) port_count(port, atomic_get(&port->mark, RELAXED) >> 31);
     }
-    atomic_or(&graph->signals, SIGNAL_OBSERVED, RELAXED);
+}
+
+/* For the actor with this index, in a graph that counts `each_end` actors from each end. */
+static void prepare_observed(weir_graph *graph, weir_actor *actor, size_t index, size_t each_end) {
+    size_t rest = graph->actor_count - index;
+    if (graph->traced) actor_attend(actor, CAREFUL);
+    if (index > each_end && rest == each_end) graph->counted_tail = actor;
+    bool abridged = (graph->actor_count - 1) / 2 >= each_end;
+    if (index < each_end || rest <= each_end)
+        prepare_counters(actor, abridged ? each_end : SIZE_MAX);
 }
 
 /* Puts the actor's ports in the order of their making, with the members of groups last, and returns
@@ -137,11 +144,13 @@ static uint64_t prepare_all(weir_graph *graph) {
     const weir_port *unlinked = NULL;
     struct task **ready = &graph->first_ready;
     bool any_custom = false;
-    if (weir__observers_inherit(graph)) prepare_counters(graph);
+    size_t counted = weir__observers_inherit(graph), index = 0;
+    if (counted) atomic_or(&graph->signals, SIGNAL_OBSERVED, RELAXED);
     uint64_t holds = FOREGROUND_HOLD; /* until it has been launched */
     for (weir_actor *actor = graph->actors; actor; actor = actor->next) {
         const weir_port *port = prepare(actor);
         if (!unlinked) unlinked = port;
+        if (unlikely(counted)) prepare_observed(graph, actor, index++, counted);
         any_custom |= actor->info->has_custom_ports || actor->info->blocking;
         if (actor->info->blocking && actor->info->blocking->on_demand) weir__await_demand(actor);
         if (actor->task.schedule == QUEUED) {

@@ -44,6 +44,8 @@ int *model_errno(void) {
 weir_time weir__loaded_at;
 weir_time weir__clock(void) { return model_now(); }
 weir_time weir__coarse_clock(void) { return model_now(); }
+clockid_t weir__own_cpu_clock(void) { return 0; }
+weir_time weir__read_clock(clockid_t clock) { return model_now(); }
 size_t weir__cpu_count(void) { return 2; }
 void weir__prefault(void *block, size_t size) {}
 
