@@ -1,4 +1,4 @@
-/* How many CPUs this process may use. */
+/* How many CPUs this process may use, and which a thread is on. */
 #include "os/os.h"
 
 #include <limits.h>
@@ -79,9 +79,13 @@ size_t weir__cpu_count(void) {
     size_t allowed = (size_t)CPU_COUNT_S(sizeof sets, sets), quota = cgroup_quota();
     return MIN(allowed, quota);
 }
+
+int weir__cpu(void) { return sched_getcpu(); }
 #else
 size_t weir__cpu_count(void) {
     long online = sysconf(_SC_NPROCESSORS_ONLN);
     return online > 0 ? (size_t)online : 1;
 }
+
+int weir__cpu(void) { return -1; }
 #endif

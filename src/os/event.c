@@ -8,6 +8,11 @@
 
 enum { CLEAR, SET, SLEEPING };
 
+static void reset(struct event *event) {
+    atomic_set(&event->state, CLEAR, RELAXED);
+    atomic_set(&event->setter_cpu, -1, RELAXED);
+}
+
 static struct timespec to_timespec(weir_time time) {
     return (struct timespec){.tv_sec = time / WEIR_SECOND, .tv_nsec = time % WEIR_SECOND};
 }
@@ -18,7 +23,10 @@ static struct timespec to_timespec(weir_time time) {
 /* From linux/futex.h, which musl lacks: the private forms of FUTEX_WAKE and FUTEX_WAIT_BITSET. */
 enum { WAKE = 128 | 1, WAIT_UNTIL = 128 | 9 };
 
-void weir__event_init(struct event *event) { atomic_set(&event->state, CLEAR, RELAXED); }
+/* Defined only in a program that runs under ThreadSanitizer. */
+__attribute__((weak)) void __tsan_acquire(void *address); /* NOLINT: it is that library's name */
+
+void weir__event_init(struct event *event) { reset(event); }
 void weir__event_destroy(struct event *event) { (void)event; }
 
 /* The event may be gone by now. The kernel only uses its address, and waiters expect strays. */
@@ -26,16 +34,16 @@ static void wake(struct event *event) { syscall(SYS_futex, &event->state, WAKE, 
 
 static bool sleep_until(struct event *event, weir_time deadline) {
     struct timespec until = to_timespec(MAX(deadline, 0));
-    /* A timed wait returns after a signal, where an untimed one restarts in the kernel. Without
-     * that, ThreadSanitizer never runs the program's handler. weir's own threads get no signals. */
-    bool timed = deadline != WEIR_NEVER || !this_thread()->worker;
+    /* A timed wait costs more, but returns after a signal, where an untimed one restarts in the
+     * kernel. Without that, ThreadSanitizer never runs the program's handler. */
+    bool timed = deadline != WEIR_NEVER || __tsan_acquire;
     syscall(SYS_futex, &event->state, WAIT_UNTIL, SLEEPING, timed ? &until : NULL, NULL,
             UINT32_MAX);
     return atomic_swap(&event->state, CLEAR, ACQUIRE) == SET;
 }
 #else
 void weir__event_init(struct event *event) {
-    atomic_set(&event->state, CLEAR, RELAXED);
+    reset(event);
     sem_init(&event->semaphore, 0, 0);
 }
 
@@ -63,10 +71,10 @@ static bool sleep_until(struct event *event, weir_time deadline) {
 #endif
 
 void weir__event_set(struct event *event) {
-    /* Release: pairs with the acquire by which the waiter clears it. */
-    if (atomic_swap(&event->state, SET, RELEASE) != SLEEPING) return;
     int saved = errno;
-    wake(event);
+    atomic_set(&event->setter_cpu, weir__cpu(), RELAXED);
+    /* Release: pairs with the acquire by which the waiter clears it. */
+    if (atomic_swap(&event->state, SET, RELEASE) == SLEEPING) wake(event);
     errno = saved;
 }
 
@@ -77,6 +85,9 @@ bool weir__event_poll(struct event *event) {
 
 bool weir__event_wait(struct event *event, weir_time deadline) {
     uint32_t clear = CLEAR;
-    if (!atomic_cas(&event->state, &clear, SLEEPING, RELAXED)) return weir__event_poll(event);
-    return sleep_until(event, deadline);
+    bool set = atomic_cas(&event->state, &clear, SLEEPING, RELAXED) ? sleep_until(event, deadline)
+                                                                    : weir__event_poll(event);
+    int cpu = set ? atomic_get(&event->setter_cpu, RELAXED) : -1;
+    this_thread()->shares_cpu = cpu >= 0 && cpu == weir__cpu();
+    return set;
 }

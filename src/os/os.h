@@ -57,6 +57,7 @@ struct local {
     struct worker *worker;    /* the one that this thread is, if any */
     weir_time spin_debt;      /* see spin.c */
     weir_time crowded_until;  /* likewise */
+    bool shares_cpu;          /* with the thread that last woke it */
     uint64_t serial;          /* the next of weir__next_serial() */
     const void *error_author; /* who may still capture `error` */
     weir_error error;
@@ -83,6 +84,9 @@ weir_time weir__read_clock(clockid_t clock);
 
 /* How many CPUs affinity and the cgroup quota allow, at least 1. */
 size_t weir__cpu_count(void);
+
+/* The CPU that this thread is on, or -1. Safe in a signal handler. */
+int weir__cpu(void);
 
 /* The C library's memory. */
 void *weir__system_allocate(size_t size, size_t align);
@@ -118,6 +122,7 @@ void weir__yield(void);
 /* A flag that one thread waits for. */
 struct event {
     ATOMIC(uint32_t) state;
+    ATOMIC(int) setter_cpu;
 #if !defined __linux__ || defined WEIR_PORTABLE_WAIT
     sem_t semaphore;
 #endif

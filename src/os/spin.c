@@ -6,8 +6,8 @@
  *
  * It spins by yielding, since the thread that it waits for may want this very CPU. But a yield to a
  * thread that computes loses a whole time slice. So after one long yield it takes the machine to be
- * crowded, and for a hundred times as long spins without yielding. That pays while the other thread
- * is on another core, and otherwise soon runs it into debt. */
+ * crowded, and for a hundred times as long spins without yielding. That pays only while the other
+ * thread is on another core, so one that was last woken from its own does not spin at all. */
 #include "os/spin.h"
 
 #define LONGEST_SPIN (50 * WEIR_US) /* time for a sleeping thread to wake and answer */
@@ -18,6 +18,7 @@
 
 struct spin weir__spin_begin(void) {
     struct local *local = this_thread();
+    if (local->shares_cpu && weir__coarse_clock() < local->crowded_until) return (struct spin){0};
     local->spin_debt = MAX(local->spin_debt - FORGIVEN, 0);
     weir_time now = local->spin_debt <= LONGEST_SPIN ? weir__clock() : 0;
     return (struct spin){now, now};

@@ -3,8 +3,9 @@
 #include "run/run.h"
 
 /* A blocking actor parks often, and to have its graph surveyed it must wake a worker. So as a
- * witness it first waits this long. */
-#define WITNESS_DELAY (2 * WEIR_MS)
+ * witness it first waits this long. Were that less than the kernel's tick, each sleep would have to
+ * reprogram the CPU's timer, which in a virtual machine costs as much as the sleep itself. */
+#define WITNESS_DELAY (10 * WEIR_MS)
 
 /* The thread is joined before the graph can end, so that none outlives it. */
 static void join(struct mail *mail, struct worker *worker) {

@@ -47,6 +47,7 @@ weir_time weir__coarse_clock(void) { return model_now(); }
 clockid_t weir__own_cpu_clock(void) { return 0; }
 weir_time weir__read_clock(clockid_t clock) { return model_now(); }
 size_t weir__cpu_count(void) { return 2; }
+int weir__cpu(void) { return model_self() % 2; }
 void weir__prefault(void *block, size_t size) {}
 
 void *weir__system_allocate(size_t size, size_t align) { return model_allocate(size, align); }
