@@ -155,6 +155,7 @@ void weir__post(weir_runtime *runtime, struct worker *worker, struct mail *mail)
     /* The mail may end the last graph, whose owner may then free the runtime. */
     atomic_add(&runtime->visitors, 1, RELAXED);
     if (!worker || worker->solo) worker = atomic_get(&runtime->recent, RELAXED);
+    worker = weir__threads_addressee(worker);
     stack_push(&worker->inbox, &mail->node);
     weir__notify(worker);
     atomic_sub(&runtime->visitors, 1, RELEASE);

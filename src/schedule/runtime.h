@@ -13,11 +13,11 @@ struct weir_runtime {
     weir_allocator allocator;
     weir_runtime_options options;
 
-    /* These change only while some worker is idle. */
+    /* These change only while some worker is idle, and not for one that merely sleeps and wakes. */
     _Alignas(CACHE_LINE) ATOMIC(size_t) searching; /* workers sure to look for work soon */
-    ATOMIC(size_t) active;                         /* workers that are not asleep */
+    ATOMIC(bool) some_asleep; /* a hint: set by sleepers, and cleared by a call that finds none */
     ATOMIC(struct worker *) watcher;
-    ATOMIC(struct worker *) recent; /* the last to run out of work */
+    ATOMIC(struct worker *) recent; /* one that has run out of work, for mail to nobody */
     ATOMIC(struct worker *) offer;  /* one that has tasks to spare behind a slow turn */
     ATOMIC(bool) closing;
 
@@ -91,6 +91,8 @@ void weir__driven_notify(weir_runtime *runtime);
 weir_status weir__threads_start(weir_runtime *runtime);
 /* Tells the first `count` workers to end, and joins them, but for this thread. */
 void weir__threads_stop(weir_runtime *runtime, size_t count);
+/* The worker to whom mail for `worker` had best go. Safe in a signal handler. */
+struct worker *weir__threads_addressee(struct worker *worker);
 void weir__threads_notify(struct worker *worker);
 /* For a worker that is about to run a slow turn, with other tasks behind it. */
 void weir__threads_offer(struct worker *worker);

@@ -44,7 +44,27 @@ static bool is_shy(const struct worker *worker, weir_time now) {
     return now < atomic_get(&worker->shy_until, RELAXED);
 }
 
+static const struct worker *end_of(const weir_runtime *runtime) {
+    return runtime->workers + runtime->worker_count;
+}
+
 /* ---- Calling for help ---- */
+
+/* A worker that is asleep, and is not `except`, or NULL. */
+static struct worker *find_sleeper(weir_runtime *runtime, const struct worker *except) {
+    /* Seq_cst: pairs with the store in doze(). */
+    for (struct worker *other = runtime->workers; other < end_of(runtime); other++)
+        if (other != except && atomic_get(&other->asleep, SEQ_CST)) return other;
+    return NULL;
+}
+
+struct worker *weir__threads_addressee(struct worker *worker) {
+    /* The watcher would first have to wake another to take its place. */
+    bool watches = atomic_get(&worker->asleep, RELAXED) &&
+                   atomic_get(&worker->runtime->watcher, RELAXED) == worker;
+    struct worker *other = watches ? find_sleeper(worker->runtime, worker) : NULL;
+    return other ? other : worker;
+}
 
 /* Calls a worker back to work, and returns whether it was asleep. */
 static bool call(struct worker *worker) {
@@ -57,16 +77,15 @@ static bool call(struct worker *worker) {
 
 /* Has a sleeper search, unless somebody does. This is only for speed: the watcher would come. */
 static void call_any(weir_runtime *runtime, weir_time now) {
-    if (atomic_get(&runtime->searching, RELAXED) ||
-        atomic_get(&runtime->active, RELAXED) == runtime->worker_count)
+    if (atomic_get(&runtime->searching, RELAXED) || !atomic_get(&runtime->some_asleep, RELAXED))
         return;
     /* The watcher goes last, for somebody would have to take its place. */
     struct worker *watcher = atomic_get(&runtime->watcher, RELAXED);
     if (watcher && is_shy(watcher, now)) return;
-    for (struct worker *other = runtime->workers; other < runtime->workers + runtime->worker_count;
-         other++)
+    for (struct worker *other = runtime->workers; other < end_of(runtime); other++)
         if (other != watcher && !is_shy(other, now) && call(other)) return;
     if (watcher) call(watcher);
+    if (!find_sleeper(runtime, NULL)) atomic_set(&runtime->some_asleep, false, RELAXED);
 }
 
 void weir__threads_notify(struct worker *worker) {
@@ -77,8 +96,7 @@ void weir__threads_notify(struct worker *worker) {
 
 void weir__threads_offer(struct worker *worker) {
     weir_runtime *runtime = worker->runtime;
-    if (atomic_get(&runtime->active, RELAXED) == runtime->worker_count &&
-        !atomic_get(&runtime->searching, RELAXED))
+    if (!atomic_get(&runtime->some_asleep, RELAXED) && !atomic_get(&runtime->searching, RELAXED))
         return;
     /* Every slow turn comes by here, so this line is written only as often as offers are taken. */
     if (!atomic_get(&runtime->offer, RELAXED)) atomic_set(&runtime->offer, worker, RELAXED);
@@ -140,37 +158,40 @@ static bool take_offer(struct search *self, weir_time now) {
 static bool search(struct search *self, weir_time now) {
     struct worker *worker = self->worker;
     weir_runtime *runtime = worker->runtime;
-    bool found = false;
     /* More searchers than this would only disturb those who work. */
-    if (atomic_add(&runtime->searching, 1, RELAXED) <= runtime->worker_count / 8) {
-        struct spin spin = weir__spin_begin();
-        /* Between slow turns, a yield would be much of the cost of each hand-off. */
-        weir_time began = now, keep_cpu = now - self->offered_at < WATCH_PERIOD ? 2 * STEAL_AGE : 0;
-        struct sighting sighting = {0};
-        while (!(found = take_offer(self, now) || has_work(worker, now))) {
-            if (now - sighting.at >= STEAL_AGE) {
-                if ((found = steal_sighted(worker, sighting))) break;
-                sighting = patrol(self, now);
-            }
-            /* However impatient, it sees its first sighting through. */
-            bool spins = weir__spin_again(&spin, keep_cpu);
-            if (!spins && (!sighting.victim || sighting.at > began)) break;
-            now = spins ? spin.now : weir__clock();
-        }
-        if (found) weir__spin_succeeded();
+    if (atomic_get(&runtime->searching, RELAXED) > runtime->worker_count / 8) return false;
+    struct spin spin = weir__spin_begin();
+    if (spin.began) {
+        atomic_add(&runtime->searching, 1, RELAXED);
+        atomic_set(&runtime->recent, worker, RELAXED);
     }
-    atomic_sub(&runtime->searching, 1, RELAXED);
+    /* Between slow turns, a yield would be much of the cost of each hand-off. */
+    weir_time began = now, keep_cpu = now - self->offered_at < WATCH_PERIOD ? 2 * STEAL_AGE : 0;
+    struct sighting sighting = {0};
+    bool found;
+    while (!(found = take_offer(self, now) || has_work(worker, now))) {
+        if (now - sighting.at >= STEAL_AGE) {
+            if ((found = steal_sighted(worker, sighting))) break;
+            sighting = patrol(self, now);
+        }
+        /* However impatient, it sees its first sighting through. */
+        bool spins = weir__spin_again(&spin, keep_cpu);
+        if (!spins && (!sighting.victim || sighting.at > began)) break;
+        now = spins ? spin.now : weir__clock();
+    }
+    if (found) weir__spin_succeeded();
+    if (spin.began) atomic_sub(&runtime->searching, 1, RELAXED);
     return found;
 }
 
 /* ---- Sleeping ---- */
 
 /* The watcher stays on through short pauses, which costs less than being woken after each. */
-static bool was_another_active(const struct worker *worker, weir_time now) {
-    const weir_runtime *runtime = worker->runtime;
-    for (size_t i = 0; i < runtime->worker_count; i++)
-        if (&runtime->workers[i] != worker &&
-            atomic_get(&runtime->workers[i].ticked_at, RELAXED) > now - 2 * WATCH_PERIOD)
+static bool needs_watching(const struct worker *watcher, weir_time now) {
+    const weir_runtime *runtime = watcher->runtime;
+    for (const struct worker *other = runtime->workers; other < end_of(runtime); other++)
+        if (other != watcher && (atomic_get(&other->active, SEQ_CST) ||
+                                 atomic_get(&other->ticked_at, RELAXED) > now - 2 * WATCH_PERIOD))
             return true;
     return false;
 }
@@ -180,53 +201,49 @@ static bool keep_watch(struct worker *worker, weir_time now) {
     weir_runtime *runtime = worker->runtime;
     struct worker *watcher = atomic_get(&runtime->watcher, SEQ_CST);
     if (watcher && watcher != worker) return false;
-    bool wanted = atomic_get(&runtime->active, RELAXED) || was_another_active(worker, now);
-    if (watcher && wanted) return true;
+    if (watcher && needs_watching(worker, now)) return true;
     if (watcher) atomic_set(&runtime->watcher, watcher = NULL, SEQ_CST);
-    /* Seq_cst, as above: pairs with go_back_to_work(), which sees the post vacant unless this sees
-     * that worker active. */
-    return (wanted || atomic_get(&runtime->active, SEQ_CST)) &&
-           atomic_cas(&runtime->watcher, &watcher, worker, SEQ_CST);
+    /* Seq_cst, here and above: pairs with go_back_to_work(), which sees the post vacant unless this
+     * sees that worker active. */
+    return needs_watching(worker, now) && atomic_cas(&runtime->watcher, &watcher, worker, SEQ_CST);
 }
 
-/* Sleeps once, and returns whether there is reason to go back to work. */
-static bool doze(struct search *self) {
+/* Sleeps once, and returns whether there is reason to go back to work. If not, it renews `*now`. */
+static bool doze(struct search *self, weir_time *now) {
     struct worker *worker = self->worker;
     /* Seq_cst: pairs with the loads in call() and go_back_to_work(). The lock does the same for a
      * task that is queued here by a blocking actor. */
     atomic_set(&worker->asleep, true, SEQ_CST);
+    ATOMIC(bool) *some_asleep = &worker->runtime->some_asleep;
+    if (!atomic_get(some_asleep, RELAXED)) atomic_set(some_asleep, true, RELAXED);
     lock(&worker->lock);
     bool found = has_work(worker, 0);
     unlock(&worker->lock);
-    weir_time now = weir__clock();
-    bool watches = !found && keep_watch(worker, now);
+    bool watches = !found && keep_watch(worker, *now);
     weir_time deadline =
-        MIN(alarms_next(&worker->timers), watches ? now + WATCH_PERIOD : WEIR_NEVER);
+        MIN(alarms_next(&worker->timers), watches ? *now + WATCH_PERIOD : WEIR_NEVER);
     if (!found) weir__event_wait(&worker->event, deadline);
     if (!atomic_swap(&worker->asleep, false, SEQ_CST) || found) return true;
-    now = weir__clock();
-    if (watches && now - self->fresh.at >= WATCH_PERIOD / 2) {
+    *now = weir__clock();
+    if (watches && *now - self->fresh.at >= WATCH_PERIOD / 2) {
         self->old = self->fresh;
-        self->fresh = patrol(self, now);
+        self->fresh = patrol(self, *now);
         if (steal_sighted(worker, self->old)) return true;
     }
-    return has_work(worker, now) || alarms_next(&worker->checks) != WEIR_NEVER;
+    return has_work(worker, *now) || alarms_next(&worker->checks) != WEIR_NEVER;
 }
 
 static void go_back_to_work(struct worker *worker) {
     weir_runtime *runtime = worker->runtime;
     /* Seq_cst: pairs with keep_watch(). */
-    atomic_add(&runtime->active, 1, SEQ_CST);
+    atomic_set(&worker->active, true, SEQ_CST);
     struct worker *watcher = atomic_get(&runtime->watcher, SEQ_CST);
     if (watcher && watcher != worker) return;
     if (watcher) atomic_set(&runtime->watcher, NULL, SEQ_CST);
     /* A sleeper that is woken without being called takes up the post. One that is awake does so
      * when it sleeps again, or comes by here itself. */
-    for (size_t i = 0; i < runtime->worker_count; i++)
-        if (atomic_get(&runtime->workers[i].asleep, SEQ_CST)) {
-            weir__event_set(&runtime->workers[i].event);
-            return;
-        }
+    struct worker *sleeper = find_sleeper(runtime, worker);
+    if (sleeper) weir__event_set(&sleeper->event);
 }
 
 /* Judges the work that it has done since it was last idle. */
@@ -247,19 +264,20 @@ static bool find_work(struct search *self) {
     if (has_work(worker, 0)) return true;
     weir_time now = weir__clock();
     judge_moves(self, now);
-    if (atomic_get(&runtime->recent, RELAXED) != worker)
+    const struct worker *recent = atomic_get(&runtime->recent, RELAXED);
+    if (recent != worker && atomic_get(&recent->current, RELAXED))
         atomic_set(&runtime->recent, worker, RELAXED);
     bool found = steal_sighted(worker, self->old) || (!is_shy(worker, now) && search(self, now));
     if (!found) weir__alarms_fire(&worker->checks, WEIR_NEVER - 1);
     if (!found && !has_work(worker, 0)) {
-        atomic_sub(&runtime->active, 1, SEQ_CST);
+        atomic_set(&worker->active, false, RELAXED);
         /* Acquire: pairs with the release in weir__threads_stop(). */
         do
             if (atomic_get(&runtime->closing, ACQUIRE)) return false;
-        while (!doze(self));
+        while (!doze(self, &now));
         go_back_to_work(worker);
     }
-    self->busy_since = weir__clock();
+    self->busy_since = 0;
     return true;
 }
 
@@ -288,6 +306,7 @@ static void *work(void *argument) {
     for (struct search self = {.worker = worker}; !worker->closes_runtime && find_work(&self);) {
         size_t popped = atomic_get(&worker->popped, RELAXED);
         weir__worker_prepare(worker);
+        if (!self.busy_since) self.busy_since = atomic_get(&worker->ticked_at, RELAXED);
         weir__worker_run(worker);
         share_work(&self, atomic_get(&worker->popped, RELAXED) - popped);
     }
@@ -302,7 +321,6 @@ static void *work(void *argument) {
 }
 
 weir_status weir__threads_start(weir_runtime *runtime) {
-    atomic_set(&runtime->active, runtime->worker_count, RELAXED);
     for (size_t i = 0; i < runtime->worker_count; i++) {
         struct worker *worker = &runtime->workers[i];
         int errnum = weir__thread_start(&worker->thread, "weir", work, worker);

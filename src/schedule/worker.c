@@ -6,6 +6,7 @@ enum { MOST_STOLEN = 128 };
 void weir__worker_init(struct worker *worker, weir_runtime *runtime, uint64_t seed) {
     worker->runtime = runtime;
     worker->random = seed;
+    atomic_set(&worker->active, true, RELAXED);
     atomic_set(&worker->timers.next, WEIR_NEVER, RELAXED);
     atomic_set(&worker->checks.next, WEIR_NEVER, RELAXED);
     weir__event_init(&worker->event);

@@ -79,6 +79,7 @@ struct worker {
     _Alignas(CACHE_LINE) struct stack inbox;
     weir_runtime *runtime;
     bool solo;                   /* it runs one blocking actor, and is not one of the runtime's */
+    ATOMIC(bool) active;         /* it is working or searching, and so needs a watcher */
     ATOMIC(bool) asleep;         /* cleared by whoever calls it back to work */
     ATOMIC(weir_time) shy_until; /* see threads.c */
     bool closes_runtime;         /* after this slice, for that has no user left */

@@ -184,7 +184,7 @@ static void children_of_one_parent_share_only_its_lines(void **state) {
     assert_true(writes_per_turn(add_one_turn, CHILDREN, 1) < 8 + BOUND);
 }
 
-/* A worker does tell the others that it searches and sleeps, but not each of them. */
+/* A worker does tell the others that it spins or watches, but not each of them. */
 static void sleep_takes_fewer_writes_than_there_are_workers(void **state) {
     assert_true(writes_per_turn(add_sleeper, 1, WORKERS) < WORKERS / 2.0);
 }
