@@ -11,7 +11,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(BUILD) $(CMAKE_FLAGS) && cmake --build $(BUILD) --target $(1)
 
 .PHONY: all demo demo-cluster test tck bench lint exports reference install package test-package clean
-.PHONY: verify mutants test-targets soak test-nats
+.PHONY: verify mutants test-targets soak test-nats fuzz
 .NOTPARALLEL:
 
 all:
@@ -61,6 +61,17 @@ soak: need-build need-test
 	WEIR_TEST_SEEDS=$(SEEDS) $(BUILD)/tests/programs/test_programs '*in_the_simulation'
 	WEIR_TEST_SEEDS=$$(($(SEEDS) / 10)) $(BUILD)/tests/programs/test_programs '*on_the_pool'
 	$(VERIFY)/weir-soak $(SOAK_SECONDS)
+	$(MAKE) fuzz FUZZ_SECONDS=$(SOAK_SECONDS)
+
+# Each parser's fuzzer runs for FUZZ_SECONDS, in a build of its own.
+FUZZ_SECONDS ?= 5
+FUZZERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+
+fuzz: need-build need-nats need-test need-ci
+	cmake -S . -B $(BUILD)/fuzz -DCMAKE_C_COMPILER=clang \
+		-DWEIR_SANITIZE=address,undefined,fuzzer-no-link $(CMAKE_FLAGS)
+	cmake --build $(BUILD)/fuzz --target weir-fuzzers
+	printf '%s\n' $(FUZZERS) | xargs -P $(JOBS) -n 1 tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS)
 
 bench: need-build
 	$(call build,weir-bench)

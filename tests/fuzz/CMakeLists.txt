@@ -1,0 +1,20 @@
+# Each fuzz_NAME.c is a libFuzzer target, which `make fuzz` links and runs. Other builds only compile
+# it, so that it keeps up with the code and is linted.
+if(NOT TARGET weir-io-static OR NOT TARGET weir-nats-static)
+    return()
+endif()
+
+add_custom_target(weir-fuzzers)
+file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source IN LISTS sources)
+    get_filename_component(name ${source} NAME_WE)
+    if(WEIR_SANITIZE MATCHES fuzzer-no-link)
+        add_executable(${name} ${source})
+        target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+    else()
+        add_library(${name} OBJECT ${source})
+    endif()
+    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(${name} PRIVATE weir-io-static weir-nats-static)
+    add_dependencies(weir-fuzzers ${name})
+endforeach()
