@@ -39,8 +39,8 @@ endfunction()
 
 set(common weir-test-support)
 weir_add_tests(. test ${common})
-# Its verdicts rest on samples of who has a CPU, so no other test may take one.
-set_tests_properties(test_bottleneck PROPERTIES RUN_SERIAL ON)
+target_sources(test_bottleneck PRIVATE ${PROJECT_SOURCE_DIR}/bench/bottleneck/recording.c)
+target_include_directories(test_bottleneck PRIVATE ${PROJECT_SOURCE_DIR}/bench/bottleneck)
 if(TARGET test-support)
     list(PREPEND common test-support)
 endif()

@@ -8,6 +8,11 @@
 #include <time.h>
 #include <unistd.h>
 
+/* A command that checks the metrics on its standard input. */
+#define PROMTOOL                                                                                   \
+    "\"$(cd '" WEIR_SOURCE_DIR "' && tools/unpack-deb prometheus)/usr/bin/promtool\" check "       \
+    "metrics"
+
 typedef weir_status printer(weir_graph *graph, FILE *file);
 
 /* What `print` writes. Valid until the next call. */
@@ -93,6 +98,11 @@ static inline weir_out *ints(weir_graph *graph, int count) {
 static inline weir_status copy_int(void *context, void *item, void *result) {
     (void)context;
     *(int *)result = *(int *)item;
+    return WEIR_OK;
+}
+
+static inline weir_status ignore(void *context, void *item) {
+    (void)context, (void)item;
     return WEIR_OK;
 }
 

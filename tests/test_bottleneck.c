@@ -1,110 +1,237 @@
-/* Pipelines whose slow part is known. It is a thousand times slower than the rest, so that a busy
- * machine does not change the answer. */
+/* The report's verdict, on samples that do not depend on this machine's load: those that
+ * weir-bench-bottleneck has recorded, and those of simulations that stand still. */
 #include "printed.h"
+#include "recording.h"
 
-enum { ITEMS = 100 };
-#define STEP (3 * WEIR_MS)
+#include <glob.h>
 
-static weir_status compute(void *context, void *item, void *result) {
-    for (weir_time end = weir_after(STEP); weir_now() < end;) continue;
-    return copy_int(context, item, result);
+enum { SAMPLES = 30 };
+
+/* Valid until the next call. */
+static const char *report_on(weir_snapshot *const *samples, size_t count) {
+    static char text[16384];
+    FILE *file = fmemopen(text, sizeof text, "w");
+    assert_ok(weir_print_samples(samples, count, file));
+    fclose(file);
+    return text;
 }
 
-static weir_status call(void *context, void *item, void *result) {
-    nanosleep(&(struct timespec){.tv_nsec = STEP}, NULL);
-    return copy_int(context, item, result);
+static recording *recorded(const char *name) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/tests/recordings/%s.txt", WEIR_SOURCE_DIR, name);
+    recording *r = read_recording(path);
+    assert_non_null(r);
+    return r;
 }
 
-static weir_status produce(void *context, void *result) {
-    int *next = context;
-    return ++*next > ITEMS ? WEIR_DONE : compute(NULL, next, result);
+static void planted_causes_are_named(void **state) {
+    (void)state;
+    glob_t files;
+    assert_int_equal(glob(WEIR_SOURCE_DIR "/tests/recordings/*.txt", 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        recording *r = read_recording(files.gl_pathv[i]);
+        assert_non_null(r);
+        const char *report = report_on(r->snapshots, r->count);
+        if (!has_verdict(report, r->title)) fail_msg("%s:\n%s", files.gl_pathv[i], report);
+        free(r);
+    }
+    globfree(&files);
 }
 
-static weir_status consume(void *context, void *item) { return compute(context, item, &(int){0}); }
-
-static weir_out *quick(weir_out *stream) { return gate_new(stream, "quick", NULL); }
-
-static weir_out *numbers(weir_graph *graph, int count) {
-    weir_inspect(graph, NULL);
-    return quick(ints(graph, count));
+static void advice_fits_the_cause(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"slow-stage", "idle cores with weir_map_parallel\n"},
+        {"slow-call", "\n  overlap its calls "},
+        {"few-lanes", "\n  raise .lanes\n"},
+        {"short-link-to-threads", "\n  raise its .capacity"},
+        {"hot-key", "more lanes will not help\n"},
+        {"small-turns", "\n  do many items in a turn"},
+        {"small-turns-blocking", "\n  give it batches "},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        recording *r = recorded(cases[i][0]);
+        assert_contains(report_on(r->snapshots, r->count), cases[i][1]);
+        free(r);
+    }
 }
 
-static const char *expect(weir_graph *graph, const char *line) {
-    assert_run(graph, WEIR_OK);
-    const char *report = printed(weir_print_report, graph);
-    assert_contains(report, line);
-    assert_int_equal(occurrences(strstr(report, "bottleneck: "), "\n"), 1);
+/* The number at the end of the first line after `heading`. */
+static long last_figure(const char *report, const char *heading) {
+    const char *end = strchr(strchr(strstr(report, heading), '\n') + 1, '\n');
+    while (*end != ' ') end--;
+    return strtol(end, NULL, 10);
+}
+
+static void sinks_show_the_cpu_that_they_use_between_turns(void **state) {
+    (void)state;
+    recording *r = recorded("short-link-to-a-thread");
+    const weir_snapshot *first = r->snapshots[0], *last = r->snapshots[r->count - 1];
+    size_t sink = 0;
+    while (!last->actors[sink].blocking) sink++;
+    weir_time used = last->actors[sink].cpu_time - first->actors[sink].cpu_time;
+    long percent = 100 * used / (last->at - first->at);
+    assert_true(percent > 20);
+    assert_in_range(last_figure(report_on(r->snapshots, r->count), "of a core\n"), percent,
+                    percent + 1);
+    free(r);
+}
+
+static void few_samples_give_no_verdict(void **state) {
+    (void)state;
+    recording *r = recorded("slow-stage");
+    assert_contains(report_on(r->snapshots, 10), "\nbottleneck: unknown (too few samples)\n");
+    free(r);
+}
+
+/* ---- Simulations ---- */
+
+typedef void editor(weir_snapshot *view, size_t index);
+
+/* The report on a graph that stands still, with samples a millisecond apart that `edit` may change.
+ */
+static const char *report_on_still(weir_graph *graph, editor *edit) {
+    weir_snapshot *samples[SAMPLES];
+    for (size_t i = 0; i < SAMPLES; i++) {
+        samples[i] = weir_snapshot_new(graph);
+        samples[i]->at = (weir_time)i * WEIR_MS;
+        if (edit) edit(samples[i], i);
+    }
+    const char *report = report_on(samples, SAMPLES);
+    for (size_t i = 0; i < SAMPLES; i++) weir_snapshot_free(samples[i]);
     return report;
 }
 
-static void first_stage(void **state) {
-    int next = 0;
+static void set_running(weir_actor_snapshot *actor) {
+    actor->state = WEIR_ACTOR_RUNNING;
+    actor->waits_on = WEIR_NONE;
+    actor->worker = 0;
+}
+
+static void throttle_is_a_limit_from_outside(void **state) {
+    test_collect(weir_throttle(ints(*state, -1), 1, 1000 * WEIR_SECOND, NULL));
+    settle(*state);
+    assert_contains(report_on_still(*state, NULL), "\nbottleneck: throttle (outside the graph)\n"
+                                                   "  it waits for its timer 100% of the time\n"
+                                                   "  raise its limit");
+}
+
+static weir_sender *sender;
+static weir_receiver *receiver;
+
+static void open_queue(void) {
+    assert_ok(weir_queue_new(&sender, &receiver, WEIR_TYPE(int), 8,
+                             &(weir_queue_options){.name = "jobs"}));
+}
+
+static void thread_that_leaves_a_queue_full_is_a_slow_consumer(void **state) {
+    open_queue();
+    weir_link_sender(gate_new(ints(*state, -1), "parse", NULL), sender);
+    settle(*state);
+    assert_contains(report_on_still(*state, NULL), "\nbottleneck: jobs (slow consumer)\n");
+    weir_receiver_close(receiver);
+}
+
+static void idle_service_waits_for_input(void **state) {
+    open_queue();
+    test_collect(weir_from_queue(*state, receiver, NULL));
+    settle(*state);
+    assert_contains(report_on_still(*state, NULL), "\n  nothing in the graph holds it back");
+    weir_sender_close(sender);
+}
+
+static void run_one_child(weir_snapshot *view, size_t index) {
+    (void)index;
+    for (size_t i = 0; i < view->actor_count; i++)
+        if (!strcmp(view->graphs[view->actors[i].graph].name, "reader 5") &&
+            !strcmp(view->actors[i].name, "send"))
+            set_running(&view->actors[i]);
+}
+
+static void one_slow_child_among_many_is_named(void **state) {
+    enum { READERS = 8 };
+    weir_out *branches[READERS];
+    weir_receiver *receivers[READERS];
+    weir_broadcast(ints(*state, -1), branches, READERS, NULL);
+    for (size_t i = 0; i < READERS; i++) {
+        open_queue();
+        weir_link_sender(branches[i], sender);
+        receivers[i] = receiver;
+    }
+    settle(*state);
+    for (size_t i = 0; i < READERS; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "reader %zu", i);
+        weir_graph *child = weir_graph_new(&(weir_graph_options){.name = name, .parent = *state});
+        test_collect(leaky_gate_new(weir_from_queue(child, receivers[i], NULL), "send",
+                                    i == 5 ? 0 : 1000000));
+        settle(child);
+        weir_graph_release(child);
+    }
+    assert_contains(report_on_still(*state, run_one_child),
+                    "\nbottleneck: reader 5/send (slow consumer)\n");
+}
+
+static void take_turns(weir_snapshot *view, size_t index) {
+    for (size_t i = 0; i < view->actor_count; i++) {
+        view->actors[i].state = WEIR_ACTOR_READY;
+        view->actors[i].waits_on = WEIR_NONE;
+    }
+    set_running(&view->actors[index % view->actor_count]);
+}
+
+static void even_load_gives_no_verdict(void **state) {
+    test_collect(leaky_gate_new(ints(*state, -1), "gate", 0));
+    settle(*state);
+    assert_contains(report_on_still(*state, take_turns),
+                    "\nbottleneck: unknown (no stage stands out)\n");
+}
+
+/* 500 items a second pass a link that holds 4. */
+static void pass_items(weir_snapshot *view, size_t index) {
+    view->graphs->observed = true;
+    view->ports[0].items = 1000 + (index + 1) / 2;
+    view->at = (weir_time)((index + 1) / 2) * 2 * WEIR_MS;
+}
+
+static void wait_in_a_link_is_its_fill_over_its_rate(void **state) {
+    test_collect(leaky_gate_new(ints(*state, -1), "gate", 0));
+    settle(*state);
+    assert_contains(report_on_still(*state, pass_items), " 8.0 ms    1015 ");
+}
+
+static void samples_must_be_of_one_graph_and_in_order(void **state) {
+    weir_graph *other =
+        weir_graph_new(&(weir_graph_options){.runtime = weir_graph_runtime(*state)});
+    assert_run(other, WEIR_OK);
+    assert_run(*state, WEIR_OK);
+    weir_snapshot *samples[] = {weir_snapshot_new(other), weir_snapshot_new(*state),
+                                weir_snapshot_new(*state)};
+    samples[2]->at = samples[1]->at - 1;
+    assert_status(weir_print_samples(samples, 0, stdout), WEIR_EINVAL);
+    assert_status(weir_print_samples(samples, 2, stdout), WEIR_EINVAL);
+    assert_status(weir_print_samples(samples + 1, 2, stdout), WEIR_EINVAL);
+    assert_contains(report_on(samples, 1), "too few samples");
+    for (size_t i = 0; i < COUNT_OF(samples); i++) weir_snapshot_free(samples[i]);
+    weir_graph_free(other);
+}
+
+static void sampler_comes_to_the_same_verdict(void **state) {
     weir_inspect(*state, NULL);
-    test_collect(quick(weir_generate(*state, WEIR_TYPE(int), produce, &next, NULL)));
-    expect(*state, "\nbottleneck: generate (");
-}
-
-static void middle_stage_among_namesakes(void **state) {
-    weir_out *stream = weir_map(numbers(*state, ITEMS), WEIR_TYPE(int), copy_int, NULL, NULL);
-    stream = weir_map(stream, WEIR_TYPE(int), compute, NULL, NULL);
-    test_collect(weir_map(stream, WEIR_TYPE(int), copy_int, NULL, NULL));
-    expect(*state, "\nbottleneck: map #2 (");
-}
-
-static void last_stage(void **state) {
-    weir_for_each(numbers(*state, ITEMS), consume, NULL, &(weir_callback_options){.name = "store"});
-    expect(*state, "\nbottleneck: store (");
-}
-
-static void parallel_stage(void **state) {
-    test_collect(quick(weir_map_parallel(numbers(*state, 2 * ITEMS), WEIR_TYPE(int), compute, NULL,
-                                         &(weir_callback_options){.name = "hash", .lanes = 4})));
-    assert_contains(expect(*state, "\nbottleneck: hash ("), "\nhash ×4 ");
-}
-
-static void blocking_stage(void **state) {
-    test_collect(quick(weir_map(numbers(*state, ITEMS), WEIR_TYPE(int), call, NULL,
-                                &(weir_callback_options){.name = "query", .blocking = true})));
-    expect(*state, "\nbottleneck: query (");
-}
-
-static void throttle(void **state) {
-    test_collect(quick(weir_throttle(numbers(*state, ITEMS), 1, STEP, NULL)));
-    assert_contains(expect(*state, "\nbottleneck: throttle ("), "waits for its timer");
-}
-
-static weir_status give_back(void *semaphore, void *item) {
-    (void)item;
-    return weir_semaphore_release(semaphore, 1);
-}
-
-static void build_permit_loop(weir_graph *graph, size_t permits, size_t lanes) {
-    weir_semaphore *credit =
-        weir_semaphore_new(permits, &(weir_semaphore_options){.name = "credit"});
-    weir_out *admitted = gate_new(numbers(graph, 2 * ITEMS), "admit", credit);
-    weir_callback_options options = {.name = "query", .lanes = lanes, .blocking = true};
-    weir_for_each(weir_map_parallel(admitted, WEIR_TYPE(int), call, NULL, &options), give_back,
-                  credit, NULL);
-    weir_semaphore_free(credit);
-}
-
-static void permit_loop_that_is_too_small(void **state) {
-    build_permit_loop(*state, 2, 8);
-    expect(*state, "\nbottleneck: credit (too few permits: admit waits ");
+    test_collect(leaky_gate_new(ints(*state, -1), "gate", 0));
+    assert_ok(weir_graph_start(*state));
+    printed_once(weir_print_report, *state, "\nbottleneck: db (too few permits)\n");
     assert_contains(printed(weir_print_dot, *state), "free\", color=\"#c0392b\"");
 }
 
-static void permit_loop_that_is_large_enough(void **state) {
-    build_permit_loop(*state, 16, 1);
-    expect(*state, "\nbottleneck: query (");
-}
-
-static void graph_that_nobody_observed(void **state) {
-    test_collect(weir_map(ints(*state, -1), WEIR_TYPE(int), call, NULL,
-                          &(weir_callback_options){.name = "query", .blocking = true}));
-    assert_ok(weir_graph_start(*state));
-    assert_contains(printed_once(weir_print_report, *state, "\nbottleneck: query ("),
-                    "query                         -       -       - ");
+static void graph_that_nobody_observed_is_sampled_for_a_moment(void **state) {
+    test_collect(leaky_gate_new(ints(*state, -1), "gate", 0));
+    settle(*state);
+    const char *report = printed(weir_print_report, *state);
+    assert_contains(
+        report,
+        "\ngate                          -       -       -    0%    0%      0%    0%  100%\n");
+    assert_contains(report, "\nbottleneck: db (too few permits)\n");
     weir_graph_cancel(*state);
     assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_CANCELLED);
     assert_contains(printed(weir_print_report, *state),
@@ -113,15 +240,19 @@ static void graph_that_nobody_observed(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        POOL_TEST(first_stage),
-        POOL_TEST(middle_stage_among_namesakes),
-        POOL_TEST(last_stage),
-        POOL_TEST(parallel_stage),
-        POOL_TEST(blocking_stage),
-        POOL_TEST(throttle),
-        POOL_TEST(permit_loop_that_is_too_small),
-        POOL_TEST(permit_loop_that_is_large_enough),
-        POOL_TEST(graph_that_nobody_observed),
+        cmocka_unit_test(planted_causes_are_named),
+        cmocka_unit_test(advice_fits_the_cause),
+        cmocka_unit_test(sinks_show_the_cpu_that_they_use_between_turns),
+        cmocka_unit_test(few_samples_give_no_verdict),
+        SIM_TEST(throttle_is_a_limit_from_outside),
+        SIM_TEST(thread_that_leaves_a_queue_full_is_a_slow_consumer),
+        SIM_TEST(idle_service_waits_for_input),
+        SIM_TEST(one_slow_child_among_many_is_named),
+        SIM_TEST(even_load_gives_no_verdict),
+        SIM_TEST(wait_in_a_link_is_its_fill_over_its_rate),
+        SIM_TEST(samples_must_be_of_one_graph_and_in_order),
+        POOL_TEST(sampler_comes_to_the_same_verdict),
+        SIM_TEST(graph_that_nobody_observed_is_sampled_for_a_moment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

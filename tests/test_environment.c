@@ -1,4 +1,4 @@
-/* WEIR_REPORT, WEIR_DOT and WEIR_TRACE, and the line of progress. With arguments, this program is
+/* WEIR_REPORT and the other variables, and the line of progress. With arguments, this program is
  * the one under test, and runs a graph for each. */
 #include "printed.h"
 
@@ -7,7 +7,16 @@
 static const char *self;
 static char folder[] = "/tmp/weir-test-XXXXXX";
 
+/* It goes on in the background until the process ends. */
+static weir_status start_service(void) {
+    weir_graph *graph = weir_graph_new(&(weir_graph_options){.name = "service", .workers = 1});
+    weir_for_each(weir_interval(graph, 10 * WEIR_MS, NULL), ignore, NULL, NULL);
+    return weir_graph_start(graph);
+}
+
 static weir_status run_graph(const char *how) {
+    if (!strcmp(how, "service")) return start_service();
+    if (!strcmp(how, "pause")) pause();
     weir_runtime *runtime = test_simulation(1, NULL);
     weir_graph *graph = weir_graph_new(&(weir_graph_options){.name = how, .runtime = runtime});
     weir_status ending = strcmp(how, "failing") ? WEIR_DONE : WEIR_EFAIL;
@@ -55,6 +64,26 @@ static void later_graphs_add_to_the_file_and_children_are_part_of_their_parent(v
            "2\n[[1,\"whole\"],[2,\"parent\"]]\n");
 }
 
+static void files_follow_a_graph_that_never_ends(void **state) {
+    (void)state;
+    expect("WEIR_REPORT=r WEIR_DOT=d WEIR_METRICS=m $P whole service service pause & pid=$!;"
+           "until [ \"$(grep -sc '^weir_graphs.*service' m)\" = 2 ]; do sleep 0.05; done;"
+           "exec 3<m; cp m old; while cmp -s m old; do sleep 0.05; done;"
+           "kill -9 $pid; wait $pid 2>/dev/null;"
+           "cmp old /dev/fd/3; grep ^graph r | cut -d, -f1; dot -Tplain d | grep -c ^graph;"
+           "grep ^weir_graphs m | cut -d} -f2; cut -d} -f1 m | sort | uniq -d; " PROMTOOL " <m",
+           "graph \"whole\": complete\ngraph \"service\": running\ngraph \"service\": running\n3\n"
+           " 1\n 1\n 1\n");
+}
+
+static void file_keeps_its_link_its_mode_and_the_latest_graphs(void **state) {
+    (void)state;
+    expect(
+        "touch r; chmod 600 r; ln -s r link; WEIR_REPORT=link $P $(yes whole | head -120) parent;"
+        "readlink link; stat -c %a r; grep -c ^graph r; grep -c ^children r; ls",
+        "r\n600\n100\n1\nlink\nr\n");
+}
+
 static void file_that_cannot_be_written_costs_one_line(void **state) {
     (void)state;
     expect("WEIR_REPORT=no/r $P whole whole; echo $?; WEIR_DOT=/dev/full $P whole; echo $?;"
@@ -79,7 +108,7 @@ static void log_behind_standard_error_is_kept(void **state) {
 
 static void empty_variables_ask_for_nothing(void **state) {
     (void)state;
-    expect("WEIR_REPORT= WEIR_DOT= WEIR_TRACE= $P whole; ls", "");
+    expect("WEIR_REPORT= WEIR_DOT= WEIR_METRICS= WEIR_TRACE= $P whole; ls", "");
 }
 
 /* Reads the terminal until `part` has come. */
@@ -132,6 +161,8 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(files_are_written_however_the_graph_ends),
         cmocka_unit_test(later_graphs_add_to_the_file_and_children_are_part_of_their_parent),
+        cmocka_unit_test(files_follow_a_graph_that_never_ends),
+        cmocka_unit_test(file_keeps_its_link_its_mode_and_the_latest_graphs),
         cmocka_unit_test(file_that_cannot_be_written_costs_one_line),
         cmocka_unit_test(pipe_without_a_reader_does_not_kill),
         cmocka_unit_test(log_behind_standard_error_is_kept),

@@ -136,6 +136,24 @@ static void watchdog_barks_once_for_each_stall(void **state) {
     weir_semaphore_free(db);
 }
 
+static void watchdog_notices_one_stuck_child_while_its_sibling_moves(void **state) {
+    weir_for_each(weir_interval(*state, WEIR_MS, NULL), ignore, NULL, NULL);
+    stage.awaited = "\"stuck\"";
+    weir_watchdog(*state, 100 * WEIR_MS, hear_of, &stage);
+    assert_ok(weir_graph_start(*state));
+    weir_graph *lively = weir_graph_new(&(weir_graph_options){.name = "lively", .parent = *state});
+    weir_for_each(weir_interval(lively, WEIR_MS, NULL), ignore, NULL, NULL);
+    weir_graph *stuck = weir_graph_new(&(weir_graph_options){.name = "stuck", .parent = *state});
+    test_collect(leaky_gate_new(ints(stuck, -1), "parse", 3));
+    assert_ok(weir_graph_start(lively));
+    assert_ok(weir_graph_start(stuck));
+    sem_wait(&stage.barked);
+    assert_contains(stage.explanation, "graph \"stuck\", a child of \"graph\":\n");
+    assert_contains(stage.explanation, "\"parse\" waits for a permit of \"db\"");
+    weir_graph_free(stuck);
+    weir_graph_free(lively);
+}
+
 static void watchdog_leaves_an_idle_graph_alone(void **state) {
     weir_sender *sender;
     weir_receiver *receiver;
@@ -269,6 +287,7 @@ int main(void) {
         SIM_TEST(timer_says_when_it_is_due),
         STAGE_TEST(parallel_map_points_at_its_stuck_lane),
         STAGE_TEST(watchdog_barks_once_for_each_stall),
+        STAGE_TEST(watchdog_notices_one_stuck_child_while_its_sibling_moves),
         STAGE_TEST(watchdog_leaves_an_idle_graph_alone),
         STAGE_TEST(watchdog_names_a_turn_that_holds_a_worker),
         STAGE_TEST(watchdog_notices_the_last_item_stuck_in_a_lane),

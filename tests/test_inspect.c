@@ -1,9 +1,6 @@
 /* The formats, read by the real dot, jq and promtool. */
 #include "printed.h"
 
-#define PROMTOOL                                                                                   \
-    "\"$(cd '" WEIR_SOURCE_DIR "' && tools/unpack-deb prometheus)/usr/bin/promtool\" check "       \
-    "metrics"
 #define HOSTILE "q\"b\\n\n\033[2J\xff\xc2\x9b&lt;é\\"
 
 static const weir_inspect_options tracing = {.trace = true};
@@ -55,8 +52,8 @@ static void report_has_exact_counts(void **state) {
     const char *report = printed(weir_print_report, *state);
     assert_contains(report, "graph \"graph\": complete, ");
     assert_contains(report, "\ngate                       1235    1234    1234 ");
-    assert_contains(report, "\nsource → gate                                         4 ");
-    assert_contains(report, "     1234        0\n");
+    assert_contains(report, "\nsource → gate                            4 ");
+    assert_contains(report, "    1234       0\n");
     assert_contains(
         printed(weir_print_metrics, *state),
         "weir_link_items_total{id=\"0\",graph=\"graph\",from=\"source\",to=\"gate\"} 1234\n");
@@ -136,6 +133,28 @@ static void trace_keeps_the_latest_in_bounded_memory(void **state) {
                   "[true,true,true,true,true]\n");
 }
 
+/* The quiet sinks' few bursts are long before those that the worker's ring still has. */
+static void tracks_of_a_trace_cover_one_time_and_have_distinct_names(void **state) {
+    weir_inspect(*state, &tracing);
+    for (int i = 0; i < 2; i++)
+        weir_for_each(ints(*state, 1), ignore, NULL, &(weir_callback_options){.blocking = true});
+    test_collect(leaky_gate_new(ints(*state, -1), "gate", 0));
+    assert_ok(weir_graph_start(*state));
+    printed_once(weir_explain, *state,
+                 "each\" has ended\n  \"source\" has ended\n  \"for each\" has ended");
+    assert_contains(printed(weir_print_trace, *state), "\"for each #2\"");
+    weir_runtime *runtime = weir_runtime_new(&(weir_runtime_options){.workers = 1});
+    weir_graph *child = weir_graph_new(&(weir_graph_options){.parent = *state, .runtime = runtime});
+    test_collect(gate_new(ints(child, 100000), "late", NULL));
+    assert_run(child, WEIR_OK);
+    weir_graph_free(child);
+    weir_runtime_free(runtime);
+    assert_output(
+        piped(weir_print_trace, *state,
+              "jq -c '[any(.name == \"late\"), any(.ph == \"X\" and .name == \"for each\")]'"),
+        "[true,false]\n");
+}
+
 static void misuse_and_a_full_disk_are_errors(void **state) {
     printer *all[] = {weir_explain, weir_print_report, weir_print_dot, weir_print_metrics,
                       weir_print_trace};
@@ -185,6 +204,7 @@ int main(void) {
         POOL_TEST(thousand_children_are_one_box_and_keep_their_counts),
         SIM_TEST(children_of_endless_shapes_are_left_out),
         POOL_TEST(trace_keeps_the_latest_in_bounded_memory),
+        POOL_TEST(tracks_of_a_trace_cover_one_time_and_have_distinct_names),
         POOL_TEST(misuse_and_a_full_disk_are_errors),
         SIM_TEST(lack_of_memory_anywhere_is_survived),
     };

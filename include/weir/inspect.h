@@ -47,11 +47,15 @@ WEIR_API void weir_show_progress(weir_graph *graph, weir_out *stream, const char
  * no set-up. */
 WEIR_API weir_status weir_explain(weir_graph *graph, FILE *file);
 
-/* Tables of the actors, links and semaphores, whose last line names the bottleneck. Without
+/* Tables of the actors, links and semaphores, and then the bottleneck and what to change. Without
  * weir_inspect() there are no counts, and this call spends 100 ms on sampling. */
 WEIR_API weir_status weir_print_report(weir_graph *graph, FILE *file);
 
-/* The same as a picture, in Graphviz's DOT language. */
+/* The report for a stretch of time of your choice, from `count` snapshots of one graph, oldest
+ * first. Take some dozens, at uneven intervals. WEIR_EINVAL if they are not that. */
+WEIR_API weir_status weir_print_samples(weir_snapshot *const *samples, size_t count, FILE *file);
+
+/* The report as a picture, in Graphviz's DOT language. */
 WEIR_API weir_status weir_print_dot(weir_graph *graph, FILE *file);
 
 /* Prometheus's text format. Without weir_inspect() it has the gauges and no counters. */

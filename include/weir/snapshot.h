@@ -70,7 +70,8 @@ typedef struct weir_actor_snapshot {
 typedef struct weir_graph_snapshot {
     weir_graph *graph;
     const char *name;
-    size_t parent; /* WEIR_NONE for the first */
+    uint64_t serial; /* counted: no other graph of the process has had this number */
+    size_t parent;   /* WEIR_NONE for the first */
     size_t first_actor, actor_count;
     size_t left_out; /* further actors, in an abridged snapshot */
     size_t workers;  /* of its runtime */

@@ -88,6 +88,7 @@ struct weir_graph {
     void (*done)(weir_graph *graph, weir_status result, void *context);
     void *context;
     struct observer *observers, *own_observers;
+    uint64_t serial;                /* if it is observed */
     const weir_actor *counted_tail; /* where counting resumes, if it leaves the middle out */
     const struct local *reporter;   /* the thread that calls `done` */
     weir_status result;

@@ -37,6 +37,7 @@ size_t weir__observers_inherit(weir_graph *graph) {
         if (hooks->uncounted && !hooks->burst) continue;
         counted = MAX(counted, hooks->abridged ? (size_t)WEIR_ABRIDGED : SIZE_MAX);
     }
+    if (counted) graph->serial = weir__next_serial();
     return counted;
 }
 

@@ -1,130 +1,437 @@
-/* Naming what limits a graph's speed. Waiting proves little by itself: behind a slow stage, a
- * source waits for permits just as it does when there are too few. So this asks first what is
- * saturated, and only then what is waited for. */
-#include "profile.h"
+/* Naming what limits a graph's speed.
+ *
+ * Waiting proves little by itself: behind a slow stage, a source waits for permits just as it does
+ * when there are too few. So the rules ask first what is saturated, and only then what is waited
+ * for. The first that holds gives the verdict.
+ *
+ * Samples mislead where threads hand items over every few microseconds, since the sampler displaces
+ * one of them, and the other has run dry before it is seen. The rules for those cases go by the
+ * exact counts and the threads' CPU time. */
+#include "bottleneck.h"
 
-enum { FEWEST_SAMPLES = 4 };
-#define SATURATED 0.8 /* of the time */
+enum { FEW_ITEMS = 16 }; /* in a link, or in a turn: too few to pay for a hand-off */
+
+/* Shares of the time. */
+#define SATURATED 0.75
 #define MOSTLY 0.5
 #define OFTEN 0.25
+#define HELD_BACK 0.2
+
+#define STANDS_OUT 1.5 /* times the next */
+
+/* In seconds: a few times what weir itself takes for each. */
+#define POOL_TURN 30e-9
+#define BLOCKING_TURN 400e-9
+#define POOL_HAND_OFF 2e-6
+#define THREAD_HAND_OFF 30e-6
+
+typedef weir__bottleneck verdict;
+
+/* Fills in the verdict and returns true, if the rule holds. */
+typedef bool rule(const weir__profile *profile, verdict *v);
+
+/* ---- Measures ---- */
 
 typedef double measure(const weir__profile *profile, const weir__row *row);
 
-/* The foreground row that measures most, if that is more than `least`. */
-static size_t foremost(const weir__profile *profile, measure *of, double least) {
-    size_t best = WEIR_NONE;
+static double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+static double greater(double a, double b) { return a > b ? a : b; }
+
+/* For one member on average. A child that is busy for all of a short life has only a small one. */
+static double share(const weir__profile *profile, const weir__row *row, double time) {
+    return ratio(time, greater(weir__row_time(row), profile->time));
+}
+
+static double mean_load(const weir__profile *profile, const weir__row *row) {
+    return share(profile, row, row->time[WEIR__BUSY] + row->time[WEIR__HINDERED]);
+}
+
+static double load(const weir__profile *profile, const weir__row *row) {
+    return greater(mean_load(profile, row), ratio(row->time[WEIR__HOLDING], profile->time));
+}
+
+/* Lanes that borrow their items also wait when the actor that lends them does. */
+static double waiting(const weir__profile *profile, const weir__row *row, weir__activity way) {
+    bool borrows = row->lanes && !row->keyed && row->partner != WEIR_NONE;
+    const weir__row *lender = borrows ? &profile->rows.at[row->partner] : row;
+    return greater(share(profile, row, row->time[way]), share(profile, lender, lender->time[way]));
+}
+
+static double delay(const weir__profile *profile, const weir__row *row) {
+    return waiting(profile, row, WEIR__READY);
+}
+
+/* A stage that is often held back is not the limit, however hard it works while links fill. */
+static double own_load(const weir__profile *profile, const weir__row *row) {
+    double most = load(profile, row);
+    bool held = waiting(profile, row, WEIR__HELD) > HELD_BACK &&
+                row->time[WEIR__HINDERED] < MOSTLY * row->time[WEIR__HELD];
+    return held && most < SATURATED ? 0 : most;
+}
+
+/* In cores. */
+static double work(const weir__profile *profile, const weir__row *row) {
+    return ratio(row->blocking ? weir__recent(&row->cpu) / WEIR_SECOND : row->time[WEIR__BUSY],
+                 profile->time);
+}
+
+static double blame(const weir__profile *profile, const weir__row *row) {
+    return ratio(row->time[WEIR__BLAME], profile->time);
+}
+
+/* The foreground row that measures most, other than `but`. NULL if none measures anything. */
+static const weir__row *foremost(const weir__profile *profile, measure *of, const weir__row *but) {
+    const weir__row *best = NULL;
+    double most = 0;
     for (size_t i = 0; i < profile->rows.count; i++) {
-        double value = profile->rows.at[i].background ? 0 : of(profile, &profile->rows.at[i]);
-        if (value <= least) continue;
-        least = value;
-        best = i;
+        const weir__row *row = &profile->rows.at[i];
+        double value = row->background || row == but ? 0 : of(profile, row);
+        if (value <= most) continue;
+        most = value;
+        best = row;
     }
     return best;
 }
 
-/* A child that is busy for all of a short life does not count. */
-static double saturation(const weir__profile *profile, const weir__row *row) {
-    double occupied = row->time[WEIR__BUSY] + row->hindered;
-    return occupied < MOSTLY * profile->time ? 0 : occupied / weir__row_time(row);
+static bool stands_out(const weir__profile *profile, measure *of, const weir__row *row) {
+    const weir__row *next = foremost(profile, of, row);
+    return !next || of(profile, row) >= STANDS_OUT * of(profile, next);
 }
 
-/* On a crowded machine, a stage that never lacks work spends part of its time waiting for a CPU. */
-static double backlog(const weir__profile *profile, const weir__row *row) {
-    (void)profile;
-    double time = weir__row_time(row), occupied = row->time[WEIR__BUSY] + row->hindered;
-    bool always = occupied + row->delayed > SATURATED * time;
-    return always && occupied > OFTEN * time ? occupied : 0;
+static bool workers_are_saturated(const weir__profile *profile) {
+    return weir__work_time(profile) >= SATURATED * profile->time * (double)profile->workers.count;
 }
 
-static double work(const weir__profile *profile, const weir__row *row) {
-    (void)profile;
-    return row->blocking ? 0 : row->time[WEIR__BUSY];
+static double items_in_a_turn(const weir__row *row) {
+    return ratio(greater(weir__recent(&row->taken), weir__recent(&row->put)),
+                 weir__recent(&row->turns));
 }
 
-static double blame(const weir__profile *profile, const weir__row *row) {
-    (void)profile;
-    return row->blame;
+static double time_of_a_turn(const weir__row *row) {
+    return ratio(row->time[WEIR__BUSY], weir__recent(&row->turns));
 }
 
-static double busy(const weir__profile *profile, const weir__row *row) {
-    (void)profile;
-    return row->time[WEIR__BUSY];
+static bool has_small_turns(const weir__row *row) {
+    return weir__recent(&row->turns) > 0 && items_in_a_turn(row) < FEW_ITEMS &&
+           time_of_a_turn(row) < (row->blocking ? BLOCKING_TURN : POOL_TURN);
 }
 
-static size_t scarcest(const weir__profile *profile) {
-    size_t best = WEIR_NONE;
-    double most = MOSTLY * profile->time;
-    for (size_t i = 0; i < profile->hubs.count; i++)
-        if (profile->hubs.at[i].awaited > most) most = profile->hubs.at[best = i].awaited;
+static double mean_fill(const weir__edge *edge) { return ratio(edge->level.sum, edge->level.time); }
+
+/* The fullest link or queue into the row, or NULL if it is a source. */
+static const weir__edge *input_of(const weir__profile *profile, size_t row) {
+    const weir__edge *best = NULL;
+    for (size_t i = 0; i < profile->edges.count; i++) {
+        const weir__edge *edge = &profile->edges.at[i];
+        if (edge->to != row || edge->internal ||
+            (edge->hub != WEIR_NONE && !profile->hubs.at[edge->hub].queue))
+            continue;
+        if (!best || mean_fill(edge) > mean_fill(best)) best = edge;
+    }
     return best;
 }
 
-/* What the row does with its time. */
-static weir__word conduct(const weir__row *row) {
-    double time = weir__row_time(row);
-    if (row->outside > row->time[WEIR__BUSY])
-        return weir__word_of("waits for its %s %s of the time", row->awaited.text,
-                             weir__share(row->outside, time).text);
-    weir__word share = weir__share(row->time[WEIR__BUSY], time);
-    if (row->members == 1) return weir__word_of("busy %s of the time", share.text);
-    if (row->lanes)
-        return weir__word_of("%zu lanes, busy %s of the time", row->members, share.text);
-    weir__level crowd = {.sum = row->time[WEIR__BUSY] * (double)row->members, .time = time};
-    return weir__word_of("%s of its %zu actors busy on average", weir__mean_level(&crowd).text,
-                         row->members);
+/* Whether a queue feeds the row, or feeds the actor that does. */
+static bool is_behind_a_queue(const weir__profile *profile, size_t row) {
+    const weir__edge *input = input_of(profile, row);
+    if (input && input->hub == WEIR_NONE) input = input_of(profile, input->from);
+    return input && input->hub != WEIR_NONE;
 }
 
-static weir__bottleneck at_row(const weir__profile *profile, size_t index, weir__word evidence) {
-    const weir__row *row = &profile->rows.at[index];
-    weir__word name = row->name;
-    if (row->shape)
-        name = weir__word_of("%s/%s", profile->shapes.at[row->shape].name.text, name.text);
-    return (weir__bottleneck){index, WEIR_NONE, name, evidence};
+static bool is_users_link(const weir__edge *edge) {
+    return edge->hub == WEIR_NONE && !edge->internal && !edge->background;
 }
 
-static weir__bottleneck at_hub(const weir__profile *profile, size_t index) {
-    const weir__hub *hub = &profile->hubs.at[index];
-    return (weir__bottleneck){
-        WEIR_NONE, index, hub->name,
-        weir__word_of("too few %s: %s waits %s of the time, and no stage is saturated",
-                      strcmp(hub->kind, "pool") ? "permits" : "buffers",
-                      profile->rows.at[hub->claimant].name.text,
-                      weir__share(hub->awaited, profile->time).text)};
+/* Whether the row would put more if there were room. */
+static bool has_backlog(const weir__profile *profile, size_t row) {
+    const weir__edge *input = input_of(profile, row);
+    return !input || mean_fill(input) >= FEW_ITEMS ||
+           mean_fill(input) >= SATURATED * (double)input->level.capacity;
 }
 
-static weir__bottleneck nowhere(const char *name, const char *why) {
-    return (weir__bottleneck){WEIR_NONE, WEIR_NONE, weir__word_of("%s", name),
-                              weir__word_of("%s", why)};
+/* The time in which the producer puts as many items as the link holds, in it or in others. */
+static double turnover(const weir__profile *profile, const weir__edge *edge) {
+    const weir__row *producer = &profile->rows.at[edge->from];
+    return ratio(weir__row_time(producer) * (double)edge->level.capacity,
+                 weir__recent(&producer->put));
+}
+
+/* The short link whose hand-offs come so fast that they are most of the work, or NULL. */
+static const weir__edge *hastiest_link(const weir__profile *profile) {
+    const weir__edge *best = NULL;
+    for (size_t i = 0; i < profile->edges.count; i++) {
+        const weir__edge *edge = &profile->edges.at[i];
+        if (!is_users_link(edge) || edge->level.capacity > FEW_ITEMS) continue;
+        const weir__row *from = &profile->rows.at[edge->from], *to = &profile->rows.at[edge->to];
+        double time = turnover(profile, edge);
+        bool used = FEW_ITEMS * weir__recent(&edge->items) > weir__recent(&from->put);
+        if (!used || time > (from->blocking || to->blocking ? THREAD_HAND_OFF : POOL_HAND_OFF))
+            continue;
+        if ((!best || time < turnover(profile, best)) && has_backlog(profile, edge->from))
+            best = edge;
+    }
+    return best;
+}
+
+/* ---- Verdicts ---- */
+
+static bool give(verdict *v, const char *cause, weir__word evidence, const char *advice) {
+    v->cause = cause;
+    v->evidence = evidence;
+    v->advice = advice;
+    return true;
+}
+
+static weir__word percent(double value) { return weir__share(value, 1); }
+
+/* Whether one member of the row does most of its work. */
+static bool is_uneven(const weir__profile *profile, const weir__row *row) {
+    return mean_load(profile, row) < SATURATED * load(profile, row);
+}
+
+static void name_row(const weir__profile *profile, const weir__row *row, verdict *v) {
+    v->row = (size_t)(row - profile->rows.at);
+    bool one = !row->lanes && is_uneven(profile, row) && row->votes > WEIR__FEWEST_SAMPLES / 2;
+    const weir__word *child = one ? &row->suspect : &profile->shapes.at[row->shape].name;
+    v->name = row->shape ? weir__word_of("%s/%s", child->text, row->name.text)
+              : one      ? row->suspect
+                         : row->name;
+}
+
+static void name_hub(const weir__profile *profile, size_t hub, verdict *v) {
+    v->hub = hub;
+    v->name = profile->hubs.at[hub].name;
+}
+
+static weir__word how_busy(const weir__profile *profile, const weir__row *row) {
+    if (is_uneven(profile, row))
+        return weir__word_of(
+            "one of them holds the others up %s of the time; their mean load is %s",
+            percent(load(profile, row)).text, percent(mean_load(profile, row)).text);
+    weir__word busy = percent(mean_load(profile, row));
+    weir__word who = row->lanes && row->members > 1
+                         ? weir__word_of("its %zu lanes are", row->members)
+                         : weir__word_of("it is");
+    if (delay(profile, row) < OFTEN / 2)
+        return weir__word_of("%s busy %s of the time", who.text, busy.text);
+    return weir__word_of("%s busy %s of the time, and short of a CPU %s", who.text, busy.text,
+                         percent(delay(profile, row)).text);
+}
+
+static bool blame_outside(const weir__profile *profile, const weir__row *row, verdict *v) {
+    weir__word time = percent(share(profile, row, row->time[WEIR__OUTSIDE]));
+    bool hindered = row->time[WEIR__HINDERED] > MOSTLY * row->time[WEIR__OUTSIDE];
+    if (hindered && row->awaited_hub != WEIR_NONE) {
+        name_hub(profile, row->awaited_hub, v);
+        return give(
+            v, "slow consumer",
+            weir__word_of("%s waits for room in it %s of the time", row->name.text, time.text),
+            "speed up whoever receives from it, or add receivers");
+    }
+    name_row(profile, row, v);
+    return give(v, "outside the graph",
+                weir__word_of("it waits for its %s %s of the time", row->awaited.text, time.text),
+                hindered ? "raise its limit, or speed up what it waits for"
+                         : "nothing in the graph holds it back; give it more input");
+}
+
+/* The share of the items that one of the row's lanes has been sent, if that is far too many, or 0.
+ * It shows a hot key even while the other lanes are still working off their first items. */
+static double skew(const weir__profile *profile, const weir__row *row) {
+    const weir__edge *input = input_of(profile, (size_t)(row - profile->rows.at));
+    if (!input || profile->recent || input->items.total < (size_t)4 * FEW_ITEMS * row->members)
+        return 0;
+    double most = (double)input->busiest / (double)input->items.total;
+    return most * (double)row->members > STANDS_OUT ? most : 0;
+}
+
+static bool blame_lanes(const weir__profile *profile, const weir__row *row, bool waits,
+                        verdict *v) {
+    weir__word evidence = how_busy(profile, row);
+    double hottest = row->keyed ? skew(profile, row) : 0;
+    if (hottest > 0)
+        evidence = weir__word_of("one of its %zu lanes gets %s of the items", row->members,
+                                 percent(hottest).text);
+    if (hottest > 0 || (row->keyed && is_uneven(profile, row)))
+        return give(v, "hot key", evidence,
+                    "spread the items over more keys; more lanes will not help");
+    if (is_uneven(profile, row))
+        return give(v, "short window", evidence,
+                    "raise .window, or let the results come in any order");
+    if (waits || (!row->blocking && row->members < profile->workers.count))
+        return give(v, "too few lanes", evidence, "raise .lanes");
+    return give(v, "slow stage", evidence,
+                "make it cheaper, or add cores; more lanes will not help");
+}
+
+/* For a row whose own turns are what takes the time. */
+static bool blame_stage(const weir__profile *profile, const weir__row *row, verdict *v) {
+    if (row->time[WEIR__OUTSIDE] > row->time[WEIR__BUSY]) return blame_outside(profile, row, v);
+    name_row(profile, row, v);
+    /* A thread that computes on a crowded machine still gets a good part of a core. */
+    bool waits =
+        row->blocking && work(profile, row) < OFTEN * ratio(row->time[WEIR__BUSY], profile->time);
+    if (row->lanes) return blame_lanes(profile, row, waits, v);
+    const char *advice = waits && !input_of(profile, v->row)
+                             ? "it waits for its data; read in parallel, or speed up their source"
+                         : waits ? "overlap its calls in .blocking lanes of weir_map_parallel"
+                         : row->partner != WEIR_NONE
+                             ? "its calls are too short to share out; give it batches"
+                         : workers_are_saturated(profile)
+                             ? "make it cheaper, or add cores"
+                             : "make it cheaper, or give it the idle cores with weir_map_parallel";
+    return give(v,
+                is_behind_a_queue(profile, v->row) ? "slow consumer"
+                : waits                            ? "slow blocking call"
+                                                   : "slow stage",
+                how_busy(profile, row), advice);
+}
+
+static bool blame_link(const weir__profile *profile, const weir__edge *edge, weir__word evidence,
+                       verdict *v) {
+    v->edge = (size_t)(edge - profile->edges.at);
+    v->name = weir__edge_label(profile, edge);
+    return give(v, "short link", evidence, "raise its .capacity, and that of the links like it");
+}
+
+/* ---- Rules ---- */
+
+static bool too_little_is_known(const weir__profile *profile, verdict *v) {
+    return profile->samples < WEIR__FEWEST_SAMPLES &&
+           give(v, "too few samples", weir__word_of("it takes %d", WEIR__FEWEST_SAMPLES),
+                "let it run for longer");
+}
+
+/* On a crowded machine, a stage that never lacks work spends part of its time waiting for a CPU. */
+static bool stage_is_saturated(const weir__profile *profile, verdict *v) {
+    const weir__row *row = foremost(profile, own_load, NULL);
+    if (!row || has_small_turns(row)) return false;
+    /* A thread that it wakes for each item may take its CPU, and it then only looks busy. */
+    const weir__edge *link = hastiest_link(profile);
+    if (link && link->level.capacity <= 2 && &profile->rows.at[link->from] == row &&
+        profile->rows.at[link->to].blocking)
+        return false;
+    double most = load(profile, row);
+    bool crowded = most > OFTEN && most + delay(profile, row) >= SATURATED &&
+                   stands_out(profile, own_load, row) && time_of_a_turn(row) > POOL_HAND_OFF;
+    return (most >= SATURATED || crowded) && blame_stage(profile, row, v);
+}
+
+static bool hand_offs_take_the_time(const weir__profile *profile, verdict *v) {
+    const weir__edge *edge = hastiest_link(profile);
+    return edge && blame_link(profile, edge,
+                              weir__word_of("it holds %zu, so its producer must hand over every %s",
+                                            edge->level.capacity,
+                                            weir__seconds(turnover(profile, edge)).text),
+                              v);
+}
+
+/* Light stages that share a worker take turns too, and are quicker for it. */
+static bool ends_of_a_link_take_turns(const weir__profile *profile, verdict *v) {
+    const weir__edge *best = NULL;
+    double most = OFTEN;
+    for (size_t i = 0; i < profile->edges.count; i++) {
+        const weir__edge *edge = &profile->edges.at[i];
+        double both = ratio(edge->held < edge->starved ? edge->held : edge->starved,
+                            greater(edge->level.time, profile->time));
+        if (!is_users_link(edge) || both <= most || !has_backlog(profile, edge->from)) continue;
+        if (edge->level.capacity > FEW_ITEMS && turnover(profile, edge) < 10 * THREAD_HAND_OFF)
+            continue;
+        most = both;
+        best = edge;
+    }
+    return best && !workers_are_saturated(profile) &&
+           blame_link(
+               profile, best,
+               weir__word_of("its ends take turns: one waits for room %s of the time, the other %s",
+                             weir__share(best->held, best->level.time).text,
+                             weir__share(best->starved, best->level.time).text),
+               v);
+}
+
+/* More permits would only add to the items that wait for a stage which never lacks work. */
+static bool items_stand_in_line(const weir__profile *profile, size_t claimant) {
+    for (size_t i = 0; i < profile->edges.count; i++) {
+        const weir__edge *edge = &profile->edges.at[i];
+        if (!is_users_link(edge) || edge->to == claimant || mean_fill(edge) < FEW_ITEMS) continue;
+        const weir__row *row = &profile->rows.at[edge->to];
+        if (load(profile, row) + delay(profile, row) >= SATURATED) return true;
+    }
+    return false;
+}
+
+static bool permits_are_awaited(const weir__profile *profile, verdict *v) {
+    size_t best = WEIR_NONE;
+    double most = OFTEN * profile->time;
+    for (size_t i = 0; i < profile->hubs.count; i++) {
+        if (profile->hubs.at[i].awaited <= most) continue;
+        most = profile->hubs.at[best = i].awaited;
+    }
+    if (best == WEIR_NONE || items_stand_in_line(profile, profile->hubs.at[best].claimant))
+        return false;
+    name_hub(profile, best, v);
+    const weir__hub *hub = &profile->hubs.at[v->hub];
+    bool pool = !strcmp(hub->kind, "pool");
+    return give(v, pool ? "too few buffers" : "too few permits",
+                weir__word_of("%s waits for them %s of the time, and no stage is saturated",
+                              profile->rows.at[hub->claimant].name.text,
+                              weir__share(most, profile->time).text),
+                "allow more, or give them back sooner");
+}
+
+/* A thread may spend far more on going to sleep and waking than on its turns. */
+static double work_in_small_turns(const weir__profile *profile, const weir__row *row) {
+    double cores = work(profile, row), turns = weir__recent(&row->turns);
+    bool wakes = row->blocking && items_in_a_turn(row) < FEW_ITEMS &&
+                 cores * profile->time < THREAD_HAND_OFF * turns &&
+                 row->time[WEIR__BUSY] < MOSTLY * cores * profile->time;
+    return wakes || has_small_turns(row) ? cores : 0;
+}
+
+static bool turns_are_small(const weir__profile *profile, verdict *v) {
+    const weir__row *row = foremost(profile, work_in_small_turns, NULL);
+    if (!row || work(profile, row) < OFTEN / 2 ||
+        STANDS_OUT * work(profile, row) < work(profile, foremost(profile, work, NULL)))
+        return false;
+    name_row(profile, row, v);
+    return give(
+        v, "small turns",
+        weir__word_of("it uses %s of a core on %s turns a second", percent(work(profile, row)).text,
+                      weir__amount((uint64_t)(weir__recent(&row->turns) / profile->time)).text),
+        row->blocking ? "give it batches with weir_batch, or take it off its own thread"
+                      : "do many items in a turn, with an operator or weir_in_span");
+}
+
+static bool stages_share_the_cpu(const weir__profile *profile, verdict *v) {
+    const weir__row *row = foremost(profile, work, NULL);
+    if (!row || weir__work_time(profile) < MOSTLY * profile->time) return false;
+    if (work(profile, row) > OFTEN && stands_out(profile, work, row))
+        return blame_stage(profile, row, v);
+    return give(v, "no stage stands out",
+                weir__word_of("%s works most, with %s of a core", row->name.text,
+                              percent(work(profile, row)).text),
+                workers_are_saturated(profile)
+                    ? "add cores, or make several stages cheaper"
+                    : "make several stages cheaper, or join them into one");
+}
+
+static bool others_wait_for_one(const weir__profile *profile, verdict *v) {
+    const weir__row *row = foremost(profile, blame, NULL);
+    if (!row || !stands_out(profile, blame, row)) return false;
+    bool outside = share(profile, row, row->time[WEIR__OUTSIDE]) > MOSTLY;
+    return (outside || load(profile, row) > MOSTLY) && blame_stage(profile, row, v);
 }
 
 weir__bottleneck weir__find_bottleneck(const weir__profile *profile) {
-    if (profile->samples < FEWEST_SAMPLES) return nowhere("unknown", "too few samples");
-    const weir__row *rows = profile->rows.at;
-    size_t row = foremost(profile, saturation, SATURATED);
-    if (row != WEIR_NONE) return at_row(profile, row, conduct(&rows[row]));
-
-    double capacity = profile->time * (double)profile->workers.count;
-    row = foremost(profile, work, 0);
-    if (row != WEIR_NONE && weir__work_time(profile) > SATURATED * capacity)
-        return at_row(profile, row,
-                      weir__word_of("the workers are saturated, and it has %s of their time",
-                                    weir__share(rows[row].time[WEIR__BUSY], capacity).text));
-
-    row = foremost(profile, backlog, OFTEN * profile->time);
-    if (row != WEIR_NONE)
-        return at_row(
-            profile, row,
-            weir__word_of("%s, and short of a CPU %s", conduct(&rows[row]).text,
-                          weir__share(rows[row].delayed, weir__row_time(&rows[row])).text));
-
-    size_t hub = scarcest(profile);
-    if (hub != WEIR_NONE) return at_hub(profile, hub);
-
-    row = foremost(profile, blame, 0);
-    if (row != WEIR_NONE)
-        return at_row(profile, row,
-                      weir__word_of("the others wait most for it; %s", conduct(&rows[row]).text));
-    row = foremost(profile, busy, 0);
-    if (row != WEIR_NONE) return at_row(profile, row, conduct(&rows[row]));
-    return nowhere("none", "no actor was seen to work or to hold another up");
+    static rule *const rules[] = {
+        too_little_is_known, stage_is_saturated, hand_offs_take_the_time, ends_of_a_link_take_turns,
+        permits_are_awaited, turns_are_small,    stages_share_the_cpu,    others_wait_for_one};
+    verdict v = {.row = WEIR_NONE, .edge = WEIR_NONE, .hub = WEIR_NONE, .name = {"unknown"}};
+    for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
+        if (rules[i](profile, &v)) return v;
+    give(&v, "nothing stands out",
+         weir__word_of("no stage is saturated, and no one thing is waited for most"),
+         "measure again under full load, on a quiet machine");
+    return v;
 }

@@ -1,9 +1,11 @@
 /* A profile as a picture. */
+#include "bottleneck.h"
 #include "monitor.h"
 
 #include <weir/inspect.h>
 
-#define MARKED "color=\"#c0392b\", fillcolor=\"#fadbd8\", penwidth=2"
+#define RED "\"#c0392b\""
+#define MARKED "color=" RED ", fillcolor=\"#fadbd8\", penwidth=2"
 
 static void say_line(weir__text *text, const char *line) {
     weir__say_name(text, WEIR__DOT, line);
@@ -49,7 +51,8 @@ static void say_port(weir__text *text, const char *attribute, const char *name) 
     weir__say_quoted(text, WEIR__DOT, name);
 }
 
-static void say_edge(weir__text *text, const weir__profile *profile, const weir__edge *edge) {
+static void say_edge(weir__text *text, const weir__profile *profile, const weir__edge *edge,
+                     bool marked) {
     const weir__level *level = &edge->level;
     bool link = edge->hub == WEIR_NONE && !edge->internal;
     bool permit = edge->hub != WEIR_NONE && !profile->hubs.at[edge->hub].queue;
@@ -60,6 +63,8 @@ static void say_edge(weir__text *text, const weir__profile *profile, const weir_
     weir__say(text, " [label=\"");
     if (link) say_line(text, edge->type.text);
     if (link) say_fill(text, level);
+    double stay = edge->internal || permit ? -1 : weir__mean_stay(profile, edge);
+    if (stay > 0) weir__say(text, "%swait %s", link ? "\\n" : "", weir__seconds(stay).text);
     if (edge->drops.total) weir__say(text, "\\n%s dropped", weir__amount(edge->drops.total).text);
     weir__say(text, "\"");
     /* The fuller, the thicker. */
@@ -67,6 +72,7 @@ static void say_edge(weir__text *text, const weir__profile *profile, const weir_
         weir__say(text, ", penwidth=%d",
                   1 + (int)(2.5 * level->sum / level->time / (double)level->capacity));
     if (link) weir__say(text, ", weight=4");
+    if (marked) weir__say(text, ", color=" RED ", fontcolor=" RED);
     if (permit || edge->internal || edge->background) weir__say(text, ", style=dashed");
     /* Lanes go below their operator, out of the way of the stream. */
     if (edge->internal) weir__say(text, ", constraint=false");
@@ -82,15 +88,16 @@ static size_t shape_of(const weir__profile *profile, const weir__edge *edge) {
 }
 
 /* The edges of hubs go with the first shape, or they would draw the hub into a child's box. */
-static void say_shape(weir__text *text, const weir__profile *profile, size_t shape, size_t marked) {
+static void say_shape(weir__text *text, const weir__profile *profile, size_t shape,
+                      const weir__bottleneck *marked) {
     for (size_t i = 0; i < profile->rows.count; i++)
-        if (profile->rows.at[i].shape == shape) say_row(text, profile, i, i == marked);
+        if (profile->rows.at[i].shape == shape) say_row(text, profile, i, i == marked->row);
     for (size_t i = 0; i < profile->edges.count; i++)
         if (shape_of(profile, &profile->edges.at[i]) == shape)
-            say_edge(text, profile, &profile->edges.at[i]);
+            say_edge(text, profile, &profile->edges.at[i], i == marked->edge);
 }
 
-static void say_dot(weir__text *text, const weir__profile *profile, const weir_graph *graph) {
+void weir__say_dot(weir__text *text, const weir__profile *profile, const weir_graph *graph) {
     (void)graph;
     weir__bottleneck bottleneck = weir__find_bottleneck(profile);
     weir__say(text, "digraph weir {\n"
@@ -102,7 +109,8 @@ static void say_dot(weir__text *text, const weir__profile *profile, const weir_g
                     "  label=\"\\n");
     weir__say_name(text, WEIR__DOT, profile->shapes.at->name.text);
     weir__say(text, " — bottleneck: ");
-    say_line(text, bottleneck.name.text);
+    weir__say_name(text, WEIR__DOT, bottleneck.name.text);
+    weir__say(text, " (%s)\\n", bottleneck.cause);
     weir__say_name(text, WEIR__DOT, bottleneck.evidence.text);
     weir__say(text, "\";\n");
     for (size_t i = 0; i < profile->hubs.count; i++)
@@ -112,13 +120,13 @@ static void say_dot(weir__text *text, const weir__profile *profile, const weir_g
         weir__say(text, "  subgraph cluster%zu {\n  style=dashed; label=\"", i);
         weir__say_name(text, WEIR__DOT, shape->name.text);
         weir__say(text, " ×%s\";\n", weir__amount(shape->graphs.total).text);
-        say_shape(text, profile, i, bottleneck.row);
+        say_shape(text, profile, i, &bottleneck);
         weir__say(text, "  }\n");
     }
-    say_shape(text, profile, 0, bottleneck.row);
+    say_shape(text, profile, 0, &bottleneck);
     weir__say(text, "}\n");
 }
 
 weir_status weir_print_dot(weir_graph *graph, FILE *file) {
-    return weir__print_profile(graph, say_dot, true, file);
+    return weir__print_profile(graph, weir__say_dot, file);
 }

@@ -108,11 +108,12 @@ static void say_chain(weir__text *text, const weir_snapshot *snapshot, const wei
     }
 }
 
-weir_status weir__say_waits(weir__text *text, const weir_snapshot *snapshot) {
+weir_status weir__say_waits(weir__text *text, const weir_snapshot *snapshot, const bool *shown) {
     weir__wait *waits = weir__waits_new(snapshot);
     if (!waits) return WEIR_ENOMEM;
     for (size_t i = 0; i < snapshot->graph_count; i++) {
         const weir_graph_snapshot *graph = &snapshot->graphs[i];
+        if (shown && !shown[i]) continue;
         say_name(text, "graph ", graph->name);
         if (i) say_name(text, ", a child of ", snapshot->graphs[graph->parent].name);
         weir__say(text, "%s\n", graph->stopping ? ", told to stop:" : ":");
@@ -129,7 +130,7 @@ weir_status weir_explain(weir_graph *graph, FILE *file) {
     weir_snapshot *snapshot = weir_snapshot_new(graph);
     if (!snapshot) return weir_last_error()->status;
     weir__text text = {.allocator = weir_graph_allocator(graph)};
-    weir_status status = weir__say_waits(&text, snapshot);
+    weir_status status = weir__say_waits(&text, snapshot, NULL);
     weir_snapshot_free(snapshot);
     return weir__text_print(&text, status, file);
 }

@@ -111,6 +111,14 @@ static void say_counters(printer *p) {
     say_family(p, "link_drops_total", "Items dropped in a link, or in place of being put.");
     for (size_t i = 0; i < profile->edges.count; i++)
         if (carries_items(profile, i)) say_count(p, say_edge(p, i)->drops.total);
+    say_family(p, "link_wait_seconds_total",
+               "Time that items have spent in a link or queue, estimated from samples.");
+    for (size_t i = 0; i < profile->edges.count; i++)
+        if (carries_items(profile, i)) say_seconds(p, weir__total_stay(profile, say_edge(p, i)));
+    say_family(p, "actor_cpu_seconds_total", "CPU time of blocking actors' threads.");
+    for (size_t i = 0; i < profile->rows.count; i++)
+        if (profile->rows.at[i].blocking)
+            say_seconds(p, (double)say_row(p, i, NULL)->cpu.total / WEIR_SECOND);
     say_family(p, "worker_busy_seconds_total", "Time in these turns, estimated from samples.");
     for (size_t i = 0; i < profile->workers.count; i++) {
         say_series(p, 0, i);
@@ -118,7 +126,7 @@ static void say_counters(printer *p) {
     }
 }
 
-static void say_metrics(weir__text *text, const weir__profile *profile, const weir_graph *graph) {
+void weir__say_metrics(weir__text *text, const weir__profile *profile, const weir_graph *graph) {
     (void)graph;
     printer p = {.text = text, .profile = profile};
     say_gauges(&p);
@@ -126,6 +134,35 @@ static void say_metrics(weir__text *text, const weir__profile *profile, const we
     if (profile->age) say_counters(&p);
 }
 
+/* Where the series of the family with this index start in a graph's metrics, or NULL. */
+static const char *family_in(const weir__text *text, size_t index, const char **heading) {
+    const char *line = *heading = text->bytes.at;
+    for (; *heading && index; index--) {
+        *heading = strstr(line, "\n# HELP");
+        line = *heading ? ++*heading : NULL;
+    }
+    return line ? strchr(strchr(line, '\n') + 1, '\n') + 1 : NULL;
+}
+
+/* Every graph has the families in one order, though some lack the last ones. */
+void weir__merge_metrics(weir__text *text, const weir__sections *sections) {
+    bool found = true;
+    for (size_t family = 0; found; family++) {
+        found = false;
+        for (const weir__section *s = sections->at; s < sections->at + sections->count; s++) {
+            const char *heading, *line = family_in(&s->text, family, &heading);
+            if (line && !found) weir__say(text, "%.*s", (int)(line - heading), heading);
+            found |= line != NULL;
+            for (const char *end; line && *line == 'w'; line = end) {
+                const char *labels = strchr(line, '{') + 1;
+                end = strchr(labels, '\n') + 1;
+                weir__say(text, "%.*snumber=\"%u\",%.*s", (int)(labels - line), line, s->number,
+                          (int)(end - labels), labels);
+            }
+        }
+    }
+}
+
 weir_status weir_print_metrics(weir_graph *graph, FILE *file) {
-    return weir__print_profile(graph, say_metrics, false, file);
+    return weir__print_profile(graph, weir__say_metrics, file);
 }

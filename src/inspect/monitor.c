@@ -1,6 +1,7 @@
 /* A hop between two actors takes less time than reading the clock, so times come from samples. */
 #include "monitor.h"
 
+#include "bottleneck.h"
 #include "ticker.h"
 #include "trace.h"
 
@@ -12,7 +13,12 @@
 #define SHORTEST_PERIOD (200 * WEIR_US)
 #define LONGEST_PERIOD (10 * WEIR_MS)
 #define IDLE_PERIOD WEIR_SECOND
-enum { AGE_PERIODS = 32, IDLE_PERIODS = 4 };
+enum { AGE_PERIODS = 64, IDLE_PERIODS = 4 };
+
+#define VIEW_PERIOD WEIR_SECOND
+
+/* A graph that is still running is reported on for the last one or two of these. */
+#define MARK_PERIOD (10 * WEIR_SECOND)
 
 /* For a graph without a monitor. */
 #define GLANCE (100 * WEIR_MS)
@@ -20,12 +26,15 @@ enum { AGE_PERIODS = 32, IDLE_PERIODS = 4 };
 
 typedef struct monitor {
     weir__ticker ticker;
-    void (*ended)(weir_graph *graph);
+    weir__viewer *viewer;
     weir__trace *trace;
-    weir_time sampled_at, moved_at;
+    weir_time sampled_at, moved_at, viewed_at, marked_at;
+    bool shown; /* the viewer has shown all that it saw then */
     uint64_t movement;
-    pthread_mutex_t mutex; /* for the profile */
+    pthread_mutex_t mutex; /* for the rest */
     weir__profile profile;
+    weir__profile marks[2]; /* earlier copies of that, the older first */
+    bool ended;
 } monitor;
 
 static weir_time clamp(weir_time value, weir_time least, weir_time most) {
@@ -48,6 +57,28 @@ static weir_time next_delay(monitor *m, const weir_snapshot *snapshot, weir_time
     return period / 2 + (weir_time)(weir__mix(0, (uint64_t)age) % (uint64_t)period);
 }
 
+/* With the monitor's mutex held, so that no child is counted both as live and as ended. */
+static weir_status count(weir__profile *profile, weir_graph *graph) {
+    weir_snapshot *snapshot = weir_snapshot_abridged(graph);
+    weir_status status =
+        snapshot ? weir__profile_count(profile, snapshot) : weir_last_error()->status;
+    weir_snapshot_free(snapshot);
+    return status;
+}
+
+static void mark(monitor *m, weir_time age) {
+    weir__profile copy = {0};
+    m->profile.age = age;
+    if (count(&m->profile, m->ticker.graph) != WEIR_OK || !weir__profile_copy(&copy, &m->profile)) {
+        weir__profile_free(&copy);
+        return;
+    }
+    weir__profile_free(&m->marks[0]);
+    m->marks[0] = m->marks[1];
+    m->marks[1] = copy;
+    m->marked_at = age;
+}
+
 static weir_time sample(weir__ticker *ticker, const weir_snapshot *snapshot, weir_time age) {
     monitor *m = (monitor *)ticker;
     weir_time delay = next_delay(m, snapshot, age);
@@ -57,22 +88,19 @@ static weir_time sample(weir__ticker *ticker, const weir_snapshot *snapshot, wei
     pthread_mutex_lock(&m->mutex);
     weir__profile_sample(&m->profile, snapshot, weight);
     if (m->trace) weir__trace_fills(m->trace, &m->profile);
+    if (age - m->marked_at >= MARK_PERIOD) mark(m, age);
     pthread_mutex_unlock(&m->mutex);
+    if (m->viewer && age - m->viewed_at >= VIEW_PERIOD &&
+        (!m->shown || m->moved_at > m->viewed_at)) {
+        m->shown = m->viewer(ticker->graph, false);
+        m->viewed_at = age;
+    }
     return delay;
-}
-
-/* With the monitor's mutex held, so that no child is counted both as live and as ended. */
-static weir_status count(weir__profile *profile, weir_graph *graph) {
-    weir_snapshot *snapshot = weir_snapshot_new(graph);
-    weir_status status =
-        snapshot ? weir__profile_count(profile, snapshot) : weir_last_error()->status;
-    weir_snapshot_free(snapshot);
-    return status;
 }
 
 static void retire(weir__ticker *ticker, weir_graph *descendant) {
     monitor *m = (monitor *)ticker;
-    weir_snapshot *snapshot = weir_snapshot_new(descendant);
+    weir_snapshot *snapshot = weir_snapshot_abridged(descendant);
     pthread_mutex_lock(&m->mutex);
     if (snapshot && (m->profile.shapes.count || count(&m->profile, ticker->graph) == WEIR_OK)) {
         weir__profile_retire(&m->profile, snapshot);
@@ -85,24 +113,29 @@ static void retire(weir__ticker *ticker, weir_graph *descendant) {
 
 static void end(weir__ticker *ticker) {
     monitor *m = (monitor *)ticker;
-    if (m->ended) m->ended(ticker->graph);
+    pthread_mutex_lock(&m->mutex);
+    m->ended = true;
+    pthread_mutex_unlock(&m->mutex);
+    if (m->viewer) m->viewer(ticker->graph, true);
 }
 
-static const weir__ticker_kind monitor_kind = {sample, end, retire};
+static const weir__ticker_kind monitor_kind = {sample, end, retire, .abridged = true};
 
 static void destroy(void *context) {
     monitor *m = context;
     weir__profile_free(&m->profile);
+    weir__profile_free(&m->marks[0]);
+    weir__profile_free(&m->marks[1]);
     pthread_mutex_destroy(&m->mutex);
 }
 
-weir_status weir__monitor_start(weir_graph *graph, bool trace, void (*ended)(weir_graph *graph)) {
+weir_status weir__monitor_start(weir_graph *graph, bool trace, weir__viewer *viewer) {
     /* Whatever fails before the thread has failed the graph already. */
-    if (!weir_graph_observe(graph, NULL)) return WEIR_OK;
+    if (!weir_graph_observe(graph, &(weir_observer){.uncounted = true})) return WEIR_OK;
     monitor *m = weir_graph_observer(graph, &monitor_kind);
     if (!m) {
         if (!(m = weir_graph_alloc(graph, sizeof *m))) return WEIR_OK;
-        m->ended = ended;
+        m->viewer = viewer;
         m->profile.allocator = weir_graph_allocator(graph);
         pthread_mutex_init(&m->mutex, NULL);
         if (!weir_graph_defer(graph, destroy, m)) return WEIR_OK;
@@ -126,7 +159,7 @@ static bool is_running(const weir_snapshot *snapshot) {
 
 static void glance(weir__profile *profile, weir_graph *graph) {
     weir_time began = weir__real_time();
-    while (profile->age < GLANCE) {
+    for (int i = 0; i < WEIR__FEWEST_SAMPLES || profile->age < GLANCE; i++) {
         weir_snapshot *snapshot = weir_snapshot_new(graph);
         bool running = snapshot && is_running(snapshot);
         if (running) weir__profile_sample(profile, snapshot, (double)GLANCE_PERIOD / WEIR_SECOND);
@@ -137,25 +170,48 @@ static void glance(weir__profile *profile, weir_graph *graph) {
     }
 }
 
-weir_status weir__print_profile(weir_graph *graph, weir__format *format, bool sample, FILE *file) {
+/* What a service did an hour ago says little about what holds it back now. */
+static void say_recent(weir__text *text, const monitor *m, weir__format *format) {
+    weir__profile recent;
+    if (weir__profile_copy(&recent, &m->profile)) {
+        weir__profile_subtract(&recent, &m->marks[0]);
+        recent.recent = true;
+        format(text, &recent, m->ticker.graph);
+    } else {
+        text->failed = true;
+    }
+    weir__profile_free(&recent);
+}
+
+weir_status weir__say_profile(weir__text *text, weir_graph *graph, weir__format *format) {
     monitor *m = weir_graph_observer(graph, &monitor_kind);
-    weir__text text = {.allocator = weir_graph_allocator(graph)};
-    weir__profile own = {.allocator = text.allocator}, *profile = m ? &m->profile : &own;
+    weir__profile own = {.allocator = weir_graph_allocator(graph)},
+                  *profile = m ? &m->profile : &own;
+    bool shares = format != weir__say_metrics; /* which has totals instead */
     if (m) {
         pthread_mutex_lock(&m->mutex);
         profile->age = weir__ticker_age(&m->ticker);
-    } else if (sample) {
+    } else if (shares) {
         glance(profile, graph);
     }
     weir_status status = count(profile, graph);
-    if (status == WEIR_OK) format(&text, profile, graph);
+    if (status == WEIR_OK && shares && m && m->marks[0].age && !m->ended) {
+        say_recent(text, m, format);
+    } else if (status == WEIR_OK) {
+        format(text, profile, graph);
+    }
     if (m) pthread_mutex_unlock(&m->mutex);
     weir__profile_free(&own);
-    return weir__text_print(&text, status, file);
+    return status == WEIR_OK && text->failed ? weir_fail(WEIR_ENOMEM, "out of memory") : status;
+}
+
+weir_status weir__print_profile(weir_graph *graph, weir__format *format, FILE *file) {
+    weir__text text = {.allocator = weir_graph_allocator(graph)};
+    return weir__text_print(&text, weir__say_profile(&text, graph, format), file);
 }
 
 weir_status weir__print_trace(weir_graph *graph, const char *head, unsigned process, FILE *file) {
-    weir_snapshot *snapshot = weir_snapshot_new(graph);
+    weir_snapshot *snapshot = weir_snapshot_abridged(graph);
     if (!snapshot) return weir_last_error()->status;
     monitor *m = weir_graph_observer(graph, &monitor_kind);
     weir__text text = {.allocator = weir_graph_allocator(graph)};

@@ -37,61 +37,112 @@ static weir__level *note_fill(const placing *p, weir__edge *edge, const weir_por
     return level;
 }
 
+/* The port on which the actor waits, in its turn or for it, if the snapshot shows one. */
+static const weir_port_snapshot *awaited_by(const weir_snapshot *snapshot, const weir__wait *waits,
+                                            size_t actor) {
+    return waits[actor].port == WEIR_NONE ? snapshot->actors[actor].call
+                                          : &snapshot->ports[waits[actor].port];
+}
+
 static weir__activity activity_of(const weir_snapshot *snapshot, const weir__wait *waits,
                                   size_t actor) {
-    weir_actor_state state = snapshot->actors[actor].state;
-    if (state != WEIR_ACTOR_WAITING)
-        return state == WEIR_ACTOR_RUNNING ? WEIR__BUSY
-               : state == WEIR_ACTOR_READY ? WEIR__READY
-                                           : WEIR__ENDED;
-    weir_port_role role = snapshot->ports[waits[actor].port].role;
-    return role == WEIR_PORT_INPUT    ? WEIR__STARVED
-           : role == WEIR_PORT_OUTPUT ? WEIR__HELD
-                                      : WEIR__OTHER_WAIT;
+    const weir_port_snapshot *port = awaited_by(snapshot, waits, actor);
+    if (port)
+        return port->role == WEIR_PORT_INPUT    ? WEIR__STARVED
+               : port->role == WEIR_PORT_OUTPUT ? WEIR__HELD
+                                                : WEIR__OTHER_WAIT;
+    switch (snapshot->actors[actor].state) {
+    case WEIR_ACTOR_RUNNING: return WEIR__BUSY;
+    case WEIR_ACTOR_READY: return WEIR__READY;
+    case WEIR_ACTOR_WAITING: return WEIR__OTHER_WAIT;
+    default: return WEIR__ENDED;
+    }
 }
 
 /* ---- Sampling ---- */
 
-/* For an actor whose wait no other actor can end. */
-static void sample_outside(const placing *p, weir__row *row, size_t awaited, bool has_item,
+enum { BACKLOG = 4 }; /* items in the link into a lane */
+
+/* For an actor whose wait no other actor can end. Returns whether that holds an item up. */
+static bool sample_outside(const placing *p, size_t index, size_t awaited, bool has_item,
                            double weight) {
     weir__profile *profile = p->profile;
+    weir__row *row = row_of(p, index);
     const weir_port_snapshot *port = &p->snapshot->ports[awaited];
+    const weir__edge *edge = edge_of(p, awaited);
     if (weir__is_permit(port)) {
-        weir__hub *hub = &profile->hubs.at[edge_of(p, awaited)->hub];
+        weir__hub *hub = &profile->hubs.at[edge->hub];
         if (hub->sample != profile->samples && !row->background) hub->awaited += weight;
         hub->sample = profile->samples;
         hub->claimant = (size_t)(row - profile->rows.at);
-        return;
+        return false;
     }
-    row->outside += weight;
-    if (has_item) row->hindered += weight;
+    bool hindered = has_item || port->role == WEIR_PORT_OUTPUT;
+    row->time[WEIR__OUTSIDE] += weight;
+    if (hindered) row->time[WEIR__HINDERED] += weight;
     if (strcmp(row->awaited.text, port->kind) != 0) row->awaited = weir__word_of("%s", port->kind);
+    row->awaited_hub = edge ? edge->hub : WEIR_NONE;
+    return hindered;
+}
+
+/* Of many like actors one may be slow, which their mean would hide. A majority vote finds it. */
+static void sample_holding(const placing *p, size_t index, double weight) {
+    weir__row *row = row_of(p, index);
+    if (row->sample != p->profile->samples) row->time[WEIR__HOLDING] += weight;
+    row->sample = p->profile->samples;
+    if (!row->shape && !row->folded) return;
+    weir__word name =
+        weir__word_of("%s", row->shape ? p->graph->name : p->snapshot->actors[index].name);
+    if (!row->votes) row->suspect = name;
+    row->votes = strcmp(row->suspect.text, name.text) ? row->votes - 1 : row->votes + 1;
+}
+
+static void sample_queue(weir__profile *profile, weir__hub *hub, const weir_port_snapshot *port,
+                         double weight) {
+    weir__end *end = &hub->ends[port->role == WEIR_PORT_OUTPUT];
+    if (end->sample != profile->samples || end->queue != port->shared)
+        end->stay += weight * (double)port->fill;
+    end->sample = profile->samples;
+    end->queue = port->shared;
+}
+
+static void sample_port(const placing *p, size_t index, bool awaited, double weight) {
+    const weir_port_snapshot *port = &p->snapshot->ports[index];
+    bool far_end = port->role == WEIR_PORT_INPUT && port->peer != WEIR_NONE;
+    weir__edge *edge = edge_of(p, far_end ? port->peer : index);
+    if (!edge) return;
+    if (awaited) *(port->role == WEIR_PORT_INPUT ? &edge->starved : &edge->held) += weight;
+    if (far_end) return;
+    weir__level *level = note_fill(p, edge, port);
+    level->sum += weight * (double)port->fill;
+    level->time += weight;
+    if (edge->hub != WEIR_NONE)
+        sample_queue(p->profile, &p->profile->hubs.at[edge->hub], port, weight);
 }
 
 static void sample_actor(const placing *p, const weir__wait *waits, size_t index, double weight) {
     const weir_actor_snapshot *actor = &p->snapshot->actors[index];
+    const weir__wait *wait = &waits[index];
     weir__row *row = row_of(p, index);
     weir__activity activity = activity_of(p->snapshot, waits, index);
     row->time[activity] += weight;
-    size_t runner = row->lanes && waits[index].next != WEIR_NONE ? waits[index].next : index;
-    if (p->snapshot->actors[runner].state == WEIR_ACTOR_READY) row->delayed += weight;
     /* One that is only ready has had no chance to be slow. */
-    if (activity != WEIR__READY) row->blame += weight * (double)waits[index].dependants;
+    if (activity != WEIR__READY) row->time[WEIR__BLAME] += weight * (double)wait->dependants;
     if (actor->worker < p->profile->workers.count) p->profile->workers.at[actor->worker] += weight;
 
-    bool has_item = false;
+    size_t items = 0;
     for (size_t i = actor->first_port; i < actor->first_port + actor->port_count; i++) {
         const weir_port_snapshot *port = &p->snapshot->ports[i];
-        has_item |= port->role == WEIR_PORT_INPUT && port->fill && !port->background;
-        weir__edge *edge = edge_of(p, i);
-        if (!edge) continue;
-        weir__level *level = note_fill(p, edge, port);
-        level->sum += weight * (double)port->fill;
-        level->time += weight;
+        if (port->role == WEIR_PORT_INPUT && !port->background) items += port->fill;
+        bool alike = wait->choices > 1 && port->group == actor->waits_on && port->on &&
+                     port->role == p->snapshot->ports[wait->port].role;
+        sample_port(p, i, i == wait->port || alike, weight);
     }
-    if (actor->state == WEIR_ACTOR_WAITING && waits[index].next == WEIR_NONE)
-        sample_outside(p, row, waits[index].port, has_item, weight);
+    bool at_work = activity == WEIR__BUSY;
+    if (wait->port != WEIR_NONE && wait->next == WEIR_NONE)
+        at_work = sample_outside(p, index, wait->port, items, weight);
+    if (at_work && (wait->holds_back || (row->keyed && items >= BACKLOG)))
+        sample_holding(p, index, weight);
 }
 
 static bool know_workers(weir__profile *profile, size_t count) {
@@ -136,6 +187,7 @@ static void count_actor(const placing *p, const weir__wait *waits, size_t index)
     const weir_actor_snapshot *actor = &p->snapshot->actors[index];
     weir__row *row = row_of(p, index);
     add(&row->turns, actor->turns, !waits);
+    add(&row->cpu, (uint64_t)actor->cpu_time, !waits);
     if (waits) row->now[activity_of(p->snapshot, waits, index)]++;
     for (size_t i = actor->first_port; i < actor->first_port + actor->port_count; i++) {
         const weir_port_snapshot *port = &p->snapshot->ports[i];
@@ -144,7 +196,11 @@ static void count_actor(const placing *p, const weir__wait *waits, size_t index)
         weir__edge *edge = edge_of(p, i);
         if (!edge) continue;
         add(&edge->items, port->items, !waits);
+        if (edge->busiest < port->items) edge->busiest = port->items;
         add(&edge->drops, port->drops, !waits);
+        if (edge->hub != WEIR_NONE)
+            add(&p->profile->hubs.at[edge->hub].ends[port->role == WEIR_PORT_OUTPUT].items,
+                port->items, !waits);
         if (waits) note_fill(p, edge, port);
     }
 }
@@ -159,13 +215,15 @@ static void forget_live(weir__profile *profile) {
     for (size_t i = 0; i < profile->shapes.count; i++) profile->shapes.at[i].graphs.live = 0;
     for (size_t i = 0; i < profile->rows.count; i++) {
         weir__row *row = &profile->rows.at[i];
-        row->turns.live = row->taken.live = row->put.live = 0;
+        row->turns.live = row->taken.live = row->put.live = row->cpu.live = 0;
         memset(row->now, 0, sizeof row->now);
     }
     for (size_t i = 0; i < profile->edges.count; i++) {
         weir__edge *edge = &profile->edges.at[i];
         edge->items.live = edge->drops.live = 0;
     }
+    for (size_t i = 0; i < profile->hubs.count; i++)
+        profile->hubs.at[i].ends[0].items.live = profile->hubs.at[i].ends[1].items.live = 0;
 }
 
 weir_status weir__profile_count(weir__profile *profile, const weir_snapshot *snapshot) {
@@ -175,6 +233,7 @@ weir_status weir__profile_count(weir__profile *profile, const weir_snapshot *sna
     for (size_t i = 0; i < snapshot->graph_count; i++)
         count_graph(place(profile, snapshot, i, i == 0), waits);
     profile->counted = snapshot->graphs->observed;
+    profile->left_out = snapshot->graphs->left_out;
     weir__waits_free(snapshot, waits);
     return WEIR_OK;
 }
@@ -184,9 +243,9 @@ void weir__profile_retire(weir__profile *profile, const weir_snapshot *snapshot)
 }
 
 void weir__profile_free(weir__profile *profile) {
-    for (size_t i = 0; i < profile->shapes.count; i++)
+    for (size_t i = 0; profile->shapes.room && i < profile->shapes.count; i++)
         weir__list_free(profile->allocator, &profile->shapes.at[i].places);
-    weir__list_free(profile->allocator, &profile->shapes);
+    if (profile->shapes.room) weir__list_free(profile->allocator, &profile->shapes);
     weir__list_free(profile->allocator, &profile->rows);
     weir__list_free(profile->allocator, &profile->edges);
     weir__list_free(profile->allocator, &profile->hubs);
@@ -219,6 +278,22 @@ weir__word weir__mean_level(const weir__level *level) {
     if (mean >= 100) return weir__amount((uint64_t)mean);
     unsigned tenths = (unsigned)(10 * mean + 0.5);
     return weir__word_of("%u.%u", tenths / 10, tenths % 10);
+}
+
+static const weir__end *end_of(const weir__profile *profile, const weir__edge *edge) {
+    return edge->hub == WEIR_NONE ? NULL : &profile->hubs.at[edge->hub].ends[edge->to == WEIR_NONE];
+}
+
+/* By Little's law, that is the fill summed over time. */
+double weir__total_stay(const weir__profile *profile, const weir__edge *edge) {
+    const weir__end *end = end_of(profile, edge);
+    return end ? end->stay : edge->level.sum;
+}
+
+double weir__mean_stay(const weir__profile *profile, const weir__edge *edge) {
+    const weir__end *end = end_of(profile, edge);
+    double items = weir__recent(end ? &end->items : &edge->items);
+    return items > 0 && profile->samples ? weir__total_stay(profile, edge) / items : -1;
 }
 
 double weir__row_time(const weir__row *row) {

@@ -20,10 +20,20 @@ typedef enum weir__activity {
     WEIR__ACTIVITIES
 } weir__activity;
 
+/* A row's further times, which overlap those. */
+enum {
+    WEIR__OUTSIDE = WEIR__ACTIVITIES, /* waiting for something outside the graph */
+    WEIR__HINDERED,                   /* the same, with an item to take or to put */
+    WEIR__BLAME,                      /* for which others waited because of it */
+    WEIR__HOLDING, /* in which any member was at work while items piled up behind it */
+    WEIR__ROW_TIMES
+};
+
 /* A count over graphs that have ended, and those of the latest snapshot. */
 typedef struct weir__tally {
     uint64_t ended, live;
-    uint64_t total; /* which never falls, though a child may be in neither for a moment */
+    uint64_t total;  /* which never falls, though a child may be in neither for a moment */
+    uint64_t before; /* the part of that which is older than the samples */
 } weir__tally;
 
 /* How full something is. */
@@ -37,16 +47,26 @@ typedef struct weir__level {
 typedef struct weir__row {
     weir__word name, ports; /* the kinds of those that no edge shows */
     size_t shape, members;  /* in each graph of that shape */
+    size_t partner;         /* of lanes, the row that feeds them, and the reverse; or WEIR_NONE */
     bool folded, lanes, blocking, background;
-    weir__tally turns, taken, put;
+    bool keyed; /* they are lanes that cannot take each other's items */
+    weir__tally turns, taken, put, cpu;
     size_t now[WEIR__ACTIVITIES];
-    double time[WEIR__ACTIVITIES];
-    double hindered;    /* with an item to take, but waiting for something outside the graph */
-    double delayed;     /* ready, or as a lane waiting for an operator that is */
-    double blame;       /* for which others waited because of it */
-    double outside;     /* waiting for something outside the graph, */
-    weir__word awaited; /* which last was this */
+    double time[WEIR__ROW_TIMES];
+    size_t sample;      /* the last that counted as WEIR__HOLDING */
+    weir__word awaited; /* what it last waited for outside the graph */
+    size_t awaited_hub; /* which was this queue, or else WEIR_NONE */
+    weir__word suspect; /* the member that was holding in most samples, if any one was */
+    size_t votes;       /* by which that leads */
 } weir__row;
+
+/* The ports at one end of a queue. */
+typedef struct weir__end {
+    weir__tally items;
+    double stay;       /* the time that items have spent in the queue */
+    size_t sample;     /* the last that counted towards that, */
+    const void *queue; /* and which of those that are folded it was */
+} weir__end;
 
 /* A semaphore, a pool or a queue. */
 typedef struct weir__hub {
@@ -54,9 +74,10 @@ typedef struct weir__hub {
     const char *kind;
     bool queue;
     weir__level level;
-    double awaited;  /* for which some actor waited for its permits */
-    size_t sample;   /* the last that counted towards that */
-    size_t claimant; /* the row that waited in it */
+    weir__end ends[2]; /* receivers and senders */
+    double awaited;    /* for which some actor waited for its permits */
+    size_t sample;     /* the last that counted towards that */
+    size_t claimant;   /* the row that waited in it */
 } weir__hub;
 
 /* Like links, or like ports of a hub, which then stands for the end that is WEIR_NONE. */
@@ -67,8 +88,10 @@ typedef struct weir__edge {
     bool background;
     bool internal; /* it carries an operator's own signals, and no items of the user's */
     weir__level level;
+    double held, starved; /* for which the producer waited for room, and the consumer for an item */
     weir__tally items, drops;
-    size_t traced; /* 1 more than the last fill in the trace */
+    uint64_t busiest; /* the most items of any one member */
+    size_t traced;    /* 1 more than the last fill in the trace */
 } weir__edge;
 
 /* Like graphs. The first is the one that is inspected. */
@@ -82,17 +105,19 @@ typedef struct weir__shape {
 /* Starts as zeros, apart from the allocator. */
 typedef struct weir__profile {
     const weir_allocator *allocator;
-    WEIR__LIST(weir__shape) shapes;
+    WEIR__LIST(weir__shape) shapes; /* with no room, in a copy */
     WEIR__LIST(weir__row) rows;
     WEIR__LIST(weir__edge) edges;
     WEIR__LIST(weir__hub) hubs;
     WEIR__LIST(double) workers; /* each one's time in turns */
     weir__index hub_index;
     size_t samples;
-    double time;   /* that they stand for */
-    bool counted;  /* the tallies mean something */
-    bool partial;  /* some child was left out */
-    weir_time age; /* of the graph, or of the sampling if that began later */
+    double time;     /* that they stand for */
+    bool counted;    /* the tallies mean something */
+    bool partial;    /* some child was left out */
+    size_t left_out; /* actors of the first graph */
+    bool recent;     /* it covers only the latest part of the run */
+    weir_time age;   /* of the graph, or how much of it the samples cover */
 } weir__profile;
 
 /* Adds a sample that stands for `weight` seconds. */
@@ -104,7 +129,26 @@ weir_status weir__profile_count(weir__profile *profile, const weir_snapshot *sna
 /* Keeps the counts in the snapshot of a descendant that has ended. Needs the first shape. */
 void weir__profile_retire(weir__profile *profile, const weir_snapshot *snapshot);
 
+/* Frees a profile or a copy. */
 void weir__profile_free(weir__profile *profile);
+
+/* Copies what a profile has measured so far, or returns false. The copy borrows the shapes, and is
+ * only for reading and for the next two. In period.c. */
+bool weir__profile_copy(weir__profile *copy, const weir__profile *profile);
+
+/* Leaves in `profile` only what has been measured since `earlier` was copied. */
+void weir__profile_subtract(weir__profile *profile, const weir__profile *earlier);
+
+/* The count since the first sample. */
+static inline double weir__recent(const weir__tally *tally) {
+    return (double)(tally->total - tally->before);
+}
+
+/* The time that all items together have spent in the edge's link or queue. */
+double weir__total_stay(const weir__profile *profile, const weir__edge *edge);
+
+/* The mean for one item, or -1 if none has passed. */
+double weir__mean_stay(const weir__profile *profile, const weir__edge *edge);
 
 /* The row's name for people: "parse", "compress ×8", "connection/read". */
 weir__word weir__row_label(const weir__profile *profile, size_t index, bool with_graph);
@@ -125,15 +169,5 @@ double weir__work_time(const weir__profile *profile);
  * inspected one. NULL if there is no room for it. In shape.c. */
 weir__shape *weir__shape_of(weir__profile *profile, const weir_snapshot *snapshot,
                             const weir_graph_snapshot *graph, bool first);
-
-/* What limits the graph's speed: a row, a hub, or neither. */
-typedef struct weir__bottleneck {
-    size_t row, hub;
-    weir__word name;
-    weir__word evidence;
-} weir__bottleneck;
-
-/* In bottleneck.c. */
-weir__bottleneck weir__find_bottleneck(const weir__profile *profile);
 
 #endif

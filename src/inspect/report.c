@@ -1,9 +1,17 @@
 /* A profile as tables of at most 80 columns. */
+#include "bottleneck.h"
 #include "monitor.h"
+#include "waits.h"
 
 #include <weir/inspect.h>
 
-enum { ACTOR_WIDTH = 23, LINK_WIDTH = 46, WORKERS_LISTED = 8 };
+enum {
+    ACTOR_WIDTH = 23,
+    LINK_WIDTH = 33,
+    VERDICT_WIDTH = 46,
+    EVIDENCE_WIDTH = 78,
+    WORKERS_LISTED = 8
+};
 
 static weir__word total_of(const weir__profile *profile, const weir__tally *tally) {
     return profile->counted ? weir__amount(tally->total) : weir__word_of("-");
@@ -12,10 +20,12 @@ static weir__word total_of(const weir__profile *profile, const weir__tally *tall
 static void say_heading(weir__text *text, const weir__profile *profile, const weir_graph *graph) {
     weir__say(text, "graph ");
     weir__say_quoted(text, WEIR__TERMINAL, profile->shapes.at->name.text);
-    weir__say(text, ": %s, %zu samples in %s\n",
-              weir_graph_error(graph) ? "failed" : weir_graph_message(graph), profile->samples,
+    weir__say(text, ": ");
+    if (graph)
+        weir__say(text, "%s, ", weir_graph_error(graph) ? "failed" : weir_graph_message(graph));
+    weir__say(text, "%zu samples in %s%s\n", profile->samples, profile->recent ? "the last " : "",
               weir__duration(profile->age).text);
-    if (weir_graph_error(graph)) {
+    if (graph && weir_graph_error(graph)) {
         weir__say_name(text, WEIR__PROSE, weir_graph_message(graph));
         weir__say(text, "\n");
     }
@@ -27,6 +37,8 @@ static void say_heading(weir__text *text, const weir__profile *profile, const we
         weir__say(text, ", %s ended\n", weir__amount(shape->graphs.ended).text);
     }
     if (profile->partial) weir__say(text, "children of further shapes are left out\n");
+    if (profile->left_out)
+        weir__say(text, "%zu actors in the middle of the graph are left out\n", profile->left_out);
 }
 
 static void say_actors(weir__text *text, const weir__profile *profile) {
@@ -47,19 +59,42 @@ static void say_actors(weir__text *text, const weir__profile *profile) {
     }
 }
 
+/* A thread also uses the CPU between its turns, to sleep and to wake. */
+static void say_threads(weir__text *text, const weir__profile *profile) {
+    bool any = false;
+    for (size_t i = 0; profile->counted && i < profile->rows.count; i++) {
+        const weir__row *row = &profile->rows.at[i];
+        if (!row->blocking) continue;
+        if (!any)
+            weir__say(text, "\n%-*s   a turn  its CPU  of a core\n", LINK_WIDTH, "blocking actor");
+        any = true;
+        double turns = weir__recent(&row->turns), cpu = weir__recent(&row->cpu) / WEIR_SECOND;
+        weir__say_column(text, weir__row_label(profile, i, true).text, LINK_WIDTH);
+        weir__say_right(
+            text, weir__seconds(turns && profile->samples ? row->time[WEIR__BUSY] / turns : -1), 8);
+        weir__say_right(text, weir__seconds(turns ? cpu / turns : -1), 8);
+        weir__say(text, " %9d%%\n",
+                  profile->age ? (int)(100 * cpu * WEIR_SECOND / (double)profile->age + 0.5) : 0);
+    }
+}
+
 static void say_links(weir__text *text, const weir__profile *profile) {
     bool any = false;
     for (size_t i = 0; i < profile->edges.count; i++) {
         const weir__edge *edge = &profile->edges.at[i];
         const weir__hub *hub = edge->hub == WEIR_NONE ? NULL : &profile->hubs.at[edge->hub];
         if ((hub && !hub->queue) || (edge->internal && !edge->drops.total)) continue;
-        if (!any) weir__say(text, "\n%-*s capacity  fill    items    drops\n", LINK_WIDTH, "link");
+        if (!any)
+            weir__say(text, "\n%-*s capacity  fill    wait   items   drops\n", LINK_WIDTH, "link");
         any = true;
         const weir__level *level = hub ? &hub->level : &edge->level;
         weir__say_column(text, weir__edge_label(profile, edge).text, LINK_WIDTH);
-        weir__say(text, " %8s %5s %8s %8s\n", weir__amount(level->capacity).text,
-                  weir__share(level->sum, level->time * (double)level->capacity).text,
-                  total_of(profile, &edge->items).text, total_of(profile, &edge->drops).text);
+        weir__say_right(text, weir__amount(level->capacity), 8);
+        weir__say_right(text, weir__share(level->sum, level->time * (double)level->capacity), 5);
+        weir__say_right(text, weir__seconds(weir__mean_stay(profile, edge)), 7);
+        weir__say_right(text, total_of(profile, &edge->items), 7);
+        weir__say_right(text, total_of(profile, &edge->drops), 7);
+        weir__say(text, "\n");
     }
 }
 
@@ -90,20 +125,61 @@ static void say_workers(weir__text *text, const weir__profile *profile) {
     weir__say(text, "\n");
 }
 
-static void say_report(weir__text *text, const weir__profile *profile, const weir_graph *graph) {
+static void say_at_most(weir__text *text, const char *name, size_t width) {
+    size_t whole = weir__column_width(name);
+    weir__say_column(text, name, whole < width ? whole : width);
+}
+
+void weir__say_report(weir__text *text, const weir__profile *profile, const weir_graph *graph) {
     say_heading(text, profile, graph);
     say_actors(text, profile);
+    say_threads(text, profile);
     say_links(text, profile);
     say_permits(text, profile);
     say_workers(text, profile);
     weir__bottleneck bottleneck = weir__find_bottleneck(profile);
     weir__say(text, "bottleneck: ");
-    weir__say_name(text, WEIR__TERMINAL, bottleneck.name.text);
-    weir__say(text, " (");
-    weir__say_name(text, WEIR__TERMINAL, bottleneck.evidence.text);
-    weir__say(text, ")\n");
+    say_at_most(text, bottleneck.name.text, VERDICT_WIDTH);
+    weir__say(text, " (%s)\n  ", bottleneck.cause);
+    say_at_most(text, bottleneck.evidence.text, EVIDENCE_WIDTH);
+    weir__say(text, "\n  %s\n", bottleneck.advice);
 }
 
 weir_status weir_print_report(weir_graph *graph, FILE *file) {
-    return weir__print_profile(graph, say_report, true, file);
+    return weir__print_profile(graph, weir__say_report, file);
+}
+
+/* Each sample stands for half the time between its neighbours. */
+static weir_status add_samples(weir__profile *profile, weir_snapshot *const *samples,
+                               size_t count) {
+    weir__profile first = {0};
+    weir_status status = weir__profile_count(profile, samples[0]);
+    if (status == WEIR_OK && !weir__profile_copy(&first, profile))
+        status = weir_fail(WEIR_ENOMEM, "out of memory");
+    for (size_t i = 0; status == WEIR_OK && i < count; i++) {
+        weir_time span = samples[i + (i + 1 < count)]->at - samples[i - (i > 0)]->at;
+        weir__profile_sample(profile, samples[i], (double)span / 2 / WEIR_SECOND);
+    }
+    if (status == WEIR_OK) status = weir__profile_count(profile, samples[count - 1]);
+    if (status == WEIR_OK) weir__profile_subtract(profile, &first);
+    profile->age = samples[count - 1]->at - samples[0]->at;
+    weir__profile_free(&first);
+    return status;
+}
+
+weir_status weir_print_samples(weir_snapshot *const *samples, size_t count, FILE *file) {
+    if (!count) return weir_fail(WEIR_EINVAL, "weir_print_samples: there are none");
+    for (size_t i = 0; i < count; i++)
+        if (!samples[i] || samples[i]->graphs->graph != samples[0]->graphs->graph ||
+            samples[i]->graphs->actor_count != samples[0]->graphs->actor_count ||
+            (i && samples[i]->at < samples[i - 1]->at))
+            return weir_fail(
+                WEIR_EINVAL,
+                "weir_print_samples: sample %zu is NULL, of another graph, or out of order", i);
+    weir__text text = {.allocator = weir__allocator_of(samples[0])};
+    weir__profile profile = {.allocator = text.allocator};
+    weir_status status = add_samples(&profile, samples, count);
+    if (status == WEIR_OK) weir__say_report(&text, &profile, NULL);
+    weir__profile_free(&profile);
+    return weir__text_print(&text, status, file);
 }

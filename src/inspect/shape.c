@@ -61,14 +61,15 @@ static size_t keeper_of(const folder *f, const weir_actor_snapshot *actor) {
 static bool add_row(folder *f, const weir_actor_snapshot *actor, bool folded, size_t keeper) {
     weir__profile *profile = f->profile;
     weir__row row = {.shape = profile->shapes.count,
+                     .partner = WEIR_NONE,
+                     .awaited_hub = WEIR_NONE,
                      .folded = folded,
                      .lanes = keeper != WEIR_NONE,
                      .blocking = actor->blocking,
                      .background = actor->background};
-    if (row.lanes) {
-        bool known = keeper < (size_t)(actor - f->snapshot->actors);
-        row.name = known ? profile->rows.at[f->row_of[keeper - f->first_actor]].name
-                         : stem_of(actor->name);
+    if (row.lanes && keeper < (size_t)(actor - f->snapshot->actors)) {
+        row.partner = f->row_of[keeper - f->first_actor];
+        row.name = profile->rows.at[row.partner].name;
     } else if (folded) {
         row.name = stem_of(actor->name);
     } else {
@@ -78,6 +79,7 @@ static bool add_row(folder *f, const weir_actor_snapshot *actor, bool folded, si
             nth > 1 ? weir__word_of("%s #%zu", actor->name, nth) : weir__word_of("%s", actor->name);
     }
     if (!weir__list_reserve(profile->allocator, &profile->rows, 1)) return false;
+    if (row.partner != WEIR_NONE) profile->rows.at[row.partner].partner = profile->rows.count;
     profile->rows.at[profile->rows.count++] = row;
     return true;
 }
@@ -151,6 +153,7 @@ static bool place_port(folder *f, size_t index) {
     weir__row *row = &profile->rows.at[own];
     bool sends = port->role == WEIR_PORT_OUTPUT, linked = port->peer != WEIR_NONE;
     f->edge_of[index] = WEIR_NONE;
+    row->keyed |= row->lanes && port->role == WEIR_PORT_INPUT && !weir__is_internal(port);
     if (!port->shared_name && strcmp(port->kind, "link") != 0) list_port(row, port);
     if (!port->shared_name && !(linked && sends)) return true;
     if (port->shared_name && (hub = hub_of(f, port, row)) == WEIR_NONE) return false;

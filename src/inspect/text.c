@@ -108,6 +108,11 @@ void weir__say_column(weir__text *text, const char *name, size_t width) {
     weir__say(text, "%*s", (int)(width - used), "");
 }
 
+void weir__say_right(weir__text *text, weir__word word, size_t width) {
+    size_t used = weir__column_width(word.text);
+    weir__say(text, " %*s%s", used < width ? (int)(width - used) : 0, "", word.text);
+}
+
 void weir__text_free(weir__text *text) { weir__list_free(text->allocator, &text->bytes); }
 
 weir_status weir__text_print(weir__text *text, weir_status status, FILE *file) {
@@ -141,7 +146,16 @@ static weir__word scaled(uint64_t value, uint64_t unit, uint64_t coarse, const c
 
 weir__word weir__duration(weir_time time) {
     uint64_t ns = time > 0 ? (uint64_t)time : 0;
-    return time >= WEIR_SECOND ? scaled(ns, WEIR_SECOND, 10, " s") : scaled(ns, WEIR_MS, 10, " ms");
+    return time >= WEIR_SECOND ? scaled(ns, WEIR_SECOND, 10, " s")
+           : time >= WEIR_MS   ? scaled(ns, WEIR_MS, 10, " ms")
+           : time >= WEIR_US   ? scaled(ns, WEIR_US, 10, " µs")
+                               : scaled(ns, 1, 0, " ns");
+}
+
+weir__word weir__seconds(double seconds) {
+    enum { LONGEST = 1000000000 };
+    return seconds < 0 || seconds > LONGEST ? weir__word_of("-")
+                                            : weir__duration((weir_time)(seconds * WEIR_SECOND));
 }
 
 weir__word weir__amount(uint64_t count) {

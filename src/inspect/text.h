@@ -53,6 +53,12 @@ weir__word weir__word_of(const char *format, ...) WEIR_PRINTF(1);
 /* "42 s", "1.5 ms". */
 weir__word weir__duration(weir_time time);
 
+/* The same from seconds, or "-" if they are negative. */
+weir__word weir__seconds(double seconds);
+
+/* Adds a space, and a word of our own at the right of `width` characters. */
+void weir__say_right(weir__text *text, weir__word word, size_t width);
+
 /* In at most 7 characters: "1234567", "12.3M". */
 weir__word weir__amount(uint64_t count);
 

@@ -6,7 +6,7 @@
 #include <weir/thread.h>
 
 /* After a tick, the thread rests so many times as long as that took beyond FREE_COST. */
-enum { REST = 50 };
+enum { REST = 50, MOST_SHOWN = 2 * WEIR_ABRIDGED };
 #define FREE_COST (20 * WEIR_US)
 #define COST_PER_ACTOR 100 /* a guess, for the rest before the first tick */
 
@@ -26,7 +26,7 @@ static weir_time with_rest(weir_time delay, weir_time cost) {
 /* Returns how long to wait for the next. A snapshot that finds no memory is only put off. */
 static weir_time tick(weir__ticker *ticker, weir_time age, weir_time delay) {
     weir_time spent = read_clock(CLOCK_THREAD_CPUTIME_ID);
-    weir_snapshot *snapshot = weir_snapshot_new(ticker->graph);
+    weir_snapshot *snapshot = weir_snapshot_abridged(ticker->graph);
     if (snapshot) delay = ticker->kind->tick(ticker, snapshot, age);
     weir_snapshot_free(snapshot);
     /* One dear tick may only have met cold memory, and must not blind it for the rest of a run. */
@@ -65,7 +65,9 @@ static void started(void *context, weir_graph *graph, size_t actors) {
     if (graph != ticker->graph) return;
     pthread_mutex_lock(&ticker->mutex);
     ticker->began = weir__real_time();
-    ticker->cost = (weir_time)actors * COST_PER_ACTOR;
+    ticker->cost =
+        (weir_time)(ticker->kind->abridged && actors > MOST_SHOWN ? MOST_SHOWN : actors) *
+        COST_PER_ACTOR;
     ticker->delay = with_rest(ticker->delay, ticker->cost);
     pthread_cond_signal(&ticker->changed);
     pthread_mutex_unlock(&ticker->mutex);
@@ -106,7 +108,11 @@ weir_status weir__ticker_start(weir__ticker *ticker, const weir__ticker_kind *ki
     if (!weir_graph_defer(graph, destroy, ticker)) return WEIR_ENOMEM;
     int errnum = weir_thread_start(&ticker->thread, "weir inspect", run, ticker);
     if (errnum) return weir_fail_errno(errnum, "start a thread to inspect the graph");
-    weir_observer hooks = {.started = started, .ended = ended, .context = ticker, .key = kind};
+    weir_observer hooks = {.started = started,
+                           .ended = ended,
+                           .context = ticker,
+                           .key = kind,
+                           .abridged = kind->abridged};
     if (weir_graph_observe(graph, &hooks)) return WEIR_OK;
     ended(ticker, graph, WEIR_ENOMEM);
     return WEIR_ENOMEM;
@@ -120,9 +126,9 @@ weir_time weir__ticker_age(weir__ticker *ticker) {
     return age;
 }
 
-uint64_t weir__ticker_movement(weir__ticker *ticker, const weir_snapshot *snapshot) {
+uint64_t weir__movement_in(const weir_snapshot *snapshot, const weir_graph_snapshot *graph) {
     uint64_t sum = 0;
-    for (size_t i = 0; i < snapshot->actor_count; i++) {
+    for (size_t i = graph->first_actor; i < graph->first_actor + graph->actor_count; i++) {
         const weir_actor_snapshot *actor = &snapshot->actors[i];
         if (actor->background) continue;
         bool has_items = false;
@@ -133,5 +139,12 @@ uint64_t weir__ticker_movement(weir__ticker *ticker, const weir_snapshot *snapsh
         }
         if (!has_items) sum += actor->turns; /* which are then all that it has to show */
     }
+    return weir__mix(sum, graph->serial);
+}
+
+uint64_t weir__ticker_movement(weir__ticker *ticker, const weir_snapshot *snapshot) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < snapshot->graph_count; i++)
+        sum += weir__movement_in(snapshot, &snapshot->graphs[i]);
     return weir__mix(sum, atomic_load_explicit(&ticker->descendants_ended, memory_order_relaxed));
 }

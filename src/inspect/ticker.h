@@ -16,6 +16,7 @@ typedef struct weir__ticker_kind {
     void (*end)(weir__ticker *ticker);
     /* Where a descendant has ended, and so beside the other two and itself. */
     void (*descendant_ended)(weir__ticker *ticker, weir_graph *descendant);
+    bool abridged; /* snapshots will do */
 } weir__ticker_kind;
 
 /* The first member of its user's state, which is zeroed memory of the graph's. */
@@ -41,6 +42,9 @@ weir_time weir__ticker_age(weir__ticker *ticker);
 
 /* A number that changes whenever an item moves in the foreground of an observed graph. */
 uint64_t weir__ticker_movement(weir__ticker *ticker, const weir_snapshot *snapshot);
+
+/* The same for the actors of one of the snapshot's graphs. */
+uint64_t weir__movement_in(const weir_snapshot *snapshot, const weir_graph_snapshot *graph);
 
 /* The monotonic clock, even in a simulation. */
 weir_time weir__real_time(void);

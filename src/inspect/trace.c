@@ -90,7 +90,8 @@ weir__trace *weir__trace_new(weir_graph *graph) {
         trace->rings[i].events = trace->events + i * trace->length;
     }
     bool made = weir_graph_defer(graph, destroy, trace) &&
-                weir_graph_observe(graph, &(weir_observer){.burst = burst, .context = trace});
+                weir_graph_observe(
+                    graph, &(weir_observer){.burst = burst, .context = trace, .abridged = true});
     return made ? trace : NULL;
 }
 
@@ -99,8 +100,21 @@ weir__trace *weir__trace_new(weir_graph *graph) {
 typedef struct printer {
     weir__text *text;
     unsigned process;
-    weir__index tracks;
+    weir_time since; /* from when every ring has all its events */
+    weir__index index;
+    size_t tracks;
 } printer;
+
+/* What a key of the printer's index is for. */
+enum { TRACK, NAME_COUNT, FIRST_FILL };
+
+/* Points at a dummy if there is no memory. */
+static size_t *entry(printer *p, uint64_t key, size_t *dummy) {
+    size_t *value = weir__index_at(p->text->allocator, &p->index, key);
+    p->text->failed |= !value;
+    *dummy = WEIR_NONE;
+    return value ? value : dummy;
+}
 
 static void say_microseconds(weir__text *text, const char *key, uint64_t ns) {
     weir__say(text, ",\"%s\":%" PRIu64 ".%03" PRIu64, key, ns / 1000, ns % 1000);
@@ -116,24 +130,34 @@ static void say_title(const printer *p, const char *what, size_t track, const ch
 static void say_start(const printer *p, char phase, const event *e) {
     weir__say(p->text, ",\n{\"ph\":\"%c\",\"pid\":%u,\"name\":", phase, p->process);
     weir__say_quoted(p->text, WEIR__JSON, e->name.text);
-    say_microseconds(p->text, "ts", (uint64_t)e->at);
+    say_microseconds(p->text, "ts", (uint64_t)(e->at > p->since ? e->at : p->since));
 }
 
+static size_t track_of(printer *p, const event *e) {
+    weir__word name = e->worker == WEIR_NONE ? e->name : weir__word_of("worker %zu", e->worker);
+    uint64_t hash = weir__mix_text(0, name.text, strlen(name.text));
+    size_t dummy, *track = entry(p, weir__mix(weir__mix(hash, TRACK), e->track), &dummy);
+    if (*track != WEIR_NONE) return *track;
+    /* Viewers take a thread's number to be unique among all processes. */
+    size_t number = *track = ((size_t)p->process << 16) + ++p->tracks;
+    size_t *nth = entry(p, weir__mix(hash, NAME_COUNT), &dummy);
+    *nth = *nth == WEIR_NONE ? 1 : *nth + 1;
+    char title[sizeof name.text + 24];
+    snprintf(title, sizeof title, *nth > 1 ? "%s #%zu" : "%s", name.text, *nth);
+    weir__say(p->text, ",\n");
+    say_title(p, "thread_name", number, title);
+    return number;
+}
+
+static weir_time end_of(const event *e) { return e->at + (weir_time)e->value; }
+
 static void say_burst(printer *p, const event *e) {
-    size_t *track = weir__index_at(p->text->allocator, &p->tracks, weir__mix(0, e->track));
-    p->text->failed |= !track;
-    if (!track) return;
-    if (*track == WEIR_NONE) {
-        /* Viewers take a thread's number to be unique among all processes. */
-        *track = ((size_t)p->process << 16) + p->tracks.count;
-        weir__say(p->text, ",\n");
-        say_title(p, "thread_name", *track,
-                  e->worker == WEIR_NONE ? e->name.text
-                                         : weir__word_of("worker %zu", e->worker).text);
-    }
+    if (end_of(e) < p->since) return;
+    size_t track = track_of(p, e);
     say_start(p, 'X', e);
-    say_microseconds(p->text, "dur", e->value);
-    weir__say(p->text, ",\"tid\":%zu}", *track);
+    say_microseconds(p->text, "dur",
+                     e->at > p->since ? e->value : (uint64_t)(end_of(e) - p->since));
+    weir__say(p->text, ",\"tid\":%zu}", track);
 }
 
 static void say_fill(printer *p, const event *e) {
@@ -141,22 +165,42 @@ static void say_fill(printer *p, const event *e) {
     weir__say(p->text, ",\"id\":%zu,\"args\":{\"fill\":%" PRIu64 "}}", (size_t)e->track, e->value);
 }
 
+/* Of a link's earlier fills, the last still holds when the trace begins. */
+static void say_fills(printer *p, const event *events, size_t count) {
+    size_t dummy;
+    for (size_t i = 0; i < count && events[i].at <= p->since; i++)
+        *entry(p, weir__mix(FIRST_FILL, events[i].track), &dummy) = i;
+    for (size_t i = 0; i < count; i++)
+        if (events[i].at > p->since ||
+            weir__index_find(&p->index, weir__mix(FIRST_FILL, events[i].track)) == i)
+            say_fill(p, &events[i]);
+}
+
+/* Copies a ring's events, oldest first, so that its thread does not wait for the printing. A ring
+ * that has lost some moves the beginning of the whole trace, or its thread would look idle before.
+ */
+static size_t copy_ring(printer *p, weir__trace *trace, size_t index, event *copy) {
+    ring *r = &trace->rings[index];
+    pthread_mutex_lock(&r->mutex);
+    size_t end = r->written, count = end < trace->length ? end : trace->length;
+    for (size_t i = 0; i < count; i++) copy[i] = r->events[(end - count + i) % trace->length];
+    pthread_mutex_unlock(&r->mutex);
+    weir_time since = end == count ? 0 : index == FILLS ? copy->at : end_of(copy);
+    if (since > p->since) p->since = since;
+    return count;
+}
+
 void weir__say_trace(weir__text *text, weir__trace *trace, const char *name, unsigned process) {
     printer p = {.text = text, .process = process};
     say_title(&p, "process_name", 0, name);
-    /* A copy, so that the ring's worker does not wait for the printing. */
-    size_t size = trace->length * sizeof(event);
-    event *copy = weir_allocate(text->allocator, size, _Alignof(event));
+    event *copy = weir_allocate(text->allocator, TRACE_BYTES, _Alignof(event));
     text->failed |= !copy;
-    for (size_t i = 0; copy && i < trace->ring_count; i++) {
-        ring *r = &trace->rings[i];
-        pthread_mutex_lock(&r->mutex);
-        size_t end = r->written, count = end < trace->length ? end : trace->length;
-        memcpy(copy, r->events, count * sizeof *copy);
-        pthread_mutex_unlock(&r->mutex);
-        for (size_t j = end - count; j < end; j++)
-            (i == FILLS ? say_fill : say_burst)(&p, &copy[j % trace->length]);
-    }
-    weir_deallocate(text->allocator, copy, size);
-    weir__index_free(text->allocator, &p.tracks);
+    if (!copy) return;
+    size_t fills = copy_ring(&p, trace, FILLS, copy), count = fills;
+    for (size_t i = BLOCKING; i < trace->ring_count; i++)
+        count += copy_ring(&p, trace, i, copy + count);
+    say_fills(&p, copy, fills);
+    for (size_t i = fills; i < count; i++) say_burst(&p, &copy[i]);
+    weir_deallocate(text->allocator, copy, TRACE_BYTES);
+    weir__index_free(text->allocator, &p.index);
 }

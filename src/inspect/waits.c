@@ -52,6 +52,7 @@ static int relevance(const weir_snapshot *snapshot, const weir__index *ends, siz
     const weir_actor_snapshot *producer = &snapshot->actors[other];
     if (producer->state == WEIR_ACTOR_ENDED) return 1;
     if (producer->state != WEIR_ACTOR_WAITING) return 6;
+    if (producer->waits_on == WEIR_NONE) return 4;
     return counterpart(snapshot, ends, &snapshot->ports[producer->waits_on]) == port->actor ? 1 : 4;
 }
 
@@ -99,8 +100,11 @@ weir__wait *weir__waits_new(const weir_snapshot *snapshot) {
     for (size_t i = 0; i < count; i++) {
         find_cause(waits, i);
         size_t cause = waits[i].cause;
-        if (cause != WEIR_NONE && cause != i && !snapshot->actors[i].background)
-            waits[cause].dependants++;
+        if (cause == WEIR_NONE || cause == i || snapshot->actors[i].background) continue;
+        waits[cause].dependants++;
+        const weir_port_snapshot *port = snapshot->actors[i].call;
+        waits[cause].holds_back |=
+            (port ? port : &snapshot->ports[waits[i].port])->role == WEIR_PORT_OUTPUT;
     }
     weir__index_free(allocator, &ends);
     if (!waits) weir_fail(WEIR_ENOMEM, "out of memory");

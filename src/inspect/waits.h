@@ -11,6 +11,7 @@ typedef struct weir__wait {
     size_t next;       /* the actor that can make that port ready */
     size_t cause;      /* the actor at the end of that chain, unless it is a cycle */
     size_t dependants; /* other foreground actors whose cause this is */
+    bool holds_back;   /* one of those waits for room */
 } weir__wait;
 
 /* Returns one for each actor, or NULL and sets the last error. */
@@ -24,8 +25,9 @@ bool weir__is_permit(const weir_port_snapshot *port);
 /* Whether the port carries an operator's own signals, and no items of the user's. */
 bool weir__is_internal(const weir_port_snapshot *port);
 
-/* Adds what weir_explain() prints. In explain.c. */
-weir_status weir__say_waits(weir__text *text, const weir_snapshot *snapshot);
+/* Adds what weir_explain() prints, for the graphs that are `shown`, or for all if that is NULL. In
+ * explain.c. */
+weir_status weir__say_waits(weir__text *text, const weir_snapshot *snapshot, const bool *shown);
 
 static inline const weir_allocator *weir__allocator_of(const weir_snapshot *snapshot) {
     return weir_graph_allocator(snapshot->graphs->graph);

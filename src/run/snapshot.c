@@ -60,6 +60,7 @@ static bool add_graph(struct snapshot *snapshot, weir_graph *graph, size_t paren
     weir_graph_snapshot *shown = &view->graphs[view->graph_count++];
     *shown = (weir_graph_snapshot){.graph = graph,
                                    .name = graph->name,
+                                   .serial = graph->serial,
                                    .parent = parent,
                                    .first_actor = view->actor_count,
                                    .actor_count = count,

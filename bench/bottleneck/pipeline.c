@@ -1,0 +1,139 @@
+/* From a plan to a graph. */
+#include "pipeline.h"
+
+#include <time.h>
+
+enum { BATCH = 256, FIRST_SINK = MOST_STAGES, ADMIT = MOST_STAGES + 7 };
+
+typedef struct part part;
+
+static u64 work(const stage *s, u64 x) {
+    if (s->sleep) nanosleep(&(struct timespec){.tv_nsec = s->sleep}, NULL);
+    return mix(step(x), s->rounds);
+}
+
+static void count(part *p, u64 more) {
+    u64 before = atomic_load_explicit(&p->count, memory_order_relaxed);
+    atomic_store_explicit(&p->count, before + more, memory_order_relaxed);
+}
+
+static weir_status produce(void *context, void *result) {
+    part *p = context;
+    count(p, 1);
+    *(u64 *)result = work(p->stage, atomic_load_explicit(&p->count, memory_order_relaxed));
+    return WEIR_OK;
+}
+
+static weir_status transform(void *context, void *item, void *result) {
+    *(u64 *)result = work(((part *)context)->stage, *(u64 *)item);
+    return WEIR_OK;
+}
+
+static uint64_t key_of(void *context, const void *item) {
+    u64 hash = mix(*(const u64 *)item, 2) >> 32;
+    return (int)(hash % 100) < ((part *)context)->stage->hot_percent ? 0 : hash;
+}
+
+static weir_status finish_items(part *p, const u64 *items, size_t size) {
+    for (size_t i = 0; i < size && !p->stage->lanes; i++) {
+        volatile u64 result = work(p->stage, items[i]);
+        (void)result;
+    }
+    count(p, size);
+    return p->whole->credit ? weir_semaphore_release(p->whole->credit, size) : WEIR_OK;
+}
+
+static weir_status consume(void *context, void *item) { return finish_items(context, item, 1); }
+
+static weir_status consume_batch(void *context, void *batch) {
+    return finish_items(context, weir_bundle_items(batch), ((weir_bundle *)batch)->count);
+}
+
+static weir_status pass_one(weir_actor *self, void *state) {
+    (void)self;
+    part *p = state;
+    u64 x;
+    if (!weir_take(p->in, &x)) return WEIR_DONE;
+    if (p->permit) weir_permit_take(p->permit);
+    x = p->stage ? work(p->stage, x) : x;
+    weir_put(p->out, &x);
+    return WEIR_OK;
+}
+
+static weir_out *add_actor(pipeline *line, part *p, const char *name, weir_out *stream) {
+    weir_actor *actor = weir_actor_new(line->graph, name, pass_one, p);
+    p->in = weir_in_from(actor, stream, 0);
+    if (!p->stage) p->permit = weir_permit_new(actor, line->credit, 1);
+    return p->out = weir_out_new(actor, WEIR_TYPE(u64));
+}
+
+static weir_out *through_queue(pipeline *line, const stage *s, weir_out *stream) {
+    char name[32];
+    snprintf(name, sizeof name, "to %s", s->name);
+    weir_sender *sender;
+    weir_receiver *receiver;
+    must(weir_queue_new(&sender, &receiver, WEIR_TYPE(u64), 64,
+                        &(weir_queue_options){.name = name}));
+    weir_link_sender(stream, sender);
+    return weir_from_queue(line->graph, receiver, NULL);
+}
+
+static weir_callback_options options_of(const stage *s) {
+    return (weir_callback_options){
+        .name = s->name, .capacity = s->capacity, .lanes = s->lanes, .blocking = s->blocking};
+}
+
+static weir_out *add_map(pipeline *line, part *p, weir_out *stream) {
+    const stage *s = p->stage;
+    weir_callback_options options = options_of(s);
+    if (s->by_hand) return add_actor(line, p, s->name, stream);
+    if (s->keyed) return weir_map_by_key(stream, WEIR_TYPE(u64), key_of, transform, p, &options);
+    if (s->lanes) return weir_map_parallel(stream, WEIR_TYPE(u64), transform, p, &options);
+    return weir_map(stream, WEIR_TYPE(u64), transform, p, &options);
+}
+
+/* The work of a source or a sink that has lanes is done by a map beside it. */
+static weir_out *add_source(pipeline *line, part *p) {
+    weir_callback_options options = options_of(p->stage);
+    if (p->stage->lanes) return add_map(line, p, weir_range(line->graph, 0, INT64_MAX, NULL));
+    return weir_generate(line->graph, WEIR_TYPE(u64), produce, p, &options);
+}
+
+static void add_sinks(pipeline *line, part *p, weir_out *stream) {
+    const stage *s = p->stage;
+    weir_out *branches[ADMIT - FIRST_SINK] = {s->lanes ? add_map(line, p, stream) : stream};
+    weir_callback_options options = s->lanes ? (weir_callback_options){0} : options_of(s);
+    if (s->copies) weir_balance(stream, branches, s->copies, NULL);
+    if (s->batched) branches[0] = weir_batch(stream, BATCH, WEIR_MS, NULL);
+    for (size_t i = 0; i == 0 || i < s->copies; i++) {
+        part *sink = &line->parts[FIRST_SINK + i];
+        sink->stage = s;
+        sink->whole = line;
+        weir_for_each(branches[i], s->batched ? consume_batch : consume, sink, &options);
+    }
+}
+
+void build(pipeline *line) {
+    const plan *p = &line->plan;
+    line->graph = weir_graph_new(NULL);
+    for (size_t i = 0; i < p->count; i++) line->parts[i].stage = &p->stages[i];
+    weir_out *stream = NULL;
+    if (p->permits) {
+        line->credit = weir_semaphore_new(p->permits, &(weir_semaphore_options){.name = "credit"});
+        stream = weir_range(line->graph, 0, INT64_MAX, NULL);
+        stream = add_map(line, line->parts, add_actor(line, &line->parts[ADMIT], "admit", stream));
+    } else {
+        stream = add_source(line, line->parts);
+    }
+    for (size_t i = 1; i < p->count; i++) {
+        if (p->stages[i].queued) stream = through_queue(line, &p->stages[i], stream);
+        if (i + 1 < p->count) stream = add_map(line, &line->parts[i], stream);
+    }
+    add_sinks(line, &line->parts[p->count - 1], stream);
+}
+
+u64 items_done(const pipeline *line) {
+    u64 sum = 0;
+    for (size_t i = FIRST_SINK; i < ADMIT; i++) sum += line->parts[i].count;
+    return sum;
+}

@@ -1,0 +1,77 @@
+/* Random pipelines, each with one planted cause of slowness. */
+#ifndef WEIR_BENCH_PIPELINE_H
+#define WEIR_BENCH_PIPELINE_H
+
+#include "../bench.h"
+
+#include <stdatomic.h>
+
+typedef enum cause {
+    SLOW_STAGE,
+    SLOW_CALL,
+    FEW_LANES,
+    SHORT_LINK,
+    FEW_PERMITS,
+    SLOW_CONSUMER,
+    HOT_KEY,
+    SMALL_TURNS,
+    CAUSES
+} cause;
+
+/* As the report spells them. */
+extern const char *const cause_names[CAUSES];
+
+enum { MOST_STAGES = 7 };
+
+/* The first stage of a plan is the source, and the last is the sink. */
+typedef struct stage {
+    char name[16];
+    int rounds;      /* of arithmetic for each item */
+    weir_time sleep; /* for each item */
+    size_t capacity; /* of the link into it */
+    size_t lanes;    /* 0: it is not parallel */
+    size_t copies;   /* of a sink, among which the items are dealt */
+    int hot_percent; /* of the items have one key */
+    bool blocking, keyed, batched;
+    bool by_hand; /* it is an actor that takes one item in a turn */
+    bool queued;  /* a queue leads to it */
+} stage;
+
+typedef struct plan {
+    cause cause;
+    stage stages[MOST_STAGES];
+    size_t count, culprit;
+    size_t permits; /* of a loop from the source to the sink, or 0 */
+} plan;
+
+/* The plan of this seed. Causes take turns. */
+plan make_plan(u64 seed);
+
+/* The name that a right verdict starts with. */
+void name_culprit(const plan *p, char *name, size_t size);
+
+/* Makes the change that the report advises for the plan's cause. */
+void follow_advice(plan *p);
+
+/* What a running pipeline needs. Starts as zeros. */
+typedef struct pipeline {
+    plan plan;
+    weir_graph *graph;
+    weir_semaphore *credit;
+    struct part {
+        _Alignas(64) const stage *stage;
+        struct pipeline *whole;
+        weir_in *in;
+        weir_out *out;
+        weir_port *permit;
+        _Atomic u64 count;
+    } parts[MOST_STAGES + 8];
+} pipeline;
+
+/* Builds the graph of `line->plan`, which runs until it is cancelled. */
+void build(pipeline *line);
+
+/* How many items have reached the sink. */
+u64 items_done(const pipeline *line);
+
+#endif

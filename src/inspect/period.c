@@ -1,0 +1,65 @@
+/* A profile of a part of the run: the difference between two of the whole. */
+#include "profile.h"
+
+#define COPY_LIST(copy, profile, list)                                                             \
+    (!(profile)->list.count ||                                                                     \
+     (weir__list_reserve((copy)->allocator, &(copy)->list, (profile)->list.count) &&               \
+      memcpy((copy)->list.at, (profile)->list.at,                                                  \
+             ((copy)->list.count = (profile)->list.count) * sizeof *(copy)->list.at)))
+
+bool weir__profile_copy(weir__profile *copy, const weir__profile *profile) {
+    *copy = (weir__profile){.allocator = profile->allocator,
+                            .shapes = {profile->shapes.at, profile->shapes.count},
+                            .samples = profile->samples,
+                            .time = profile->time,
+                            .counted = profile->counted,
+                            .partial = profile->partial,
+                            .left_out = profile->left_out,
+                            .age = profile->age};
+    return COPY_LIST(copy, profile, rows) && COPY_LIST(copy, profile, edges) &&
+           COPY_LIST(copy, profile, hubs) && COPY_LIST(copy, profile, workers);
+}
+
+static void subtract_level(weir__level *level, const weir__level *earlier) {
+    level->sum -= earlier->sum;
+    level->time -= earlier->time;
+}
+
+static void subtract_row(weir__row *row, const weir__row *earlier) {
+    for (size_t i = 0; i < WEIR__ROW_TIMES; i++) row->time[i] -= earlier->time[i];
+    row->turns.before = earlier->turns.total;
+    row->taken.before = earlier->taken.total;
+    row->put.before = earlier->put.total;
+    row->cpu.before = earlier->cpu.total;
+}
+
+static void subtract_edge(weir__edge *edge, const weir__edge *earlier) {
+    subtract_level(&edge->level, &earlier->level);
+    edge->held -= earlier->held;
+    edge->starved -= earlier->starved;
+    edge->items.before = earlier->items.total;
+}
+
+static void subtract_hub(weir__hub *hub, const weir__hub *earlier) {
+    subtract_level(&hub->level, &earlier->level);
+    hub->awaited -= earlier->awaited;
+    for (size_t i = 0; i < 2; i++) {
+        hub->ends[i].stay -= earlier->ends[i].stay;
+        hub->ends[i].items.before = earlier->ends[i].items.total;
+    }
+}
+
+/* Parts are only ever added, and keep their places. */
+void weir__profile_subtract(weir__profile *profile, const weir__profile *earlier) {
+    for (size_t i = 0; i < earlier->rows.count; i++)
+        subtract_row(&profile->rows.at[i], &earlier->rows.at[i]);
+    for (size_t i = 0; i < earlier->edges.count; i++)
+        subtract_edge(&profile->edges.at[i], &earlier->edges.at[i]);
+    for (size_t i = 0; i < earlier->hubs.count; i++)
+        subtract_hub(&profile->hubs.at[i], &earlier->hubs.at[i]);
+    for (size_t i = 0; i < earlier->workers.count; i++)
+        profile->workers.at[i] -= earlier->workers.at[i];
+    profile->samples -= earlier->samples;
+    profile->time -= earlier->time;
+    profile->age -= earlier->age;
+}
