@@ -1,0 +1,313 @@
+/* A datagram socket, its reader and its writer. Each turn makes one call for a batch. */
+#include "bind.h"
+#include "counter.h"
+#include "slicer.h"
+#include "socket.h"
+
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/sock_diag.h>
+#include <unistd.h>
+#include <weir/datagram.h>
+#include <weir/group.h>
+
+enum { BATCH = 64, LINK_CAPACITY = 4 * BATCH };
+
+enum { DEFAULT_LIMIT = 64 << 10, LARGEST_LIMIT = 16 << 20 };
+
+/* Asked of the kernel, which gives up to net.core.rmem_max. Its default is full with 300 lines. */
+enum { RECEIVE_BUFFER = 4 << 20 };
+
+enum { STOP_MEMBER };
+
+struct weir_datagram_socket {
+    weir_graph *graph;
+    weir_loop *loop;
+    int fd; /* -1: closed */
+    weir_address address;
+    weir_datagram_options options;
+    atomic_int actors; /* that have not ended */
+
+    weir_out *out;
+    weir_port *either;
+    /* A batch lands here, in slots of the limit's size of which little is touched, and is copied
+     * into items that keep no more alive than they need. */
+    unsigned char *slots;
+    size_t slot_count;
+    slicer items;
+    weir_address peer; /* the last, whose text need not be made again */
+    uint32_t drops;    /* the kernel's count, when it was last read */
+
+    weir_in *in;
+    weir_port *own_room, *peer_room; /* each is on only while the writer waits for that */
+    int probe;                       /* for `peer_room`, which only a Unix socket has, or -1 */
+};
+
+static void drop(void *item) { weir_bytes_release(&((weir_datagram *)item)->bytes); }
+
+static weir_status share(void *copy, const void *item) {
+    weir_bytes_retain(&((const weir_datagram *)item)->bytes, 1);
+    *(weir_datagram *)copy = *(const weir_datagram *)item;
+    return WEIR_OK;
+}
+
+const weir_type weir_datagram_type = {.name = "weir_datagram",
+                                      .size = sizeof(weir_datagram),
+                                      .align = _Alignof(weir_datagram),
+                                      .drop = drop,
+                                      .clone = share};
+
+static int family_of(const weir_address *address) {
+    sa_family_t family;
+    memcpy(&family, address->storage, sizeof family);
+    return family;
+}
+
+static bool has_address(const weir_address *address, const void *raw, size_t size) {
+    return address->size == size && !memcmp(address->storage, raw, size);
+}
+
+/* The socket. */
+
+static void close_socket(void *state) {
+    weir_datagram_socket *self = state;
+    if (self->fd < 0) return;
+    weir__unbind(&self->address);
+    close(self->fd);
+    self->fd = -1;
+}
+
+static weir_status let_go(weir_datagram_socket *self, weir_status outcome) {
+    if (atomic_fetch_sub(&self->actors, 1) == 1) close_socket(self);
+    return outcome;
+}
+
+static weir_status open_socket(weir_datagram_socket *self) {
+    int fd = socket(family_of(&self->address), SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || !weir__bind(fd, &self->address)) {
+        weir_status status = weir_fail_errno(errno, "bind to %s", self->address.text);
+        if (fd >= 0) close(fd);
+        return status;
+    }
+    setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){RECEIVE_BUFFER}, sizeof(int));
+    self->fd = fd;
+    return WEIR_OK;
+}
+
+weir_datagram_socket *weir_bind(weir_graph *graph, weir_loop *loop, const weir_address *address,
+                                const weir_datagram_options *options) {
+    weir_datagram_socket *self = weir_graph_alloc(graph, sizeof *self);
+    if (!self) return NULL;
+    self->fd = self->probe = -1;
+    if (!weir_graph_defer(graph, close_socket, self)) return NULL;
+    self->graph = graph;
+    self->loop = loop;
+    if (address) self->address = *address;
+    if (options) self->options = *options;
+    if (!self->options.limit) self->options.limit = DEFAULT_LIMIT;
+    weir_status status = !address ? weir_fail(WEIR_EINVAL, "a socket needs an address")
+                         : self->options.limit > LARGEST_LIMIT
+                             ? weir_fail(WEIR_EINVAL, "a datagram's limit is at most 16 MiB")
+                             : open_socket(self);
+    if (status != WEIR_OK) {
+        weir_graph_fail(graph, status);
+        return NULL;
+    }
+    if (self->options.bound) *self->options.bound = self->address;
+    return self;
+}
+
+int weir_datagram_fd(const weir_datagram_socket *self) { return self ? self->fd : -1; }
+
+static weir_actor *add_actor(weir_datagram_socket *self, bool exists, const char *name,
+                             weir_turn_fn *turn, weir_finish_fn *finish) {
+    if (exists) {
+        weir_graph_fail(self->graph,
+                        weir_fail(WEIR_EMISUSE, "the socket at %s has an actor \"%s\" already",
+                                  self->address.text, name));
+        return NULL;
+    }
+    atomic_fetch_add(&self->actors, 1);
+    weir_actor_options options = {
+        .name = name, .turn = turn, .state = self, .finish = finish, .finish_only_frees = true};
+    return weir_actor_new_with(self->graph, &options);
+}
+
+/* The reader. */
+
+static void count_drops(weir_datagram_socket *self) {
+    uint32_t figures[SK_MEMINFO_VARS] = {0};
+    if (!self->options.dropped ||
+        getsockopt(self->fd, SOL_SOCKET, SO_MEMINFO, figures, &(socklen_t){sizeof figures}))
+        return;
+    count_more(self->options.dropped, (uint32_t)(figures[SK_MEMINFO_DROPS] - self->drops));
+    self->drops = figures[SK_MEMINFO_DROPS];
+}
+
+static void note_peer(weir_datagram_socket *self, const struct msghdr *header) {
+    static const sa_family_t unnamed = AF_UNIX;
+    const void *raw = header->msg_namelen ? header->msg_name : &unnamed;
+    uint32_t size = header->msg_namelen ? header->msg_namelen : sizeof unnamed;
+    if (has_address(&self->peer, raw, size)) return;
+    self->peer = (weir_address){.size = size};
+    memcpy(self->peer.storage, raw, size);
+    weir__address_describe(&self->peer);
+}
+
+static weir_status put_datagram(weir_datagram_socket *self, const struct mmsghdr *message) {
+    note_peer(self, &message->msg_hdr);
+    if (message->msg_len > self->options.limit) {
+        if (!self->options.skip)
+            return weir_fail(WEIR_ELIMIT,
+                             "a datagram from %s has %u bytes, more than the limit of %zu",
+                             self->peer.text, message->msg_len, self->options.limit);
+        count_more(self->options.skip, 1);
+        return WEIR_OK;
+    }
+    weir_status status = slicer_reserve(&self->items, message->msg_len);
+    if (status != WEIR_OK) return status;
+    weir_datagram item = {slicer_cut(&self->items, message->msg_len), self->peer};
+    memcpy(item.bytes.data, message->msg_hdr.msg_iov->iov_base, item.bytes.size);
+    weir_put(self->out, &item);
+    return WEIR_OK;
+}
+
+/* WEIR_EAGAIN if the kernel has no more. */
+static weir_status receive_batch(weir_datagram_socket *self) {
+    struct mmsghdr messages[BATCH];
+    struct iovec parts[BATCH];
+    struct sockaddr_storage peers[BATCH];
+    size_t room = weir_room(self->out), wanted = room < self->slot_count ? room : self->slot_count;
+    for (size_t i = 0; i < wanted; i++) {
+        parts[i] = (struct iovec){self->slots + i * self->options.limit, self->options.limit};
+        messages[i].msg_hdr = (struct msghdr){.msg_name = &peers[i],
+                                              .msg_namelen = sizeof *peers,
+                                              .msg_iov = &parts[i],
+                                              .msg_iovlen = 1};
+    }
+    /* With MSG_TRUNC each length is that of the whole datagram. */
+    int count = recvmmsg(self->fd, messages, (unsigned)wanted, MSG_TRUNC, NULL);
+    if (count < 0 && errno != EAGAIN)
+        return weir_fail_errno(errno, "read from %s", self->address.text);
+    count_drops(self);
+    weir_status status = WEIR_OK;
+    for (int i = 0; i < count && status == WEIR_OK; i++) status = put_datagram(self, &messages[i]);
+    return status == WEIR_OK && count < (int)wanted ? WEIR_EAGAIN : status;
+}
+
+static weir_status drain(weir_actor *actor, void *state) {
+    weir_status status = receive_batch(state);
+    return status == WEIR_EAGAIN ? WEIR_STOPPED : status;
+}
+
+/* A Unix socket's senders then get EPIPE. UDP cannot be shut down, but it can be filtered. */
+static weir_status refuse_more(weir_datagram_socket *self) {
+    struct sock_filter nothing = BPF_STMT(BPF_RET | BPF_K, 0);
+    struct sock_fprog filter = {1, &nothing};
+    int failed = family_of(&self->address) == AF_UNIX
+                     ? shutdown(self->fd, SHUT_RD)
+                     : setsockopt(self->fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter);
+    return failed ? weir_fail_errno(errno, "stop reading from %s", self->address.text) : WEIR_OK;
+}
+
+static weir_status receive(weir_actor *actor, void *state) {
+    weir_datagram_socket *self = state;
+    if (weir_group_pick(self->either) == STOP_MEMBER) {
+        weir_actor_become(actor, drain);
+        return refuse_more(self);
+    }
+    weir_status status = receive_batch(self);
+    return status == WEIR_EAGAIN ? WEIR_OK : status;
+}
+
+static weir_status finish_reader(weir_actor *actor, void *state, weir_status outcome) {
+    weir_datagram_socket *self = state;
+    count_drops(self);
+    weir_deallocate(self->items.buffers.allocator, self->slots,
+                    self->slot_count * self->options.limit);
+    slicer_clear(&self->items);
+    return let_go(self, outcome);
+}
+
+weir_out *weir_read_datagrams(weir_datagram_socket *self) {
+    weir_actor *actor =
+        self ? add_actor(self, self->out, "read datagrams", receive, finish_reader) : NULL;
+    if (!actor) return NULL;
+    size_t limit = self->options.limit;
+    self->items.buffers.size = limit > DEFAULT_LIMIT ? limit : DEFAULT_LIMIT;
+    self->items.buffers.allocator = weir_graph_allocator(self->graph);
+    self->slot_count = (BATCH * (size_t)DEFAULT_LIMIT - 1) / self->items.buffers.size + 1;
+    self->slots = weir_allocate(self->items.buffers.allocator, self->slot_count * limit, 1);
+    if (!self->slots)
+        weir_graph_fail(self->graph, weir_fail(WEIR_ENOMEM, "out of memory for datagrams"));
+    self->out = weir_out_new(actor, &weir_datagram_type);
+    weir_out_set_capacity(self->out, LINK_CAPACITY);
+    self->either = weir_group_new(actor, WEIR_PRIORITY);
+    weir_group_add(self->either, weir_stop_port_new(actor));
+    weir_group_add(self->either, weir_poll_new(actor, self->loop, self->fd, WEIR_READABLE));
+    return self->out;
+}
+
+/* The writer. */
+
+/* A Unix socket also refuses to send while the peer's queue is full, but poll() tells of that only
+ * for one that is connected to the peer. So a second socket is, and never sends. */
+static weir_status await_room(weir_datagram_socket *self, weir_address *peer) {
+    bool probes = self->probe >= 0 && !connect(self->probe, address_raw(peer), peer->size);
+    if (probes) weir_port_switch(self->peer_room, true);
+    weir_port_switch(self->own_room, true);
+    return WEIR_OK;
+}
+
+static weir_status transmit(weir_actor *actor, void *state) {
+    weir_datagram_socket *self = state;
+    size_t count;
+    weir_datagram *items = weir_in_span(self->in, &count);
+    if (!count) return weir_in_status(self->in);
+    if (count > BATCH) count = BATCH;
+    weir_port_switch(self->own_room, false);
+    if (self->peer_room) weir_port_switch(self->peer_room, false);
+    struct mmsghdr messages[BATCH];
+    struct iovec parts[BATCH];
+    for (size_t i = 0; i < count; i++) {
+        parts[i] = (struct iovec){items[i].bytes.data, items[i].bytes.size};
+        messages[i].msg_hdr = (struct msghdr){.msg_name = items[i].peer.storage,
+                                              .msg_namelen = items[i].peer.size,
+                                              .msg_iov = &parts[i],
+                                              .msg_iovlen = 1};
+    }
+    /* A failure after the first is not reported, and comes again with the next call. */
+    int sent = sendmmsg(self->fd, messages, (unsigned)count, MSG_NOSIGNAL);
+    if (sent < 0) {
+        if (errno == EAGAIN) return await_room(self, &items->peer);
+        if (!self->options.unsent)
+            return weir_fail_errno(errno, "send %zu bytes to %s", items->bytes.size,
+                                   items->peer.text);
+        count_more(self->options.unsent, 1);
+        sent = 1;
+    }
+    weir_type_drop(&weir_datagram_type, items, (size_t)sent);
+    weir_in_advance(self->in, (size_t)sent);
+    return WEIR_OK;
+}
+
+static weir_status finish_writer(weir_actor *actor, void *state, weir_status outcome) {
+    weir_datagram_socket *self = state;
+    if (self->probe >= 0) close(self->probe);
+    return let_go(self, outcome);
+}
+
+void weir_write_datagrams(weir_out *stream, weir_datagram_socket *self) {
+    weir_actor *actor =
+        self ? add_actor(self, self->in, "write datagrams", transmit, finish_writer) : NULL;
+    if (!actor) return;
+    self->in = weir_in_new(actor, &weir_datagram_type);
+    weir_link(stream, self->in, LINK_CAPACITY);
+    self->own_room = weir_poll_new(actor, self->loop, self->fd, WEIR_WRITABLE);
+    weir_port_switch(self->own_room, false);
+    if (family_of(&self->address) != AF_UNIX) return;
+    self->probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (self->probe < 0) weir_graph_fail(self->graph, weir_fail_errno(errno, "make a Unix socket"));
+    self->peer_room = weir_poll_new(actor, self->loop, self->probe, WEIR_WRITABLE);
+    weir_port_switch(self->peer_room, false);
+}
