@@ -64,7 +64,7 @@ void *weir__descriptor_new(weir_graph *graph, size_t size, bool writing, bool by
 }
 
 /* Sequentially consistent, so that this sees the eventfd or make_interrupt() sees the flag. */
-static void interrupt(void *state) {
+void weir__descriptor_interrupt(void *state) {
     descriptor *self = state;
     atomic_store(&self->interrupted, true);
     int fd = atomic_load(&self->interrupt);
@@ -83,7 +83,7 @@ static bool make_interrupt(descriptor *self) {
     }
     if (fd < 0) return false;
     atomic_store(&self->interrupt, fd);
-    if (atomic_load(&self->interrupted)) interrupt(self);
+    if (atomic_load(&self->interrupted)) weir__descriptor_interrupt(self);
     return true;
 }
 
@@ -96,18 +96,22 @@ weir_actor *weir__descriptor_actor(weir_graph *graph, descriptor *self, const ch
                                   .finish = finish,
                                   .finish_only_frees = true,
                                   .blocking = true,
-                                  .interrupt = interrupt,
+                                  .interrupt = weir__descriptor_interrupt,
                                   .on_demand = !self->writing};
     return self->actor = weir_actor_new_with(graph, &options);
 }
 
-weir_status weir__descriptor_wait(descriptor *self, int milliseconds) {
+weir_status weir__descriptor_wait_on(descriptor *self, int fd, int milliseconds) {
     if (!make_interrupt(self)) return fail(self, errno);
-    struct pollfd waits[] = {{self->fd, self->writing ? POLLOUT : POLLIN, 0},
+    struct pollfd waits[] = {{fd, self->writing ? POLLOUT : POLLIN, 0},
                              {atomic_load(&self->interrupt), POLLIN, 0}};
     while (poll(waits, 2, milliseconds) < 0)
         if (errno != EINTR) return fail(self, errno);
     return waits[1].revents ? WEIR_CANCELLED : WEIR_OK;
+}
+
+weir_status weir__descriptor_wait(descriptor *self, int milliseconds) {
+    return weir__descriptor_wait_on(self, self->fd, milliseconds);
 }
 
 static ssize_t run_helper(descriptor *self, const struct iovec *parts, size_t count) {
@@ -196,6 +200,16 @@ weir_status weir__descriptor_write(descriptor *self, const gather *items, size_t
         if (status == WEIR_EAGAIN) status = weir__descriptor_wait(self, -1);
     }
     weir_signals_restore(&mask);
+    return status;
+}
+
+weir_status weir__descriptor_write_items(descriptor *self, weir_in *in) {
+    gather items;
+    weir__stream_gather(&items, in);
+    if (!items.count) return weir_in_status(in);
+    size_t written = 0;
+    weir_status status = items.size ? weir__descriptor_write(self, &items, &written) : WEIR_OK;
+    weir__stream_advance(&items, in, written);
     return status;
 }
 

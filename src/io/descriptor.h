@@ -47,9 +47,14 @@ weir_status weir__descriptor_own(descriptor *self, int fd);
 /* Takes on a descriptor that stays the program's. */
 weir_status weir__descriptor_borrow(descriptor *self, int fd);
 
-/* Waits until a call has something to do, or for `milliseconds` unless that is -1. This and the
- * next two may return WEIR_CANCELLED. */
+/* Has every wait, now and later, return WEIR_CANCELLED. From any thread, until the close. */
+void weir__descriptor_interrupt(void *state);
+
+/* Waits until a call has something to do, or for `milliseconds` unless that is -1. */
 weir_status weir__descriptor_wait(descriptor *self, int milliseconds);
+
+/* The same for a call on another descriptor. */
+weir_status weir__descriptor_wait_on(descriptor *self, int fd, int milliseconds);
 
 /* Reads at least one byte, or returns WEIR_DONE. */
 weir_status weir__descriptor_read(descriptor *self, void *data, size_t size, size_t *count);
@@ -57,6 +62,9 @@ weir_status weir__descriptor_read(descriptor *self, void *data, size_t size, siz
 /* Writes at least one byte of `items`, which hold some. One of up to PIPE_BUF bytes reaches a pipe
  * whole. `*count` is set on a failure too. */
 weir_status weir__descriptor_write(descriptor *self, const gather *items, size_t *count);
+
+/* A writer's turn: writes some of the items of `in`, or returns its ending. */
+weir_status weir__descriptor_write_items(descriptor *self, weir_in *in);
 
 /* Lets go of everything. Returns `outcome`, or a failure to close a file that was written. */
 weir_status weir__descriptor_close(descriptor *self, weir_status outcome);
