@@ -20,6 +20,24 @@ WEIR_BEGIN
 /* The longest delimiter. */
 #define WEIR_MAX_DELIMITER 256
 
+/* What a framer is shown, and where it answers. */
+typedef struct weir_frame_search {
+    const unsigned char *data; /* from the start of a frame, perhaps with later ones behind it */
+    size_t size;               /* at least 1 */
+    size_t seen;               /* how many of those an earlier call for this frame had, or 0 */
+    bool last;                 /* no more bytes will come */
+    /* The answer, each 0 at first: the sizes of the frame's prefix, of the frame itself, and of its
+     * delimiter. Together they may be more than `size`, as when a prefix announces a length. */
+    size_t head, body, tail;
+} weir_frame_search;
+
+/* Finds the frame at the start of some bytes. Returns WEIR_OK with its answer, WEIR_EAGAIN if it
+ * needs more bytes to tell, or a failure, which fails the stream. It must not wait. It may be asked
+ * about a frame again, even one that it has answered for, so it should keep no state. It is shown
+ * at most WEIR_MAX_DELIMITER bytes more than the limit: if it cannot tell from those, that is
+ * WEIR_ELIMIT whatever the options say. A frame with more bytes than that in all is overlong. */
+typedef weir_status weir_framer_fn(void *context, weir_frame_search *search);
+
 /* Zero is the default for each member. */
 typedef struct weir_frame_options {
     const char *name; /* of the actor. NULL: "lines", "delimited" or "prefixed" */

@@ -2,10 +2,13 @@
 #ifndef WEIR_IO_H
 #define WEIR_IO_H
 
+#include <weir/datagram.h>
 #include <weir/directory.h>
 #include <weir/file.h>
+#include <weir/follow.h>
 #include <weir/frame.h>
 #include <weir/loop.h>
+#include <weir/process.h>
 #include <weir/signals.h>
 #include <weir/socket.h>
 #include <weir/weir.h>

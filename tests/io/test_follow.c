@@ -1,0 +1,365 @@
+#include "support.h"
+
+/* A run of a follower, whose frames the test takes one by one. */
+static struct run {
+    weir_runtime *pool;
+    weir_graph *graph;
+    weir_receiver *frames;
+    weir_position position; /* of the last frame that was taken */
+    atomic_int gaps;
+    char gap[200];
+} run;
+
+static int set_up(void **state) {
+    run = (struct run){.pool = test_pool(test_heap_init(&test_memory))};
+    return test_run("rm -rf ./*").status;
+}
+
+static void quit(void) {
+    assert_ok(weir_graph_free(run.graph));
+    weir_receiver_close(run.frames);
+    run.graph = NULL;
+    run.frames = NULL;
+}
+
+static int tear_down(void **state) {
+    quit();
+    assert_ok(weir_runtime_free(run.pool));
+    return test_memory.bytes != 0;
+}
+
+static weir_status note_gap(void *context, const char *message) {
+    snprintf(run.gap, sizeof run.gap, "%s", message);
+    run.gaps++;
+    return context ? weir_fail(WEIR_EFAIL, "%s", message) : WEIR_OK;
+}
+
+static void start_with(const char *path, weir_follow_options options) {
+    options.from = &run.position;
+    options.gap = note_gap;
+    weir_sender *sender;
+    assert_ok(weir_queue_new(&sender, &run.frames, &weir_followed_type, 2, NULL));
+    run.graph = weir_graph_new(&(weir_graph_options){.runtime = run.pool});
+    weir_link_sender(weir_follow_file(run.graph, path, &options), sender);
+    weir_graph_start(run.graph);
+}
+
+static void start(void) { start_with("log", (weir_follow_options){0}); }
+
+static void expect(const char *text) {
+    weir_followed frame;
+    assert_ok(weir_receive(run.frames, &frame, weir_after(60 * WEIR_SECOND)));
+    char got[100];
+    snprintf(got, sizeof got, "%.*s", (int)frame.bytes.size, frame.bytes.data);
+    assert_string_equal(got, text);
+    run.position = frame.position;
+    weir_bytes_release(&frame.bytes);
+}
+
+static void expect_failure(weir_status status, const char *text) {
+    weir_followed frame;
+    assert_status(weir_receive(run.frames, &frame, weir_after(60 * WEIR_SECOND)), status);
+    assert_contains(weir_last_error()->message, text);
+}
+
+static void append(const char *path, const char *text) {
+    FILE *file = fopen(path, "a");
+    assert_non_null(file);
+    fputs(text, file);
+    fclose(file);
+}
+
+#define shell(...) assert_int_equal(test_run(__VA_ARGS__).status, 0)
+
+static void expect_numbers(int first, int last) {
+    for (char text[16]; first <= last; first++) {
+        snprintf(text, sizeof text, "%d", first);
+        expect(text);
+    }
+}
+
+static void lines_come_as_they_are_finished_and_quiet_is_free(void **state) {
+    append("log", "\xef\xbb\xbfone\r\n\nthr");
+    start();
+    expect("one");
+    expect("");
+    assert_comes_to_rest(getpid());
+    append("log", "ee\n");
+    expect("three");
+    weir_graph_stop(run.graph);
+    assert_status(weir_graph_wait(run.graph, WEIR_NEVER), WEIR_STOPPED);
+}
+
+static void later_run_goes_on_behind_any_frame(void **state) {
+    shell("seq 1000 >log");
+    for (int line = 1; line < 1000; line += 111) {
+        start();
+        expect_numbers(line, line + 110);
+        quit();
+    }
+    assert_int_equal(run.gaps, 0);
+}
+
+static void old_file_is_read_until_its_writer_has_moved_on_and_after(void **state) {
+    append("log", "1\n");
+    start();
+    expect("1");
+    shell("mv log log.1 && touch log && echo 2 >>log.1");
+    expect("2");
+    append("log.1", "3");
+    append("log", "4\n");
+    expect_numbers(3, 4);
+    append("log.1", "5\n");
+    expect("5");
+    quit();
+    append("log.1", "6\n");
+    append("log", "7\n");
+    start();
+    expect_numbers(6, 7);
+    assert_int_equal(run.gaps, 0);
+}
+
+static void rotations_behind_a_slow_consumer_lose_nothing(void **state) {
+    shell("seq 50000 >log");
+    start();
+    expect("1");
+    shell("mv log log-20310517 && echo 50001 >log && mv log log-20310518 && "
+          "echo 50002 >log && mv log log-20310519 && echo 50003 >log");
+    expect_numbers(2, 50003);
+}
+
+static void rotations_between_runs_lose_nothing_and_other_files_are_left_alone(void **state) {
+    shell("echo older >log.1 && seq 2 >log");
+    start();
+    expect("1");
+    quit();
+    shell("for n in 3 4; do mv log.2 log.3; mv log.1 log.2; mv log log.1; echo $n >log; done "
+          "2>/dev/null; echo no | tee log.db log.1.gz log2.1 >log.db-wal");
+    start();
+    expect_numbers(2, 4);
+    assert_int_equal(run.gaps, 0);
+}
+
+static void first_position_outlasts_a_rotation(void **state) {
+    for (int exists = 0; exists < 2; exists++) {
+        shell(exists ? "rm log*; touch log" : ":");
+        run.position = (weir_position){0};
+        start();
+        quit();
+        shell("echo 1 >>log && mv log log.1 && echo 2 >log");
+        start();
+        expect_numbers(1, 2);
+        quit();
+    }
+}
+
+static void old_file_that_has_gone_is_reported(void **state) {
+    shell("seq 2 >log");
+    start();
+    expect("1");
+    quit();
+    shell("mv log old && echo 3 >log && rm old");
+    start();
+    expect("3");
+    assert_int_equal(run.gaps, 1);
+    assert_contains(run.gap, "log was rotated and the old file has gone");
+}
+
+static void removed_file_is_closed(void **state) {
+    append("log", "1\n");
+    start();
+    expect("1");
+    shell("mv log log.1 && echo 2 >log");
+    expect("2");
+    shell("printf 3 >>log.1 && rm log.1");
+    expect("3");
+    append("log", "4\n");
+    expect("4");
+    assert_null(strstr(test_run("ls -l /proc/%d/fd", getpid()).text, "log.1"));
+}
+
+static void truncation_is_followed_and_reported(void **state) {
+    append("log", "1\n2\nhalf");
+    start();
+    expect_numbers(1, 2);
+    shell("echo 3 >log");
+    expect("3");
+    assert_int_equal(run.gaps, 1);
+    assert_contains(run.gap, "log was truncated");
+    quit();
+    shell("seq 4 9 >log"); /* longer than before */
+    start();
+    expect_numbers(4, 9);
+    assert_int_equal(run.gaps, 2);
+}
+
+static void truncated_file_that_has_grown_again_is_not_read_from_its_middle(void **state) {
+    shell("seq 100000 >log");
+    start();
+    expect("1");
+    shell("seq 200001 300000 >log");
+    weir_followed frame;
+    for (long line = 2, got = 0; got != 200001; line++) {
+        assert_ok(weir_receive(run.frames, &frame, WEIR_NEVER));
+        got = strtol((char *)frame.bytes.data, NULL, 10);
+        weir_bytes_release(&frame.bytes);
+        assert_true(got == line || got == 200001);
+    }
+    expect("200002");
+}
+
+static void copy_from_a_truncation_is_not_taken_for_a_successor(void **state) {
+    append("log", "1\n");
+    start();
+    expect("1");
+    shell("cp log log.1 && : >log && printf '\\0\\0002\\n' >>log");
+    expect("2");
+    shell("touch -d '1 second' log && mv log.1 log.2 && mv log log.1 && echo 3 >log");
+    expect("3");
+}
+
+static void gap_can_fail_the_stream(void **state) {
+    append("log", "1\n");
+    start_with("log", (weir_follow_options){.context = &run});
+    expect("1");
+    shell(": >log");
+    expect_failure(WEIR_EFAIL, "truncated");
+}
+
+static void missing_file_and_directory_are_waited_for(void **state) {
+    shell("mkdir -p a/b");
+    start_with("a/b/log", (weir_follow_options){0});
+    append("a/b/log", "1\n");
+    expect("1");
+    shell("rm -r a");
+    shell("mkdir -p a/b && echo 2 >a/b/log");
+    expect("2");
+    shell("mv a was && mkdir -p a/b && echo 3 >a/b/log");
+    expect("3");
+}
+
+static void symbolic_link_is_followed_to_wherever_it_leads(void **state) {
+    shell("mkdir a && ln -s a/first log");
+    start();
+    append("a/first", "1\n");
+    expect("1");
+    shell("mv a/first a/first.1 && echo 2 >a/first");
+    expect("2");
+    shell("echo 3 >a/second && ln -sfn a/second log");
+    expect("3");
+}
+
+static void long_line_is_whole_and_an_overlong_one_fails_or_is_skipped(void **state) {
+    shell("(head -c 300000 /dev/zero | tr '\\0' x; echo; head -c 900000 /dev/zero | tr '\\0' y;"
+          " echo; echo after) >log");
+    start_with("log", (weir_follow_options){.limit = 300000, .keep = true});
+    weir_followed frame;
+    assert_ok(weir_receive(run.frames, &frame, WEIR_NEVER));
+    assert_int_equal(frame.bytes.size, 300001);
+    weir_bytes_release(&frame.bytes);
+    expect_failure(WEIR_ELIMIT, "the line at byte 300001 of log");
+    quit();
+    weir_counter skipped = {0};
+    start_with("log", (weir_follow_options){.limit = 299999, .skip = &skipped});
+    expect("after");
+    assert_int_equal(weir_counter_read(&skipped), 2);
+    quit();
+}
+
+static weir_status find_counted(void *context, weir_frame_search *search) {
+    search->head = 1;
+    search->body = *search->data - '0';
+    return WEIR_OK;
+}
+
+static void users_framer_cuts_the_file(void **state) {
+    weir_counter skipped = {0};
+    append("log", "3a\nb9overlong!2c");
+    start_with("log", (weir_follow_options){.framer = find_counted, .limit = 5, .skip = &skipped});
+    expect("a\nb");
+    append("log", "d4to");
+    expect("cd");
+    shell("mv log log.1 && printf 1e >log");
+    expect("e");
+    assert_contains(run.gap, "in the middle of a frame");
+    assert_int_equal(weir_counter_read(&skipped), 1);
+    quit();
+}
+
+static void what_cannot_be_followed_says_why(void **state) {
+    static const struct {
+        const char *path, *text;
+        weir_status status;
+    } cases[] = {{"no/log", "follow no/log: No such file", WEIR_ESYSTEM},
+                 {".", "not a regular file", WEIR_EINVAL},
+                 {NULL, "NULL", WEIR_EINVAL},
+                 {"wide", "UTF-16", WEIR_EINVAL}};
+    shell("echo hello | iconv -t UTF-16 >wide");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        run.position = (weir_position){0};
+        start_with(cases[i].path, (weir_follow_options){0});
+        assert_status(weir_graph_wait(run.graph, WEIR_NEVER), cases[i].status);
+        assert_contains(weir_graph_message(run.graph), cases[i].text);
+        quit();
+    }
+}
+
+static void rotate(int count) {
+    for (char from[32], to[32]; count >= 0; count--) {
+        snprintf(from, sizeof from, count ? "log.%d" : "log", count);
+        snprintf(to, sizeof to, "log.%d", count + 1);
+        rename(from, to);
+    }
+}
+
+static void each_line_comes_once_through_random_rotations_and_restarts(void **state) {
+    uint64_t seed = test_seed();
+    int written = 0, taken = 0, rotations = 0;
+    start();
+    for (int step = 0; step < 600; step++) {
+        uint64_t choice = test_random(&seed) % 16;
+        char line[16];
+        if (choice < 9) {
+            snprintf(line, sizeof line, "%d\n", ++written);
+            append("log", line);
+        } else if (choice < 12) {
+            rotate(rotations++);
+            if (choice == 9) append("log", "");
+        } else if (choice < 15) {
+            int last = taken + (int)(test_random(&seed) % (uint64_t)(written - taken + 1));
+            expect_numbers(taken + 1, last);
+            taken = last;
+        } else {
+            quit();
+            start();
+        }
+    }
+    expect_numbers(taken + 1, written);
+    assert_int_equal(run.gaps, 0);
+}
+
+#define TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(lines_come_as_they_are_finished_and_quiet_is_free),
+        TEST(later_run_goes_on_behind_any_frame),
+        TEST(old_file_is_read_until_its_writer_has_moved_on_and_after),
+        TEST(rotations_behind_a_slow_consumer_lose_nothing),
+        TEST(rotations_between_runs_lose_nothing_and_other_files_are_left_alone),
+        TEST(first_position_outlasts_a_rotation),
+        TEST(old_file_that_has_gone_is_reported),
+        TEST(removed_file_is_closed),
+        TEST(truncation_is_followed_and_reported),
+        TEST(truncated_file_that_has_grown_again_is_not_read_from_its_middle),
+        TEST(copy_from_a_truncation_is_not_taken_for_a_successor),
+        TEST(gap_can_fail_the_stream),
+        TEST(missing_file_and_directory_are_waited_for),
+        TEST(symbolic_link_is_followed_to_wherever_it_leads),
+        TEST(long_line_is_whole_and_an_overlong_one_fails_or_is_skipped),
+        TEST(users_framer_cuts_the_file),
+        TEST(what_cannot_be_followed_says_why),
+        TEST(each_line_comes_once_through_random_rotations_and_restarts),
+    };
+    return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
+}
