@@ -177,7 +177,7 @@ static void take_turns(weir_snapshot *view, size_t index) {
         view->actors[i].state = WEIR_ACTOR_READY;
         view->actors[i].waits_on = WEIR_NONE;
     }
-    set_running(&view->actors[index % view->actor_count]);
+    set_running(&view->actors[index % 3]);
 }
 
 static void even_load_gives_no_verdict(void **state) {

@@ -145,8 +145,9 @@ int main(int argc, char **argv) {
         printf("of %d causes, %d named and %d unknown\n", total.runs, total.right, total.unknown);
         return 0;
     }
-    const char *folder = argc == 6 && !strcmp(argv[1], "record") ? argv[2] : NULL;
-    if (folder) argc -= 2, argv += 2;
+    bool records = argc == 6 && !strcmp(argv[1], "record");
+    const char *folder = records ? argv[2] : NULL;
+    if (records) argc -= 2, argv += 2;
     char none = 0, *rest = &none, *more = &none;
     u64 first = argc > 1 ? strtoull(argv[1], &rest, 10) : 0;
     u64 count = argc > 2 ? strtoull(argv[2], &more, 10) : 100;

@@ -6,8 +6,8 @@
 /* One pass over the fields of a line, which writes them or reads them. */
 typedef struct coder {
     FILE *out;
+    recording *whole; /* if it reads */
     char *in;
-    recording *whole;
     bool counts; /* are written */
     bool broken;
 } coder;
@@ -19,7 +19,7 @@ static const char *next_field(coder *c) {
 }
 
 static long long number(coder *c, long long value, long long before) {
-    if (!c->out) {
+    if (c->whole) {
         const char *field = next_field(c);
         return *field ? strtoll(field, NULL, 10) : before;
     }
@@ -28,7 +28,7 @@ static long long number(coder *c, long long value, long long before) {
 }
 
 static const char *name(coder *c, const char *value) {
-    if (c->out) {
+    if (!c->whole) {
         fprintf(c->out, ",%s", value ? value : "");
         return value;
     }

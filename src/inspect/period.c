@@ -9,7 +9,7 @@
 
 bool weir__profile_copy(weir__profile *copy, const weir__profile *profile) {
     *copy = (weir__profile){.allocator = profile->allocator,
-                            .shapes = {profile->shapes.at, profile->shapes.count},
+                            .shapes = {.at = profile->shapes.at, .count = profile->shapes.count},
                             .samples = profile->samples,
                             .time = profile->time,
                             .counted = profile->counted,

@@ -218,8 +218,9 @@ static void describe_graph(struct snapshot *snapshot, size_t index, size_t *port
                                        .turns = atomic_get(&actor->info->turns, RELAXED)};
         const weir_port *awaited = running ? describe_schedule(actor, shown) : NULL;
         if (shown->blocking) describe_thread(snapshot, actor->info->blocking, shown);
-        const weir_port *port = actor->ports;
-        for (size_t j = 0; j < shown->port_count; j++, port = port->next, ++*ports) {
+        size_t end = *ports + shown->port_count;
+        for (const weir_port *port = actor->ports; port && *ports < end;
+             port = port->next, ++*ports) {
             if (port == awaited) shown->waits_on = *ports;
             view->ports[*ports] = describe_port(port, whole->first_actor + i, running);
         }
