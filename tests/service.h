@@ -18,8 +18,8 @@ static inline void drop_question(void *item) {
     tracked_type.drop(&q->number);
 }
 
-static const weir_type question_type = {"question", sizeof(question), _Alignof(question),
-                                        drop_question, NULL};
+static const weir_type question_type = {
+    "question", sizeof(question), _Alignof(question), drop_question, NULL, NULL};
 
 typedef struct service {
     weir_sender *sender;

@@ -135,8 +135,8 @@ static weir_status tracked_clone(void *copy, const void *item) {
     return WEIR_OK;
 }
 
-const weir_type tracked_type = {"tracked", sizeof(tracked), _Alignof(tracked), tracked_drop,
-                                tracked_clone};
+const weir_type tracked_type = {"tracked",    sizeof(tracked), _Alignof(tracked),
+                                tracked_drop, tracked_clone,   NULL};
 
 typedef struct source {
     weir_out *out;

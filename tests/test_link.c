@@ -82,7 +82,8 @@ static void items_of_any_size_arrive_whole_and_aligned(void **state) {
     const size_t shapes[][2] = {{1, 1}, {3, 1}, {8, 8}, {24, 8}, {256, 256}, {LARGEST, 4096}};
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         probe *p = probe_new(*state, "producer", put_pattern);
-        p->out = weir_out_new(p->actor, &(weir_type){"blob", shapes[i][0], shapes[i][1], 0, 0});
+        p->out =
+            weir_out_new(p->actor, &(weir_type){"blob", shapes[i][0], shapes[i][1], 0, 0, NULL});
         consumer_of(p->out, 3, check_pattern);
     }
     assert_run(*state, WEIR_OK);

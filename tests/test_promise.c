@@ -167,7 +167,7 @@ static void value_that_cannot_be_copied_goes_to_one_waiter(void **state) {
 static void value_is_aligned_and_its_type_is_copied(void **state) {
     (void)state;
     char name[] = "page";
-    weir_type page = {name, 4096, 4096, NULL, NULL};
+    weir_type page = {name, 4096, 4096, NULL, NULL, NULL};
     ends e = promise_of(&page);
     name[0] = 'c';
     assert_string_equal(weir_future_type(e.future)->name, "page");
@@ -191,8 +191,9 @@ static void wrong_size_is_misuse(void **state) {
 
 static void failed_construction_gives_no_handles(void **state) {
     ends e;
-    assert_status(weir_promise_new(&e.promise, &e.future, &(weir_type){"odd", 6, 4, NULL, NULL}, 0),
-                  WEIR_EINVAL);
+    assert_status(
+        weir_promise_new(&e.promise, &e.future, &(weir_type){"odd", 6, 4, NULL, NULL, NULL}, 0),
+        WEIR_EINVAL);
     test_memory.fail_at = test_memory.calls + 1;
     weir_promise_options options = {.allocator = &test_memory.allocator};
     assert_status(weir_promise_new(&e.promise, &e.future, NULL, &options), WEIR_ENOMEM);

@@ -33,7 +33,7 @@ static void default_capacity_follows_the_size(void **state) {
 static void port_keeps_a_copy_of_its_type(void **state) {
     weir_graph *g = *state;
     char name[] = "int";
-    weir_type type = {name, sizeof(int), _Alignof(int), NULL, NULL};
+    weir_type type = {name, sizeof(int), _Alignof(int), NULL, NULL, NULL};
     weir_out *out = test_source(g, &type, 3, WEIR_DONE);
     name[0] = 'x';
     type.size = 1;
@@ -46,9 +46,9 @@ static void port_keeps_a_copy_of_its_type(void **state) {
 
 static void bad_type_is_a_construction_error(void **state) {
     const weir_type bad[] = {
-        {"empty", 0, 1, NULL, NULL},        {"ragged", 6, 4, NULL, NULL},
-        {"unaligned", 4, 0, NULL, NULL},    {"odd", 6, 3, NULL, NULL},
-        {"sparse", 8192, 8192, NULL, NULL}, {"vast", WEIR_MAX_RING + 1, 1, NULL, NULL},
+        {"empty", 0, 1, NULL, NULL, NULL},        {"ragged", 6, 4, NULL, NULL, NULL},
+        {"unaligned", 4, 0, NULL, NULL, NULL},    {"odd", 6, 3, NULL, NULL, NULL},
+        {"sparse", 8192, 8192, NULL, NULL, NULL}, {"vast", WEIR_MAX_RING + 1, 1, NULL, NULL, NULL},
     };
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         weir_graph *g = sibling_of(*state);

@@ -1,7 +1,8 @@
 # Usage: awk [-v symbols=1] -f tools/reference.awk HEADER...
 #
 # Writes the reference in Markdown, or with symbols=1 only the names marked WEIR_API. Fails if a
-# public name has no comment just above it, or beside it. It relies on clang-format's layout: a
+# public name has no comment just above it or beside it, and does not share that of the declaration
+# on the line before. It relies on clang-format's layout: a
 # declaration starts in the first column, and only its closing brace returns there.
 
 function fail(message) {
@@ -43,12 +44,14 @@ function name_of(code) {
 function declare(code,    name) {
     name = name_of(code)
     if (symbols && code ~ /^WEIR_API/) print name
+    if (name ~ /_$/) return # not for direct use
     if (name !~ /^(weir|WEIR)_/) fail("the public name " name " lacks the prefix")
 
-    if (comment == "" && code !~ /^[^\n]*\*\/\n$/) {
+    if (comment == "" && code !~ /^[^\n]*\*\/\n$/ && start != last_documented + 1) {
         undocumented[name] = FILENAME ":" start
     } else {
         documented[name] = 1
+        if (code ~ /^WEIR_API/) last_documented = FNR
         if (code ~ /^[^(]*inline /) sub(/ \{.*/, ";\n", code)
         sub(/^WEIR_API /, "", code)
         names = names (names == "" ? "" : ", ") "[" name "](#" anchor(name) ")"
@@ -68,7 +71,10 @@ function end_header() {
     names = ""
 }
 
+FILENAME ~ /\/(macros|overloads)\.h$/ { next } # these have nothing for direct use
+
 FNR == 1 {
+    last_documented = 0
     end_header()
     header = FILENAME
     sub(/^include\//, "", header)

@@ -26,9 +26,9 @@ static weir_status clone(void *copy, const void *item) {
 }
 
 #define PLAIN(size)                                                                                \
-    { "item", size, _Alignof(uint64_t), NULL, NULL }
+    { "item", size, _Alignof(uint64_t), NULL, NULL, NULL }
 #define OWNING                                                                                     \
-    { "owner", sizeof(uint64_t), _Alignof(uint64_t), drop, clone }
+    { "owner", sizeof(uint64_t), _Alignof(uint64_t), drop, clone, NULL }
 
 static const load loads[] = {
     {"8 B", PLAIN(8), 2000000, 0, 0},        {"owning", OWNING, 1000000, 0, 0},

@@ -81,7 +81,7 @@ static void pool_port(size_t n, size_t buffers) {
 
 static void promise_value(size_t n, size_t size) {
     static char value[4096];
-    const weir_type type = {"value", size, 1, NULL, NULL};
+    const weir_type type = {"value", size, 1, NULL, NULL, NULL};
     for (size_t i = 0; i < n; i++) {
         weir_promise *promise;
         weir_future *future;

@@ -69,6 +69,14 @@ WEIR_API const char *weir_actor_name(const weir_actor *actor);
 /* Makes `turn` the function of the turns that follow. In the actor's turn. */
 WEIR_API void weir_actor_become(weir_actor *self, weir_turn_fn *turn);
 
+/* The same, and switches on the ports that follow `turn`, of which there may be none, and off all
+ * the actor's others that are not members of a group: so a state machine names its next state and
+ * what that waits for. In the actor's turn, or before the start. */
+#define weir_actor_await(self, ...) weir_actor_await_list(self, __VA_ARGS__, (weir_port *)0)
+
+/* The call behind that macro. Its list of inputs, outputs and ports ends with NULL. */
+WEIR_API void weir_actor_await_list(weir_actor *self, weir_turn_fn *turn, ...);
+
 /* Whether the actor will end after this turn whatever it returns, so that a long turn can give up.
  * In the actor's turn. */
 WEIR_API bool weir_actor_interrupted(const weir_actor *self);

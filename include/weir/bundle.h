@@ -13,6 +13,7 @@ typedef struct weir_bundle {
     size_t count;
     size_t offset;  /* from here to the first item */
     weir_type type; /* of the items, without its name */
+    size_t name_hash;
 } weir_bundle;
 
 /* An item whose callback failed, and why. */
@@ -23,6 +24,12 @@ typedef struct weir_failure {
 
 /* The bundle's items, which lie side by side. */
 WEIR_API void *weir_bundle_items(weir_bundle *bundle);
+
+/* The same as an array of T, or NULL if it has none or they are of another type. */
+#define WEIR_ITEMS(bundle, T) ((T const *)weir_bundle_items_of(bundle, WEIR_TYPE(T)))
+
+/* The call behind that macro, which goes by the type's name and size. */
+WEIR_API const void *weir_bundle_items_of(const weir_bundle *bundle, const weir_type *type);
 
 /* Drops the bundle's items, and leaves it empty. */
 WEIR_API void weir_bundle_drop(weir_bundle *bundle);

@@ -20,9 +20,6 @@ typedef struct weir_bytes {
     weir_bytes_owner *owner; /* NULL: the memory outlives every slice, as a literal does */
 } weir_bytes;
 
-/* The type of a weir_bytes. Dropping one releases it, and a clone shares its block. */
-WEIR_API extern const weir_type weir_bytes_type;
-
 /* Makes `*bytes` a block of `size` uninitialised bytes of its own, aligned for any type, or makes
  * it empty and returns WEIR_ENOMEM. `allocator` may be NULL. A pool is cheaper, and bounded. */
 WEIR_API weir_status weir_bytes_new(weir_bytes *bytes, size_t size,
@@ -49,6 +46,15 @@ WEIR_API void weir_bytes_release(weir_bytes *bytes);
 
 /* The same for `count` adjacent slices, in one step for each run that shares a block. */
 WEIR_API void weir_bytes_release_many(weir_bytes *bytes, size_t count);
+
+/* For a type's `weigh`: adds the whole block that the slice keeps alive, unless that is one of the
+ * last two that were added. */
+WEIR_API void weir_bytes_weigh(const weir_bytes *bytes, weir_weight *weight);
+
+/* Moves those of `count` adjacent slices that keep more than four times their size alive into one
+ * new block, for a holder that keeps them long. It leaves foreign memory, and the buffers of pools
+ * that are not caches, where they are, and all if there is no memory. `allocator` may be NULL. */
+WEIR_API void weir_bytes_compact(weir_bytes *bytes, size_t count, const weir_allocator *allocator);
 
 WEIR_END
 #endif

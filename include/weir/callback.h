@@ -1,24 +1,17 @@
-/* The callbacks that operators take, and the options for running them.
+/* The options for running a callback, and the untyped callbacks that lie beneath those of typed.h,
+ * for other languages and for types that are known only at run time.
  *
- * A callback runs in a turn, so it must not wait unless it is `blocking`. It gets the `context`
- * that the operator was given, or its lane's own state. Items and results are passed by address,
- * valid during the call. A callback that returns a status
- *
- *   WEIR_OK     has taken the item, and written a result, which the operator then owns;
- *   WEIR_SKIP   has taken the item, and has no result;
- *   WEIR_DONE   has taken the item, has no result, and completes the stream here;
- *   a failure   as in `return weir_fail(...)`, has taken nothing and left no result: the item is
- *               still the operator's, which retries, diverts or drops it. */
+ * An untyped callback gets the `context` that the operator was given, or else its lane's state. It
+ * returns the same statuses as a typed one, but it does not borrow: unless it fails it has taken
+ * its item, and must drop or pass on what that owns. */
 #ifndef WEIR_CALLBACK_H
 #define WEIR_CALLBACK_H
 
 #include <weir/link.h>
 #include <weir/pool.h>
+#include <weir/typed.h>
 
 WEIR_BEGIN
-
-/* From a callback: there is no result this time. */
-#define WEIR_SKIP WEIR_YIELD
 
 /* Writes the next item of a source. */
 typedef weir_status weir_generate_fn(void *context, void *result);
@@ -66,19 +59,21 @@ WEIR_API uint64_t weir_counter_read(const weir_counter *counter);
 
 /* Zero is the default for each member. One that the operator has no use for is an error. */
 typedef struct weir_callback_options {
-    const char *name; /* copied. NULL: the operator's, such as "map". Lanes are "NAME 0"... */
+    const char *name; /* copied. NULL: the callback's or operator's. Lanes are "NAME 0"... */
     size_t capacity;  /* of the link into the operator. 0: weir_type_capacity() */
 
     /* A lane is an actor that runs the callback. Only the parallel operators have more than one. */
     size_t lanes; /* 0: weir_runtime_workers() */
     /* The most items between the input and the output of weir_map_parallel() or
      * weir_map_unordered(). 0: for each lane 128 KiB of them, from 4 to 2,048; at most 8 if it is
-     * blocking; and if items or results own something at most 32, or 256 while calls are cheap. */
+     * blocking; and 32 to 256 if items or results own something of unknown weight. With 0, items
+     * and results beyond one for each lane also weigh about WEIR_DEFAULT_WEIGHT for each lane. */
     size_t window;
     bool blocking;                  /* gives each lane a thread, so that its callbacks may wait */
     void (*interrupt)(void *state); /* as for an actor; perhaps before `init` has run */
 
-    /* Gives each lane so many zeroed bytes, which its callbacks get in place of `context`. */
+    /* Gives each lane of an untyped callback so many zeroed bytes, which it gets in place of
+     * `context`. weir_lane_context() leads from there to the context. */
     size_t state_size;
     /* Called in each lane before its other callbacks. A failure fails the stream. */
     weir_status (*init)(void *context, void *state);
@@ -96,6 +91,9 @@ typedef struct weir_callback_options {
      * each call. Buffers are claimed in input order, and the operator releases one that does not
      * become a result. It keeps a handle of its own. */
     weir_pool *pool;
+    /* The size of that buffer for an item, which a budget needs. It may be asked more than once.
+     * Without it, buffers have the pool's size. */
+    weir_typed_key buffer_size;
 
     /* A callback that fails is called again with the same item, up to `retries` times. The first
      * wait is `backoff`, and each is twice the one before, up to `max_backoff`. */

@@ -20,7 +20,11 @@ WEIR_API weir_in *weir_in_new(weir_actor *actor, const weir_type *type);
 WEIR_API weir_out *weir_out_new(weir_actor *actor, const weir_type *type);
 
 /* Joins an output to an input of the same graph and type with a ring of `capacity` items; 0 means
- * weir_type_capacity(). Each needs exactly one link before the start. */
+ * weir_type_capacity(). Each needs exactly one link before the start.
+ *
+ * With 0, the link is also full while it has two items or more and they weigh WEIR_DEFAULT_WEIGHT.
+ * Items are weighed after each turn, and within one after 32 of them, or fewer if they are heavy.
+ * Spans and weir_room() offer no more than that at a time. */
 WEIR_API void weir_link(weir_out *out, weir_in *in, size_t capacity);
 
 /* Adds an input of the stream's type, and links the stream to it. */
@@ -28,6 +32,10 @@ WEIR_API weir_in *weir_in_from(weir_actor *actor, weir_out *stream, size_t capac
 
 /* Says what a capacity of 0 means for this output, as when its items go stale. Before its link. */
 WEIR_API void weir_out_set_capacity(weir_out *out, size_t capacity);
+
+/* Sets the weight at which this output's link is full, whatever its capacity. SIZE_MAX: none. It
+ * has no effect on a type without `weigh`. Before its link. */
+WEIR_API void weir_out_set_max_weight(weir_out *out, size_t bytes);
 
 /* Puts `*item` in the link of `out` before the start, as a cycle needs. False, leaving the item
  * with the caller, after a construction error or on making one, as a full link does. */

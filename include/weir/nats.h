@@ -81,7 +81,10 @@ WEIR_API void weir_nats_publish(weir_out *stream, const weir_nats_server *server
 /* What a message owes to the server. */
 typedef struct weir_nats_receipt weir_nats_receipt;
 
-/* A message, which its holder must settle, from any thread: acknowledge it, or drop it. */
+/* A message, which its holder must settle, from any thread: acknowledge it, or drop it.
+ *
+ * One that a typed callback has borrowed is acknowledged when a WEIR_EACH has succeeded, or when
+ * the callback skips it. A callback that makes a result of it has to keep it in that result. */
 typedef struct weir_nats_message {
     weir_bytes bytes;    /* its holder may slice, keep or replace them */
     const char *subject; /* valid until then */
@@ -91,6 +94,7 @@ typedef struct weir_nats_message {
 
 /* The type of a weir_nats_message. Its `drop` is weir_nats_drop(), and it cannot be cloned. */
 WEIR_API extern const weir_type weir_nats_message_type;
+WEIR_DECLARE_TYPE(weir_nats_message_type, weir_nats_message);
 
 /* Says that the work is done, releases the bytes, and zeroes `*message`. It does not wait for the
  * server. After its graph has failed or been cancelled, the message may still come again. */
@@ -101,7 +105,7 @@ WEIR_API void weir_nats_ack(weir_nats_message *message);
 WEIR_API void weir_nats_drop(weir_nats_message *message);
 
 /* The first value of one of the message's headers, valid as its subject is, or NULL. */
-WEIR_API const char *weir_nats_header(weir_nats_message *message, const char *name);
+WEIR_API const char *weir_nats_header(const weir_nats_message *message, const char *name);
 
 /* Zero is the default for each member. */
 typedef struct weir_nats_consume_options {

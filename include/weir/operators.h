@@ -5,7 +5,11 @@
  * accept that NULL. `options` may be NULL. Unless its comment says otherwise, an operator holds
  * nothing but the link into it, keeps order, passes an ending or an error on behind the items
  * before it, and ends, cancelling its inputs, when its output is cancelled. Whatever it holds
- * when it ends, it drops. callback.h says who owns an item around a callback. */
+ * when it ends, it drops.
+ *
+ * An operator that has a callback takes a typed one, as in `weir_map(stream, parse(&csv), NULL)`:
+ * see typed.h. Under the same name it also takes an untyped one of callback.h, with its context
+ * and the type of its results. Languages without macros call the two functions declared here. */
 #ifndef WEIR_OPERATORS_H
 #define WEIR_OPERATORS_H
 
@@ -35,6 +39,8 @@ WEIR_API weir_out *weir_array(weir_graph *graph, const weir_type *type, const vo
                               size_t count, const weir_operator_options *options);
 
 /* What `generate` writes, until it returns WEIR_DONE. */
+WEIR_API weir_out *weir_generate_typed(weir_graph *graph, weir_typed_generate generate,
+                                       const weir_callback_options *options);
 WEIR_API weir_out *weir_generate(weir_graph *graph, const weir_type *type,
                                  weir_generate_fn *generate, void *context,
                                  const weir_callback_options *options);
@@ -48,27 +54,37 @@ WEIR_API weir_out *weir_interval(weir_graph *graph, weir_time period,
 WEIR_API weir_out *weir_from_queue(weir_graph *graph, weir_receiver *receiver,
                                    const weir_operator_options *options);
 
-/* One item at a time. `type` is that of the results. */
+/* One item at a time. */
 
 /* The result of `map` for each item. Calls are made one at a time, so `context` can be state. */
+WEIR_API weir_out *weir_map_typed(weir_out *stream, weir_typed_map map,
+                                  const weir_callback_options *options);
 WEIR_API weir_out *weir_map(weir_out *stream, const weir_type *type, weir_map_fn *map,
                             void *context, const weir_callback_options *options);
 
 /* The results of `expand` for each item, each made only when there is room for it. */
+WEIR_API weir_out *weir_expand_typed(weir_out *stream, weir_typed_expand expand,
+                                     const weir_callback_options *options);
 WEIR_API weir_out *weir_expand(weir_out *stream, const weir_type *type, weir_expand_fn *expand,
                                void *context, const weir_callback_options *options);
 
 /* A clone of a running total after each item. It holds the total, which starts as `*initial`, or
  * as zeroes for NULL, and takes over what that owns, even on a construction error. */
+WEIR_API weir_out *weir_scan_typed(weir_out *stream, weir_typed_fold fold,
+                                   const weir_callback_options *options);
 WEIR_API weir_out *weir_scan(weir_out *stream, const weir_type *type, const void *initial,
                              weir_fold_fn *fold, void *context,
                              const weir_callback_options *options);
 
 /* The items that pass `test`. It discards the others. */
+WEIR_API weir_out *weir_filter_typed(weir_out *stream, weir_typed_test test,
+                                     const weir_operator_options *options);
 WEIR_API weir_out *weir_filter(weir_out *stream, weir_test_fn *test, void *context,
                                const weir_operator_options *options);
 
 /* The items before the first that does not pass `test`, where the stream is complete. */
+WEIR_API weir_out *weir_take_while_typed(weir_out *stream, weir_typed_test test,
+                                         const weir_operator_options *options);
 WEIR_API weir_out *weir_take_while(weir_out *stream, weir_test_fn *test, void *context,
                                    const weir_operator_options *options);
 
@@ -81,19 +97,25 @@ WEIR_API weir_out *weir_skip_first(weir_out *stream, uint64_t count,
                                    const weir_operator_options *options);
 
 /* In parallel. The lanes call `map` at the same time, so they may share `context` only to read it;
- * `state_size` gives each its own. Diverted items are in no particular order. */
+ * a state gives each its own. Diverted items are in no particular order. */
 
 /* As weir_map(), in the same order. It holds up to `window` items and results. */
+WEIR_API weir_out *weir_map_parallel_typed(weir_out *stream, weir_typed_map map,
+                                           const weir_callback_options *options);
 WEIR_API weir_out *weir_map_parallel(weir_out *stream, const weir_type *type, weir_map_fn *map,
                                      void *context, const weir_callback_options *options);
 
 /* The same as the results are finished, so that a slow item holds up only its own lane. */
+WEIR_API weir_out *weir_map_unordered_typed(weir_out *stream, weir_typed_map map,
+                                            const weir_callback_options *options);
 WEIR_API weir_out *weir_map_unordered(weir_out *stream, const weir_type *type, weir_map_fn *map,
                                       void *context, const weir_callback_options *options);
 
 /* As weir_map(), with all the items of one key in one lane, and in order. `key` gets `context`.
  * One lane's failure cancels the others, and WEIR_DONE from `map` fails with WEIR_EMISUSE.
  * Each lane holds a link of items and a link of results, both of `capacity`. */
+WEIR_API weir_out *weir_map_by_key_typed(weir_out *stream, weir_typed_key key, weir_typed_map map,
+                                         const weir_callback_options *options);
 WEIR_API weir_out *weir_map_by_key(weir_out *stream, const weir_type *type, weir_key_fn *key,
                                    weir_map_fn *map, void *context,
                                    const weir_callback_options *options);
@@ -112,6 +134,9 @@ WEIR_API weir_out *weir_concat(weir_graph *graph, weir_out *const *streams, size
                                const weir_operator_options *options);
 
 /* The items of sorted streams, sorted. Of equal items, the earlier stream's come first. */
+WEIR_API weir_out *weir_merge_sorted_by(weir_graph *graph, weir_out *const *streams, size_t count,
+                                        weir_typed_compare compare,
+                                        const weir_operator_options *options);
 WEIR_API weir_out *weir_merge_sorted(weir_graph *graph, weir_out *const *streams, size_t count,
                                      weir_compare_fn *compare, void *context,
                                      const weir_operator_options *options);
@@ -119,6 +144,8 @@ WEIR_API weir_out *weir_merge_sorted(weir_graph *graph, weir_out *const *streams
 /* The result of `zip` for the next item of every stream, until one of them ends. Endings and errors
  * are met by position, the lowest stream first, but a stream that stays silent for a second after a
  * higher one has ended is not waited for. */
+WEIR_API weir_out *weir_zip_two(weir_out *a, weir_out *b, weir_typed_zip zip,
+                                const weir_operator_options *options);
 WEIR_API weir_out *weir_zip(weir_graph *graph, weir_out *const *streams, size_t count,
                             const weir_type *type, weir_zip_fn *zip, void *context,
                             const weir_operator_options *options);
@@ -136,13 +163,21 @@ WEIR_API void weir_balance(weir_out *stream, weir_out **branches, size_t count,
 
 /* Gives each item to the branch that `route` names, waiting for that one if it is full. It drops
  * the items of a cancelled branch. A number from `count` up fails the stream with WEIR_EINVAL. */
+WEIR_API void weir_route_typed(weir_out *stream, weir_out **branches, size_t count,
+                               weir_typed_key route, const weir_operator_options *options);
 WEIR_API void weir_route(weir_out *stream, weir_out **branches, size_t count, weir_key_fn *route,
                          void *context, const weir_operator_options *options);
 
 /* Time, on the clock of the graph's runtime. Each duration must be positive. */
 
+/* The weight, in bytes, at which a batch is full. */
+#define WEIR_BATCH_WEIGHT ((size_t)4 << 20)
+
 /* Bundles of 1 to `count` items. One goes when it is full, when its first item has been in it for
- * `age`, which may be WEIR_NEVER, or ahead of an ending or an error. It holds one bundle. */
+ * `age`, which may be WEIR_NEVER, or ahead of an ending or an error. It holds one bundle.
+ *
+ * It is also full once its items weigh WEIR_BATCH_WEIGHT. Before it comes to that, slices that keep
+ * much more alive than they cover are copied together, by weir_bytes_compact(). */
 WEIR_API weir_out *weir_batch(weir_out *stream, size_t count, weir_time age,
                               const weir_operator_options *options);
 
@@ -156,6 +191,7 @@ typedef struct weir_throttle_options {
      * is full, and those after it wait until the debt is paid. */
     weir_key_fn *cost;
     void *context;
+    weir_typed_key typed_cost; /* in place of those two */
     WEIR_RESERVED;
 } weir_throttle_options;
 
@@ -193,16 +229,22 @@ WEIR_API weir_out *weir_keep_latest(weir_out *stream, weir_counter *dropped,
 
 /* The same items. It catches an error, and completes the stream with the result of `recover`, if
  * that has one. Cancellation is not an error. */
+WEIR_API weir_out *weir_recover_typed(weir_out *stream, weir_typed_recover recover,
+                                      const weir_operator_options *options);
 WEIR_API weir_out *weir_recover(weir_out *stream, weir_recover_fn *recover, void *context,
                                 const weir_operator_options *options);
 
 /* Sinks. weir_link_sender() is the one into a queue. */
 
 /* Calls `each` for every item. */
+WEIR_API void weir_for_each_typed(weir_out *stream, weir_typed_each each,
+                                  const weir_callback_options *options);
 WEIR_API void weir_for_each(weir_out *stream, weir_each_fn *each, void *context,
                             const weir_callback_options *options);
 
 /* As weir_scan(), but its one item is the total, once the stream has ended cleanly. */
+WEIR_API weir_out *weir_fold_typed(weir_out *stream, weir_typed_fold fold,
+                                   const weir_callback_options *options);
 WEIR_API weir_out *weir_fold(weir_out *stream, const weir_type *type, const void *initial,
                              weir_fold_fn *fold, void *context,
                              const weir_callback_options *options);
@@ -215,4 +257,7 @@ WEIR_API void weir_into_promise(weir_out *stream, weir_promise *promise,
                                 const weir_operator_options *options);
 
 WEIR_END
+
+#include <weir/overloads.h>
+
 #endif

@@ -22,6 +22,7 @@ typedef struct weir_pool_options {
     const char *name; /* copied. NULL: "pool" */
     size_t align;     /* of each buffer: a power of two up to 4,096. 0: 64 */
     const weir_allocator *allocator;
+    bool cache; /* it only saves allocations, and bounds nothing: see weir_bytes_compact() */
     WEIR_RESERVED;
 } weir_pool_options;
 
@@ -31,6 +32,11 @@ typedef struct weir_pool_options {
  * All the memory is allocated now but left untouched, and the buffer that came back last goes out
  * first, so only as many become resident as were ever in use at once. */
 WEIR_API weir_pool *weir_pool_new(size_t count, size_t size, const weir_pool_options *options);
+
+/* Makes a budget: a pool whose buffers have whatever size is asked for, up to `bytes` together.
+ * Each is allocated when it is handed out and freed when it comes back, so even a try allocates,
+ * and can fail with WEIR_ENOMEM. Otherwise as weir_pool_new(). */
+WEIR_API weir_pool *weir_budget_new(size_t bytes, const weir_pool_options *options);
 
 /* Counts one more handle, and returns `pool`. */
 WEIR_API weir_pool *weir_pool_retain(weir_pool *pool);
@@ -55,10 +61,10 @@ WEIR_API weir_status weir_pool_try_acquire(weir_pool *pool, weir_bytes *buffer, 
 /* Fails every wait, now and later, with WEIR_ECLOSED. Buffers that are out stay valid. */
 WEIR_API void weir_pool_close(weir_pool *pool);
 
-/* How many bytes each buffer holds. */
+/* How many bytes each buffer holds, or a budget in all. */
 WEIR_API size_t weir_pool_buffer_size(const weir_pool *pool);
 
-/* How many buffers are free at this moment. */
+/* How many buffers, or bytes of a budget, are free at this moment. */
 WEIR_API size_t weir_pool_available(const weir_pool *pool);
 
 /* Adds a port that is ready when it holds a buffer, and keeps the pool alive. As with a permit, the
@@ -68,7 +74,10 @@ WEIR_API weir_port *weir_pool_port_new(weir_actor *actor, weir_pool *pool);
 
 /* Makes `*buffer` the first `size` bytes of the buffer that the port holds for this turn. In the
  * actor's turn. If `size` is more than a buffer holds (WEIR_ELIMIT), or the port holds none
- * (WEIR_EMISUSE), `*buffer` is empty and the turn should return that status. */
+ * (WEIR_EMISUSE), `*buffer` is empty and the turn should return that status.
+ *
+ * A budget's port cannot know the size beforehand. If so much is not free, this returns WEIR_EAGAIN
+ * and has the port wait for it: return WEIR_OK, and ask again in the next turn. */
 WEIR_API weir_status weir_pool_take(weir_port *port, weir_bytes *buffer, size_t size);
 
 WEIR_END

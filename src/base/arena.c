@@ -51,6 +51,7 @@ void *weir__arena_take(struct arena *arena, size_t size, size_t align) {
 void weir__arena_free(struct arena arena) {
     for (struct chunk *chunk = arena.chunks, *next; chunk; chunk = next) {
         next = chunk->next;
+        weir__unpoison(chunk, chunk->size);
         weir_deallocate(&arena.allocator, chunk, chunk->size);
     }
 }

@@ -1,4 +1,5 @@
 /* Item types, and rings of them. */
+#include "base/bytes.h"
 #include "base/ring.h"
 
 #include <string.h>
@@ -21,32 +22,62 @@ weir_status weir__type_check(const weir_type *type) {
 
 bool weir_type_equal(const weir_type *a, const weir_type *b) {
     return a && b && a->size == b->size && a->align == b->align && a->drop == b->drop &&
-           a->clone == b->clone &&
+           a->clone == b->clone && a->weigh == b->weigh &&
            (a->name == b->name || (a->name && b->name && !strcmp(a->name, b->name)));
 }
 
+/* Slices go by runs, with one atomic operation for each block. */
+static bool is_bytes(const weir_type *type) {
+    return type->drop == weir_bytes_type.drop && type->size == sizeof(weir_bytes);
+}
+
 void weir_type_drop(const weir_type *type, void *items, size_t count) {
+    if (is_bytes(type)) {
+        weir__bytes_drop(items, count);
+        return;
+    }
     for (size_t i = 0; type->drop && i < count; i++) type->drop((char *)items + i * type->size);
 }
 
-/* A range of addresses covers the items that these hold, with no help from their types, and leaves
- * out whatever else a `drop` happens to release. */
-void weir_type_discard(const weir_type *type, void *items, size_t count) {
-    if (!type->drop) return;
-    struct address_range outer = this_thread()->discarded;
-    this_thread()->discarded = (struct address_range){(uintptr_t)items, count * type->size};
+/* Returns whether a `drop` asked why. A range of addresses covers the items that these hold, with
+ * no help from their types, and leaves out whatever else a `drop` happens to release. */
+static bool drop_for_a_reason(const weir_type *type, void *items, size_t count, bool discarded) {
+    if (!type->drop) return false;
+    struct dropping *dropping = &this_thread()->dropping, outer = *dropping;
+    *dropping = (struct dropping){(uintptr_t)items, count * type->size, discarded, false};
     weir_type_drop(type, items, count);
-    this_thread()->discarded = outer;
+    bool asked = dropping->asked;
+    *dropping = outer;
+    return asked;
+}
+
+void weir_type_discard(const weir_type *type, void *items, size_t count) {
+    drop_for_a_reason(type, items, count, true);
+}
+
+bool weir_type_retire(const weir_type *type, void *items, size_t count) {
+    return !drop_for_a_reason(type, items, count, false);
 }
 
 bool weir_is_discarded(const void *item) {
-    const struct address_range *discarded = &this_thread()->discarded;
-    return (uintptr_t)item - discarded->start < discarded->size;
+    struct dropping *dropping = &this_thread()->dropping;
+    if ((uintptr_t)item - dropping->start >= dropping->size) return false;
+    dropping->asked = true;
+    return dropping->discarded;
+}
+
+void weir_type_weigh(const weir_type *type, const void *items, size_t count, weir_weight *weight) {
+    if (type->weigh == weir_bytes_type.weigh && is_bytes(type)) {
+        weir__bytes_weigh(items, count, weight);
+        return;
+    }
+    for (size_t i = 0; type->weigh && i < count; i++)
+        type->weigh((const char *)items + i * type->size, weight);
 }
 
 size_t weir_type_capacity(const weir_type *type) {
     if (!type || !type->size) return 0;
-    size_t most = type->drop ? 32 : 1024, fit = MAX(8192 / type->size, 2);
+    size_t most = type->drop && !type->weigh ? 32 : 1024, fit = MAX(8192 / type->size, 2);
     return MIN(fit, most);
 }
 

@@ -4,7 +4,8 @@ static weir_pool *pool_at(buffer_cache *self, size_t index) {
     /* Acquire: pairs with the exchange below, so the pool is seen whole. */
     weir_pool *pool = atomic_load_explicit(&self->pools[index], memory_order_acquire);
     if (pool) return pool;
-    weir_pool_options options = {.name = "I/O buffers", .allocator = self->allocator};
+    weir_pool_options options = {
+        .name = "I/O buffers", .allocator = self->allocator, .cache = true};
     weir_pool *made = weir_pool_new((size_t)1 << index, self->size, &options);
     if (!made || atomic_compare_exchange_strong(&self->pools[index], &pool, made)) return made;
     weir_pool_free(made);

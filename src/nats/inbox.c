@@ -95,10 +95,15 @@ void weir_nats_drop(weir_nats_message *message) {
 
 static void drop_item(void *item) { weir_nats_drop(item); }
 
-const weir_type weir_nats_message_type = {"weir_nats_message", sizeof(weir_nats_message),
-                                          _Alignof(weir_nats_message), drop_item, NULL};
+static void weigh_item(const void *item, weir_weight *weight) {
+    weir_bytes_weigh(&((const weir_nats_message *)item)->bytes, weight);
+}
 
-const char *weir_nats_header(weir_nats_message *message, const char *name) {
+const weir_type weir_nats_message_type = {
+    "weir_nats_message", sizeof(weir_nats_message), _Alignof(weir_nats_message), drop_item, NULL,
+    weigh_item};
+
+const char *weir_nats_header(const weir_nats_message *message, const char *name) {
     const char *value = NULL;
     if (!message->receipt) return NULL;
     return natsMsgHeader_Get(message->receipt->message, name, &value) == NATS_OK ? value : NULL;
@@ -282,7 +287,8 @@ weir_out *weir__inbox_new(weir_graph *graph, const weir_nats_server *server, con
     weir_port *group = weir_group_new(source, WEIR_FAIR);
     weir_group_add(group, in->source_flag = weir__client_flag_new(source));
     in->out = weir_out_new(source, &weir_nats_message_type);
-    weir_out_set_capacity(in->out, 1024); /* each round trip brings no more than this */
+    weir_out_set_capacity(in->out, 1024);       /* each round trip brings no more than this */
+    weir_out_set_max_weight(in->out, SIZE_MAX); /* `window_bytes` bounds it */
     weir_group_add(group, in->out);
 
     char name[NAME_SIZE];

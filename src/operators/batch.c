@@ -8,39 +8,61 @@ typedef struct batch {
     weir_bundle empty;
     unsigned char *items; /* of the bundle that is not full yet */
     size_t held;
+    weir_weight weight; /* of those */
+    size_t compacted;   /* how many of them */
 } batch;
 
-/* Puts a bundle of the items held and `more` from the input. False if there is no room. */
-static bool put_bundle(batch *b, size_t more) {
-    size_t room, size = b->op.item.size;
-    weir_bundle *bundle = weir_out_span(b->op.out, &room);
-    if (room == 0) return false;
-    *bundle = b->empty;
-    bundle->count = b->held + more;
-    unsigned char *items = weir_bundle_items(bundle);
-    memcpy(items, b->items, b->held * size);
-    weir__take_many(b->op.in, items + b->held * size, size, more);
-    weir_out_advance(b->op.out, 1);
-    if (b->held && b->age != WEIR_NEVER) weir_timer_at(b->timer, WEIR_NEVER);
-    b->held = 0;
+/* Returns whether the held items are heavy even when they keep no more alive than they must. */
+static bool is_heavy(batch *b) {
+    if (b->weight.bytes < WEIR_BATCH_WEIGHT) return false;
+    if (!weir_type_equal(&b->op.item, &weir_bytes_type)) return true;
+    weir_bytes_compact((weir_bytes *)(void *)b->items + b->compacted, b->held - b->compacted,
+                       weir_graph_allocator(b->op.graph));
+    b->compacted = b->held;
+    b->weight = (weir_weight){0};
+    weir_type_weigh(&b->op.item, b->items, b->held, &b->weight);
+    return b->weight.bytes >= WEIR_BATCH_WEIGHT / 2;
+}
+
+/* Takes items until the bundle is full or none is left, and returns whether it is full. */
+static bool gather(batch *b) {
+    for (size_t count; b->held < b->full;) {
+        const void *items = weir_in_span(b->op.in, &count);
+        if (count == 0) return false;
+        count = weir__min(count, b->full - b->held);
+        memcpy(b->items + b->held * b->op.item.size, items, count * b->op.item.size);
+        weir_type_weigh(&b->op.item, items, count, &b->weight);
+        weir_in_advance(b->op.in, count);
+        b->held += count;
+        if (is_heavy(b)) break;
+    }
     return true;
 }
 
+/* Puts a bundle of the held items, for which there is room. */
+static void put_bundle(batch *b) {
+    size_t room;
+    weir_bundle *bundle = weir_out_span(b->op.out, &room);
+    *bundle = b->empty;
+    bundle->count = b->held;
+    memcpy(weir_bundle_items(bundle), b->items, b->held * b->op.item.size);
+    weir_out_advance(b->op.out, 1);
+    b->held = b->compacted = 0;
+    b->weight = (weir_weight){0};
+}
+
 static weir_status batch_turn(weir_actor *self, void *state) {
-    (void)self;
     batch *b = state;
-    bool ended = weir_in_status(b->op.in) != WEIR_OK;
-    size_t available = weir_available(b->op.in), size = b->op.item.size;
-    if (b->held && (ended || weir_timer_ticks(b->timer))) {
-        put_bundle(b, weir__min(available, b->full - b->held));
-        return WEIR_OK;
+    bool ended = weir_in_status(b->op.in) != WEIR_OK, was_timed = b->held, has_put = false;
+    if (ended && !b->held) return weir__pass_ending(b->op.in);
+    bool due = b->held && (ended || weir_timer_ticks(b->timer));
+    for (; (gather(b) || due) && b->held; due = false) {
+        put_bundle(b);
+        has_put = true;
+        if (!weir_room(b->op.out)) break;
     }
-    if (ended) return weir__pass_ending(b->op.in);
-    for (size_t more; available >= (more = b->full - b->held); available -= more)
-        if (!put_bundle(b, more)) return WEIR_OK;
-    if (available && !b->held && b->age != WEIR_NEVER) weir_timer_after(b->timer, b->age);
-    weir__take_many(b->op.in, b->items + b->held * size, size, available);
-    b->held += available;
+    if (b->age != WEIR_NEVER && (was_timed ? has_put : b->held > 0))
+        weir_timer_at(b->timer, b->held ? weir_after(b->age) : WEIR_NEVER);
     return WEIR_OK;
 }
 
@@ -63,7 +85,7 @@ weir_out *weir_batch(weir_out *stream, size_t count, weir_time age,
         return NULL;
     b->age = age;
     b->full = count;
-    b->items = weir__array_new(op, count - 1, op->item.size);
+    b->items = weir__array_new(op, count, op->item.size);
     b->timer = weir_timer_new(op->actor);
     weir_timer_set_flushes(b->timer);
     weir_in_set_sees_errors(op->in);

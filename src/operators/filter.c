@@ -1,61 +1,70 @@
 /* Operators that choose items and change none. */
-#include "operator.h"
+#include "call.h"
+
+enum { MOST_ANSWERS = 1024, SMALL_ITEM = 32 };
 
 typedef struct filter {
     weir__operator op;
-    weir_test_fn *test;
-    void *context;
+    weir__caller test;
 } filter;
 
 static weir_status filter_turn(weir_actor *self, void *state) {
-    const filter f = *(filter *)state;
-    size_t count, room, kept = 0, size = f.op.item.size;
-    unsigned char *item = weir_in_span(f.op.in, &count);
-    if (count == 0) return weir_in_status(f.op.in);
-    unsigned char *slots = weir_out_span(f.op.out, &room);
-    count = weir_actor_budget(self, weir__min(count, room));
-    for (size_t i = 0; i < count; i++, item += size) {
-        if (f.test(f.context, item))
-            weir__copy(slots + kept++ * size, item, size);
-        else if (f.op.item.drop)
-            weir_type_discard(&((filter *)state)->op.item, item, 1);
+    filter *f = state;
+    size_t count, room, kept = 0, size = f->op.item.size;
+    unsigned char *items = weir_in_span(f->op.in, &count);
+    if (count == 0) return weir_in_status(f->op.in);
+    unsigned char *slots = weir_out_span(f->op.out, &room);
+    bool passes[MOST_ANSWERS];
+    /* The test is asked once for each item, so there has to be room for all to pass. */
+    count = weir_actor_budget(self, weir__min(weir__min(count, room), MOST_ANSWERS));
+    weir__call(&f->test, items, passes, count);
+    /* A small item is copied even if it does not pass, which is cheaper than a branch. */
+    for (size_t i = 0; i < count; kept += passes[i++])
+        if (size <= SMALL_ITEM || passes[i])
+            weir__copy(slots + kept * size, items + i * size, size);
+    for (size_t i = 0, run; f->op.item.drop && i < count; i += run + 1) {
+        for (run = 0; i + run < count && !passes[i + run];) run++;
+        if (run) weir_type_discard(&f->op.item, items + i * size, run);
     }
-    weir_in_advance(f.op.in, count);
-    weir_out_advance(f.op.out, kept);
+    weir_in_advance(f->op.in, count);
+    weir_out_advance(f->op.out, kept);
     return WEIR_OK;
 }
 
 static weir_status take_while_turn(weir_actor *self, void *state) {
-    const filter *f = state;
+    filter *f = state;
     size_t count, passed = 0, size = f->op.item.size;
     const unsigned char *items = weir_in_span(f->op.in, &count);
     if (count == 0) return weir_in_status(f->op.in);
     count = weir_actor_budget(self, weir__min(count, weir_room(f->op.out)));
-    while (passed < count && f->test(f->context, items + passed * size)) passed++;
+    for (bool passes = true; passes && passed < count; passed += passes)
+        weir__call(&f->test, items + passed * size, &passes, 1);
     weir__put_many(f->op.out, items, size, passed);
     weir_in_advance(f->op.in, passed);
     return passed == count ? WEIR_OK : WEIR_DONE;
 }
 
-static weir_out *filter_new(weir_out *stream, const weir__kind *kind, weir_test_fn *test,
-                            void *context, const weir_operator_options *options) {
-    filter *f = weir__relay_new(stream, kind, options);
-    if (!f || !weir__require(&f->op, test, "the callback is NULL")) return NULL;
-    f->test = test;
-    f->context = context;
+static weir_out *filter_new(weir_out *stream, const weir__kind *kind, const weir_callback *test,
+                            const weir_operator_options *options) {
+    weir_operator_options all = weir__named_after(test, options);
+    filter *f = weir__relay_new(stream, kind, &all);
+    if (!f || !weir__require(&f->op, test->run, "the callback is NULL") ||
+        !weir__check_callback(f->op.graph, test, test->item, stream))
+        return NULL;
+    weir__caller_init(&f->test, &f->op, test, WEIR__ANSWERS, test->context);
     return f->op.out;
 }
 
-weir_out *weir_filter(weir_out *stream, weir_test_fn *test, void *context,
-                      const weir_operator_options *options) {
+weir_out *weir_filter_typed(weir_out *stream, weir_typed_test test,
+                            const weir_operator_options *options) {
     static const weir__kind kind = {"filter", sizeof(filter), filter_turn, NULL};
-    return filter_new(stream, &kind, test, context, options);
+    return filter_new(stream, &kind, &test.callback, options);
 }
 
-weir_out *weir_take_while(weir_out *stream, weir_test_fn *test, void *context,
-                          const weir_operator_options *options) {
+weir_out *weir_take_while_typed(weir_out *stream, weir_typed_test test,
+                                const weir_operator_options *options) {
     static const weir__kind kind = {"take while", sizeof(filter), take_while_turn, NULL};
-    return filter_new(stream, &kind, test, context, options);
+    return filter_new(stream, &kind, &test.callback, options);
 }
 
 typedef struct first {

@@ -3,19 +3,16 @@
 /* Calls the callback for up to `count` more items, and returns the first status that is neither
  * WEIR_OK nor WEIR_SKIP, whose item is not counted as done, or else WEIR_OK. */
 static weir_status map_some(weir__runner *runner, size_t count) {
-    const weir__slots slots = runner->slots;
-    weir_map_fn *map = runner->map;
-    void *state = runner->lane.state;
-    size_t slot = runner->run.first + runner->run.done, end = slot + count;
-    weir_status status = WEIR_OK;
-    for (; slot < end; slot++) {
-        status = map(state, slots.items + slot * slots.item_size,
-                     slots.results + slot * slots.result_size);
-        if (status != WEIR_OK && status != WEIR_SKIP) break;
-        slots.outcomes[slot] = status == WEIR_OK ? WEIR__RESULT : WEIR__NOTHING;
-    }
-    runner->run.done = slot - runner->run.first;
-    return slot == end ? WEIR_OK : status;
+    const weir__slots *slots = &runner->slots;
+    const weir_calls *calls = &runner->lane.caller.calls;
+    size_t slot = runner->run.first + runner->run.done;
+    weir_status status = weir__call(&runner->lane.caller, slots->items + slot * slots->item_size,
+                                    slots->results + slot * slots->result_size, count);
+    /* The results lie side by side, in the first slots of their items. */
+    memset(slots->outcomes + slot, WEIR__RESULT, calls->made);
+    memset(slots->outcomes + slot + calls->made, WEIR__NOTHING, calls->taken - calls->made);
+    runner->run.done += calls->taken;
+    return status;
 }
 
 /* The same for one item with a buffer, which stays with the item unless that has gone. */
@@ -69,12 +66,17 @@ weir_status weir__job_turn(weir_actor *self, void *state) {
     weir_time start = weir_now();
     weir_status status = runner->fate == WEIR__FAILED ? weir_fail_with(&runner->error) : WEIR_OK;
     runner->fate = WEIR__UNTOUCHED;
+    weir__caller *caller = &runner->lane.caller;
+    caller->weight.bytes = 0;
     for (runner->took = 0; status == WEIR_OK && runner->run.done < runner->run.count;) {
         size_t count = weir__min(runner->stride, runner->run.count - runner->run.done);
         status = runner->lane.options.pool ? map_pooled(runner) : map_some(runner, count);
         runner->took = weir_now() - start;
-        if (runner->took > 2 * WEIR__JOB_TIME || weir_actor_interrupted(self)) break;
+        if (runner->took > 2 * WEIR__JOB_TIME || weir__is_heavy(caller) ||
+            weir_actor_interrupted(self))
+            break;
     }
+    runner->run.weight += caller->weight.bytes;
     settle(runner, status);
     weir_put(runner->lane.op.out, &t);
     return WEIR_OK;

@@ -28,7 +28,6 @@ typedef enum weir__fate {
 typedef struct weir__runner {
     weir__lane lane;
     weir__slots slots;
-    weir_map_fn *map;
     bool diverts;
     void *coordinator;
     weir_out *go; /* the coordinator's ends of the two links */

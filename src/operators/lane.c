@@ -7,9 +7,10 @@
 #define DEFAULT_MAX_BACKOFF (10 * WEIR_SECOND)
 
 weir_callback_options weir__callback_options(const weir_callback_options *options,
-                                             const char *name) {
+                                             const weir_callback *callback, const char *name) {
     weir_callback_options all = options ? *options : (weir_callback_options){0};
-    if (!all.name) all.name = name;
+    if (!all.name) all.name = callback->name ? callback->name : name;
+    if (!all.state_size) all.state_size = callback->state_size;
     if (all.backoff == 0) all.backoff = DEFAULT_BACKOFF;
     if (all.max_backoff == 0)
         all.max_backoff = all.backoff > DEFAULT_MAX_BACKOFF ? all.backoff : DEFAULT_MAX_BACKOFF;
@@ -17,7 +18,13 @@ weir_callback_options weir__callback_options(const weir_callback_options *option
     return all;
 }
 
-static const char *broken_rule(const weir_callback_options *o, unsigned uses) {
+static const char *broken_rule(const weir_callback_options *o, unsigned uses,
+                               const weir_callback *callback) {
+    if (!callback->run) return "the callback is NULL";
+    if (!callback->untyped && o->state_size != callback->state_size)
+        return "a typed callback names the type of its state, and has no use for `state_size`";
+    if (o->buffer_size.callback.run && !(o->pool && uses & WEIR__CAPACITY))
+        return "`buffer_size` needs a pool, and items to ask about";
     if (o->capacity && !(uses & WEIR__CAPACITY)) return "a source has no use for a capacity";
     if (o->lanes > 1 && !(uses & WEIR__LANES)) return "only a parallel operator has lanes";
     if (o->window && !(uses & WEIR__WINDOW)) return "this operator has no use for a window";
@@ -31,11 +38,23 @@ static const char *broken_rule(const weir_callback_options *o, unsigned uses) {
     return NULL;
 }
 
-bool weir__check_options(weir_graph *graph, const weir_callback_options *options, unsigned uses) {
-    const char *rule = broken_rule(options, uses);
+bool weir__check_options(weir_graph *graph, const weir_callback_options *options, unsigned uses,
+                         const weir_callback *callback, const weir_out *stream) {
+    const char *rule = broken_rule(options, uses, callback);
     if (graph && rule)
         weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "actor \"%s\": %s", options->name, rule));
-    return graph && !rule;
+    const weir_callback *size = &options->buffer_size.callback;
+    return !rule && weir__check_callback(graph, callback, callback->item, stream) &&
+           weir__check_callback(graph, size, size->item, stream);
+}
+
+weir_status weir__claim_buffer(const weir_callback_options *options, weir_port *port,
+                               const void *item, weir_bytes *buffer) {
+    const weir_callback *asks = &options->buffer_size.callback;
+    size_t size = asks->run && item ? weir__limit(weir__typed_key((void *)asks, item))
+                                    : weir_pool_buffer_size(options->pool);
+    return port ? weir_pool_take(port, buffer, size)
+                : weir_pool_try_acquire(options->pool, buffer, size);
 }
 
 bool weir__check_pooled(weir__operator *op, const weir_type *type) {
@@ -72,7 +91,7 @@ weir_status weir__lane_fail(weir__lane *lane, weir_status status) {
  * cannot be reached is reported at once. */
 static weir_status begin(weir_actor *self, void *state) {
     weir__lane *lane = state;
-    weir_status status = lane->options.init(lane->context, lane->state);
+    weir_status status = lane->options.init(lane->caller.callback.context, lane->state);
     if (status < 0) return weir__lane_fail(lane, status);
     lane->started = true;
     if (lane->op.in) weir_port_switch(lane->op.in, true);
@@ -96,15 +115,25 @@ static void interrupt(void *state) {
     lane->options.interrupt(lane->state);
 }
 
-void *weir__lane_new(weir_graph *graph, const weir__kind *kind, void *context,
+/* A lane's state follows a cache line that ends with its context: see weir_lane_context(). */
+static void *state_new(weir_graph *graph, size_t size, void *context) {
+    size_t align = weir__min(size & -size, 4096), header = align > 64 ? align : 64;
+    unsigned char *block = weir_graph_alloc(graph, header + size); /* aligned as its size is */
+    if (!block) return NULL;
+    memcpy(block + header - sizeof context, &context, sizeof context);
+    return block + header;
+}
+
+void *weir__lane_new(weir_graph *graph, const weir__kind *kind, const weir_callback *callback,
                      const weir_callback_options *options) {
     weir__lane *lane = weir_graph_alloc(graph, kind->size);
-    void *state = options->state_size ? weir_graph_alloc(graph, options->state_size) : context;
-    if (!lane || (options->state_size && !state)) return NULL;
+    void *state = callback->context;
+    if (!lane || (options->state_size && !(state = state_new(graph, options->state_size, state))))
+        return NULL;
     *lane = (weir__lane){.op = {.graph = graph, .capacity = options->capacity},
                          .kind = kind,
                          .options = *options,
-                         .context = context,
+                         .caller.callback = *callback,
                          .state = state};
     lane->op.actor = weir_actor_new_with(
         graph, &(weir_actor_options){.name = options->name,
@@ -117,8 +146,10 @@ void *weir__lane_new(weir_graph *graph, const weir__kind *kind, void *context,
     return lane->op.actor ? lane : NULL;
 }
 
-bool weir__lane_complete(weir__lane *lane, atomic_uint *team) {
+bool weir__lane_complete(weir__lane *lane, weir__role role, atomic_uint *team) {
     weir__operator *op = &lane->op;
+    weir_callback callback = lane->caller.callback;
+    weir__caller_init(&lane->caller, op, &callback, role, lane->state);
     if (op->in) weir_port_switch(op->in, !lane->options.init);
     lane->team = team;
     if (lane->options.retries || team) {

@@ -3,7 +3,7 @@
 #ifndef WEIR_LANE_H
 #define WEIR_LANE_H
 
-#include "operator.h"
+#include "call.h"
 
 /* The options that only some operators have a use for. */
 enum { WEIR__LANES = 1, WEIR__WINDOW = 2, WEIR__LAST = 4, WEIR__POOL = 8, WEIR__CAPACITY = 16 };
@@ -19,7 +19,7 @@ typedef struct weir__lane {
     weir__operator op;
     const weir__kind *kind;
     weir_callback_options options;
-    void *context;
+    weir__caller caller;
     void *state;       /* what the callbacks get */
     bool started;      /* its init has succeeded, so its finish is due */
     unsigned failures; /* of the present item. While not 0, the timer is on */
@@ -28,12 +28,20 @@ typedef struct weir__lane {
     weir__diverter diverter;
 } weir__lane;
 
-/* `options`, or the defaults, with a name. Also sets `*divert` to NULL, in case building fails. */
+/* `options`, or the defaults, with a name and the size of the callback's state. Also sets `*divert`
+ * to NULL, in case building fails. */
 weir_callback_options weir__callback_options(const weir_callback_options *options,
-                                             const char *name);
+                                             const weir_callback *callback, const char *name);
 
-/* Checks that the options make sense, and set none that is not in `uses`. */
-bool weir__check_options(weir_graph *graph, const weir_callback_options *options, unsigned uses);
+/* Checks that the options make sense and set none that is not in `uses`, and that the callback
+ * exists and takes the items of `stream`, which is NULL for a source. */
+bool weir__check_options(weir_graph *graph, const weir_callback_options *options, unsigned uses,
+                         const weir_callback *callback, const weir_out *stream);
+
+/* Makes `*buffer` one of the options' pool for `item`: the one that `port` holds for this turn, or
+ * any that is free if `port` is NULL. WEIR_EAGAIN if there is none that is large enough. */
+weir_status weir__claim_buffer(const weir_callback_options *options, weir_port *port,
+                               const void *item, weir_bytes *buffer);
 
 /* Checks that results of `type` can start with a pool's buffer. */
 bool weir__check_pooled(weir__operator *op, const weir_type *type);
@@ -47,11 +55,15 @@ weir_callback_options weir__lane_options(const weir_callback_options *options, s
 
 /* Makes a lane with no ports, as weir__operator_new() does. The `finish` of `kind` runs after the
  * user's, and cannot fail. */
-void *weir__lane_new(weir_graph *graph, const weir__kind *kind, void *context,
+void *weir__lane_new(weir_graph *graph, const weir__kind *kind, const weir_callback *callback,
                      const weir_callback_options *options);
 
-/* Completes a lane whose `op` has its input, if any, and the type of its items. */
-bool weir__lane_complete(weir__lane *lane, atomic_uint *team);
+/* Completes a lane whose `op` has its input, if any, and the types of its items and results. */
+bool weir__lane_complete(weir__lane *lane, weir__role role, atomic_uint *team);
+
+/* weir_map_by_key(), whose key may have another context than its map. */
+weir_out *weir__map_by_key(weir_out *stream, weir_key_fn *key, void *key_context,
+                           const weir_callback *map, const weir_callback_options *options);
 
 /* Adds such an output to `op`, if `options` ask for one. */
 void weir__diverter_init(weir__diverter *diverter, weir__operator *op,

@@ -3,31 +3,20 @@
 
 typedef struct stage {
     weir__lane lane;
-    union {
-        weir_generate_fn *generate;
-        weir_map_fn *map;
-        weir_expand_fn *expand;
-        weir_fold_fn *fold;
-        weir_each_fn *each;
-    } call;
     weir_port *pool;
     weir_bytes buffer;  /* from it, for the present call */
     size_t cursor;      /* of an expansion */
     void *total;        /* of a scan or fold, while it owns that */
-    weir_status broken; /* a failure that is not the callback's, so no option applies to it */
+    bool has_results;   /* the item that is being expanded */
+    bool completed;     /* the callback has ended the stream */
     weir_status ending; /* what `last` is told */
 } stage;
 
-static weir_turn_fn each_turn;
-
-/* One call of the callback. */
-typedef weir_status step_fn(stage *s, void *item, void *result);
-
-/* With a pool, makes `result` start with the buffer that this turn holds. */
-static weir_status lend_buffer(stage *s, void *result) {
+/* With a pool, makes `result` start with the buffer that this turn holds. WEIR_EAGAIN if a later
+ * turn has to hold a larger one. */
+static weir_status lend_buffer(stage *s, const void *item, void *result) {
     if (!s->pool) return WEIR_OK;
-    weir_status status =
-        weir_pool_take(s->pool, &s->buffer, weir_pool_buffer_size(s->lane.options.pool));
+    weir_status status = weir__claim_buffer(&s->lane.options, s->pool, item, &s->buffer);
     memcpy(result, &s->buffer, sizeof s->buffer);
     return status;
 }
@@ -38,7 +27,8 @@ static void reclaim_buffer(stage *s, weir_status status) {
 }
 
 /* How many of `wanted` calls this turn makes. */
-static size_t calls(stage *s, size_t wanted) {
+static size_t begin_calls(stage *s, size_t wanted) {
+    s->lane.caller.weight.bytes = 0;
     if (s->pool || weir__lane_single(&s->lane)) return 1;
     return weir_actor_budget(s->lane.op.actor, wanted);
 }
@@ -49,7 +39,8 @@ static weir_status last_turn(weir_actor *self, void *state) {
     weir__lane *lane = &s->lane;
     size_t room;
     void *result = weir_out_span(lane->op.out, &room);
-    weir_status status = lend_buffer(s, result);
+    weir_status status = lend_buffer(s, NULL, result);
+    if (status == WEIR_EAGAIN) return WEIR_OK;
     if (status == WEIR_OK) status = lane->options.last(lane->state, s->ending, result);
     reclaim_buffer(s, status);
     weir_out_advance(lane->op.out, status == WEIR_OK);
@@ -65,182 +56,157 @@ static weir_status end(stage *s, weir_status ending) {
     return WEIR_OK;
 }
 
-/* Ends the turn whose last call, on `item`, returned `status`, after `taken` items before it. */
-static weir_status settle(stage *s, size_t taken, void *item, weir_status status) {
-    reclaim_buffer(s, status);
-    status = weir__lane_settle(&s->lane, item, status);
-    if (item) weir_in_advance(s->lane.op.in, taken + (status >= 0));
-    if (item && status >= 0) s->cursor = 0;
-    if (status > WEIR_SKIP) return end(s, status);
+/* Ends a turn whose calls have taken `taken` of `items` and made `made` results, and then returned
+ * `status` for the next item, unless that is WEIR_OK. */
+static weir_status settle(stage *s, unsigned char *items, size_t taken, size_t made,
+                          weir_status status) {
+    weir__lane *lane = &s->lane;
+    if (lane->op.out) weir_out_advance(lane->op.out, made);
+    reclaim_buffer(s, made ? WEIR_OK : WEIR_SKIP);
+    status = weir__lane_settle(lane, items ? items + taken * lane->op.item.size : NULL, status);
+    if (status > WEIR_OK) {
+        taken++;
+        s->cursor = 0;
+        s->has_results = false;
+    }
+    if (items) weir_in_advance(lane->op.in, taken);
+    s->completed = status > WEIR_SKIP;
+    if (s->completed) return end(s, status);
     return status == WEIR_SKIP || status == WEIR_EAGAIN ? WEIR_OK : status;
 }
 
-/* A turn of `step` after `step`. It is inlined, so that each kind has a loop of its own. */
-static inline __attribute__((always_inline)) weir_status run(stage *s, step_fn *step, bool takes,
-                                                             bool puts) {
+/* The turn of a source, a map or a sink. */
+static weir_status map_turn(weir_actor *self, void *state) {
+    stage *s = state;
     const weir__operator *op = &s->lane.op;
-    size_t count = SIZE_MAX, room = SIZE_MAX, made = 0, taken = 0;
-    unsigned char *item = takes ? weir_in_span(op->in, &count) : NULL;
+    size_t count = SIZE_MAX, room = SIZE_MAX;
+    void *items = op->in ? weir_in_span(op->in, &count) : NULL;
     if (count == 0) return end(s, weir_in_status(op->in));
-    unsigned char *result = puts ? weir_out_span(op->out, &room) : NULL;
-    weir_status status = puts ? lend_buffer(s, result) : WEIR_OK;
-    if (status < 0) return status;
-    const size_t last = calls(s, weir__min(count, room)) - 1;
-    const size_t item_size = op->item.size, result_size = op->result.size;
-    for (;; taken++) {
-        status = step(s, item, result);
-        if (__builtin_expect(status == WEIR_OK, 1)) {
-            made++;
-            if (puts) result += result_size;
-        } else if (status != WEIR_SKIP) {
-            break;
-        }
-        if (taken == last) break;
-        if (takes) item += item_size;
-    }
-    if (puts) weir_out_advance(op->out, made);
-    return settle(s, taken, item, status);
+    void *results = op->out ? weir_out_span(op->out, &room) : NULL;
+    weir_status status = lend_buffer(s, items, results);
+    if (status < 0) return status == WEIR_EAGAIN ? WEIR_OK : status;
+    weir__caller *caller = &s->lane.caller;
+    status = weir__call(caller, items, results, begin_calls(s, weir__min(count, room)));
+    return settle(s, items, caller->calls.taken, caller->calls.made, status);
 }
 
-/* Makes a stage that takes `stream`, unless it is a source, and puts `type`, unless it is a sink.
- * The caller sets its callback, which `callable` says is there. */
-static stage *stage_new(weir_graph *graph, weir_out *stream, const weir_type *type,
-                        const weir__kind *kind, bool callable, void *context, atomic_uint *team,
+/* A kind of stage. */
+typedef struct stage_kind {
+    weir__kind kind;
+    weir__role role;
+    unsigned uses; /* as for weir__check_options() */
+    bool is_sink;
+} stage_kind;
+
+/* Makes a stage that takes `stream`, unless it is a source. */
+static stage *stage_new(weir_graph *graph, weir_out *stream, const stage_kind *kind,
+                        const weir_callback *callback, atomic_uint *team,
                         const weir_callback_options *options) {
-    stage *s = weir__lane_new(graph, kind, context, options);
+    stage *s = weir__lane_new(graph, &kind->kind, callback, options);
     weir__operator *op = (weir__operator *)s;
-    if (!weir__require(op, callable, "the callback is NULL")) return NULL;
-    if (stream && !weir__add_input(op, stream)) return NULL;
-    if (kind->turn != each_turn && !weir__add_output(op, type)) return NULL;
+    if (!s || (stream && !weir__add_input(op, stream))) return NULL;
+    if (!kind->is_sink && !weir__add_output(op, callback->result)) return NULL;
     if (options->pool) {
         if (!weir__check_pooled(op, &op->result)) return NULL;
         s->pool = weir_pool_port_new(op->actor, options->pool);
         /* An ending must not wait for a buffer: whoever has them all may be waiting for it. */
         if (stream && !options->last) weir_in_set_ends_actor(op->in);
     }
-    return weir__lane_complete(&s->lane, team) ? s : NULL;
+    return weir__lane_complete(&s->lane, kind->role, team) ? s : NULL;
 }
 
-/* The same for an operator that is this one stage. `uses` is as for weir__check_options(). */
-static stage *serial_new(weir_graph *graph, weir_out *stream, const weir_type *type,
-                         const weir__kind *kind, unsigned uses, bool callable, void *context,
-                         const weir_callback_options *options) {
-    weir_callback_options all = weir__callback_options(options, kind->name);
-    stage *s = weir__check_options(graph, &all, uses | (stream ? WEIR__CAPACITY : 0))
-                   ? stage_new(graph, stream, type, kind, callable, context, NULL, &all)
+/* The same for an operator that is this one stage. */
+static stage *serial_new(weir_graph *graph, weir_out *stream, const stage_kind *kind,
+                         const weir_callback *callback, const weir_callback_options *options) {
+    weir_callback_options all = weir__callback_options(options, callback, kind->kind.name);
+    unsigned uses = kind->uses | (stream ? WEIR__CAPACITY : 0);
+    stage *s = weir__check_options(graph, &all, uses, callback, stream)
+                   ? stage_new(graph, stream, kind, callback, NULL, &all)
                    : NULL;
     if (s) {
         weir__publish_diverted(graph, &s->lane.diverter.out, 1, &all);
     } else if (all.finish && !all.init && !all.state_size) {
-        /* It may own `context`. A NULL stream does not say which error it stands for. */
+        /* It may own the context. A NULL stream does not say which error it stands for. */
         const weir_error *error = graph ? weir_graph_error(graph) : NULL;
-        all.finish(context, error ? weir_fail_with(error) : WEIR_CANCELLED);
+        all.finish(callback->context, error ? weir_fail_with(error) : WEIR_CANCELLED);
     }
     return s;
 }
 
-static weir_status generate_step(stage *s, void *item, void *result) {
-    (void)item;
-    return s->call.generate(s->lane.state, result);
+static weir_out *stream_of(const stage *s) { return s ? weir__stream(&s->lane.op) : NULL; }
+
+weir_out *weir_generate_typed(weir_graph *graph, weir_typed_generate generate,
+                              const weir_callback_options *options) {
+    static const stage_kind kind = {{"generate", sizeof(stage), map_turn, NULL},
+                                    .uses = WEIR__POOL};
+    return stream_of(serial_new(graph, NULL, &kind, &generate.callback, options));
 }
 
-static weir_status generate_turn(weir_actor *self, void *state) {
-    (void)self;
-    return run(state, generate_step, false, true);
+weir_out *weir_map_typed(weir_out *stream, weir_typed_map map,
+                         const weir_callback_options *options) {
+    static const stage_kind kind = {{"map", sizeof(stage), map_turn, NULL},
+                                    .uses = WEIR__POOL | WEIR__LAST};
+    return stream_of(serial_new(weir__graph_of(stream), stream, &kind, &map.callback, options));
 }
 
-weir_out *weir_generate(weir_graph *graph, const weir_type *type, weir_generate_fn *generate,
-                        void *context, const weir_callback_options *options) {
-    static const weir__kind kind = {"generate", sizeof(stage), generate_turn, NULL};
-    stage *s = serial_new(graph, NULL, type, &kind, WEIR__POOL, generate, context, options);
-    if (!s) return NULL;
-    s->call.generate = generate;
-    return weir__stream(&s->lane.op);
+void weir_for_each_typed(weir_out *stream, weir_typed_each each,
+                         const weir_callback_options *options) {
+    static const stage_kind kind = {{"for each", sizeof(stage), map_turn, NULL}, .is_sink = true};
+    serial_new(weir__graph_of(stream), stream, &kind, &each.callback, options);
 }
 
-static weir_status map_step(stage *s, void *item, void *result) {
-    return s->call.map(s->lane.state, item, result);
-}
-
-static weir_status map_turn(weir_actor *self, void *state) {
-    (void)self;
-    return run(state, map_step, true, true);
-}
-
-weir_out *weir_map(weir_out *stream, const weir_type *type, weir_map_fn *map, void *context,
-                   const weir_callback_options *options) {
-    static const weir__kind kind = {"map", sizeof(stage), map_turn, NULL};
-    stage *s = serial_new(weir__graph_of(stream), stream, type, &kind, WEIR__POOL | WEIR__LAST, map,
-                          context, options);
-    if (!s) return NULL;
-    s->call.map = map;
-    return weir__stream(&s->lane.op);
-}
-
-static weir_status each_step(stage *s, void *item, void *result) {
-    (void)result;
-    return s->call.each(s->lane.state, item);
-}
-
-static weir_status each_turn(weir_actor *self, void *state) {
-    (void)self;
-    return run(state, each_step, true, false);
-}
-
-void weir_for_each(weir_out *stream, weir_each_fn *each, void *context,
-                   const weir_callback_options *options) {
-    static const weir__kind kind = {"for each", sizeof(stage), each_turn, NULL};
-    stage *s = serial_new(weir__graph_of(stream), stream, NULL, &kind, 0, each, context, options);
-    if (s) s->call.each = each;
+/* Drops an item whose expansion has ended with `status`, unless the callback has kept it. */
+static void drop_expanded(stage *s, void *item, weir_status status) {
+    const weir__operator *op = &s->lane.op;
+    const weir_callback *callback = &s->lane.caller.callback;
+    if (callback->untyped)
+        weir_type_drop(&op->item, item, 1);
+    else if (status < WEIR_KEPT)
+        weir__return_borrowed(op->graph, callback, &op->item, item, 1, s->has_results);
+    s->cursor = 0;
+    s->has_results = false;
 }
 
 static weir_status expand_turn(weir_actor *self, void *state) {
-    (void)self;
     stage *s = state;
     const weir__operator *op = &s->lane.op;
+    weir__caller *caller = &s->lane.caller;
     size_t count, room, made = 0, taken = 0;
-    unsigned char *item = weir_in_span(op->in, &count);
+    unsigned char *items = weir_in_span(op->in, &count);
     if (count == 0) return end(s, weir_in_status(op->in));
     unsigned char *results = weir_out_span(op->out, &room);
-    weir_status status = lend_buffer(s, results);
-    if (status < 0) return status;
-    for (size_t left = calls(s, room); left > 0 && taken < count; left--) {
-        status = s->call.expand(s->lane.state, item, &s->cursor, results + made * op->result.size);
-        if (status < 0) break;
-        if (status == WEIR_OK) {
-            made++;
-        } else if (status != WEIR_SKIP) {
-            if (op->item.drop) op->item.drop(item);
-            item += op->item.size;
-            taken++;
-            s->cursor = 0;
-        }
+    weir_status status = lend_buffer(s, items, results);
+    if (status < 0) return status == WEIR_EAGAIN ? WEIR_OK : status;
+    caller->calls.cursor = &s->cursor;
+    for (size_t left = begin_calls(s, room);
+         left > 0 && taken < count && !weir__is_heavy(caller);) {
+        void *item = items + taken * op->item.size;
+        status = weir__call(caller, item, results + made * op->result.size, left);
+        made += caller->calls.made + (status == WEIR_KEPT && !caller->callback.untyped);
+        s->has_results |= caller->calls.made > 0;
+        if (status <= WEIR_OK) break;
+        drop_expanded(s, item, status);
+        taken++;
+        left -= caller->calls.taken + 1;
     }
-    weir_out_advance(op->out, made);
-    if (status < 0) return settle(s, taken, item, status);
-    weir_in_advance(op->in, taken);
-    return settle(s, 0, NULL, status == WEIR_OK ? WEIR_OK : WEIR_SKIP);
+    return settle(s, items, taken, made, status < 0 ? status : WEIR_OK);
 }
 
-weir_out *weir_expand(weir_out *stream, const weir_type *type, weir_expand_fn *expand,
-                      void *context, const weir_callback_options *options) {
-    static const weir__kind kind = {"expand", sizeof(stage), expand_turn, NULL};
-    stage *s = serial_new(weir__graph_of(stream), stream, type, &kind, WEIR__POOL | WEIR__LAST,
-                          expand, context, options);
-    if (!s) return NULL;
-    s->call.expand = expand;
-    return weir__stream(&s->lane.op);
-}
-
-static weir_status fold_step(stage *s, void *item, void *result) {
-    (void)result;
-    return s->call.fold(s->lane.state, s->total, item);
+weir_out *weir_expand_typed(weir_out *stream, weir_typed_expand expand,
+                            const weir_callback_options *options) {
+    static const stage_kind kind = {{"expand", sizeof(stage), expand_turn, NULL},
+                                    WEIR__EXPANDS,
+                                    .uses = WEIR__POOL | WEIR__LAST};
+    return stream_of(serial_new(weir__graph_of(stream), stream, &kind, &expand.callback, options));
 }
 
 static weir_status fold_turn(weir_actor *self, void *state) {
-    (void)self;
     stage *s = state;
-    weir_status status = run(s, fold_step, true, false);
+    size_t count;
+    void *items = weir_in_span(s->lane.op.in, &count);
+    weir_status status = count ? weir__call(&s->lane.caller, items, s->total, begin_calls(s, count))
+                               : weir_in_status(s->lane.op.in);
+    if (count) status = settle(s, items, s->lane.caller.calls.taken, 0, status);
     if (status == WEIR_DONE || status == WEIR_STOPPED) {
         weir_put_sized(s->lane.op.out, s->total, s->lane.op.result.size);
         s->total = NULL;
@@ -248,85 +214,82 @@ static weir_status fold_turn(weir_actor *self, void *state) {
     return status;
 }
 
-static weir_status scan_step(stage *s, void *item, void *result) {
-    weir_status status = fold_step(s, item, NULL);
-    if (status != WEIR_OK) return status;
-    const weir_type *type = &s->lane.op.result;
-    if (!type->clone) {
-        weir__copy(result, s->total, type->size);
-        return WEIR_OK;
-    }
-    s->broken = type->clone(result, s->total);
-    return s->broken < 0 ? WEIR_DONE : WEIR_OK; /* the item has been taken, so no retry */
-}
-
 static weir_status scan_turn(weir_actor *self, void *state) {
-    (void)self;
     stage *s = state;
-    weir_status status = run(s, scan_step, true, true);
-    return s->broken < 0 ? s->broken : status;
+    const weir__operator *op = &s->lane.op;
+    size_t count, room, taken = 0, made = 0;
+    unsigned char *items = weir_in_span(op->in, &count);
+    if (count == 0) return weir_in_status(op->in);
+    unsigned char *results = weir_out_span(op->out, &room);
+    weir_status status = WEIR_OK, cloned = WEIR_OK;
+    for (count = begin_calls(s, weir__min(count, room)); taken < count && cloned >= 0; taken++) {
+        status = weir__call(&s->lane.caller, items + taken * op->item.size, s->total, 1);
+        if (status != WEIR_OK) break;
+        if (!s->lane.caller.calls.made) continue;
+        void *result = results + made * op->result.size;
+        if (op->result.clone)
+            cloned = op->result.clone(result, s->total);
+        else
+            weir__copy(result, s->total, op->result.size);
+        made += cloned >= 0;
+    }
+    status = settle(s, items, taken, made, status);
+    return cloned < 0 ? cloned : status; /* its item has been taken, so no option applies */
 }
 
 static weir_status drop_total(weir_actor *self, void *state, weir_status outcome) {
-    (void)self, (void)outcome;
     stage *s = state;
     if (s->total) weir_type_drop(&s->lane.op.result, s->total, 1);
     return WEIR_OK;
 }
 
-static stage *total_new(weir_out *stream, const weir_type *type, const void *initial,
-                        const weir__kind *kind, weir_fold_fn *fold, void *context,
+static stage *total_new(weir_out *stream, const stage_kind *kind, const weir_callback *fold,
                         const weir_callback_options *options) {
-    stage *s = serial_new(weir__graph_of(stream), stream, type, kind, 0, fold, context, options);
-    if (s) s->total = weir_graph_alloc(s->lane.op.graph, type->size);
+    stage *s = serial_new(weir__graph_of(stream), stream, kind, fold, options);
+    if (s) s->total = weir_graph_alloc(s->lane.op.graph, fold->result->size);
     if (!s || !s->total) {
-        if (type && initial) weir_type_drop(type, (void *)initial, 1);
+        if (fold->result && fold->initial) weir_type_drop(fold->result, (void *)fold->initial, 1);
         return NULL;
     }
-    if (initial) memcpy(s->total, initial, type->size);
-    s->call.fold = fold;
+    if (fold->initial) memcpy(s->total, fold->initial, fold->result->size);
     return s;
 }
 
-weir_out *weir_fold(weir_out *stream, const weir_type *type, const void *initial,
-                    weir_fold_fn *fold, void *context, const weir_callback_options *options) {
-    static const weir__kind kind = {"fold", sizeof(stage), fold_turn, drop_total};
-    stage *s = total_new(stream, type, initial, &kind, fold, context, options);
-    return s ? s->lane.op.out : NULL;
+weir_out *weir_fold_typed(weir_out *stream, weir_typed_fold fold,
+                          const weir_callback_options *options) {
+    static const stage_kind kind = {{"fold", sizeof(stage), fold_turn, drop_total},
+                                    .role = WEIR__FOLDS};
+    return stream_of(total_new(stream, &kind, &fold.callback, options));
 }
 
-weir_out *weir_scan(weir_out *stream, const weir_type *type, const void *initial,
-                    weir_fold_fn *fold, void *context, const weir_callback_options *options) {
-    static const weir__kind kind = {"scan", sizeof(stage), scan_turn, drop_total};
-    stage *s = total_new(stream, type, initial, &kind, fold, context, options);
-    if (!s || !weir__require(&s->lane.op, type->clone || !type->drop,
-                             "the total owns something, and its type has no clone"))
-        return NULL;
-    return weir__stream(&s->lane.op);
-}
-
-/* A lane that completed the stream would cut off the other lanes' results of earlier items. */
-static weir_status keyed_step(stage *s, void *item, void *result) {
-    weir_status status = map_step(s, item, result);
-    if (status > WEIR_SKIP)
-        s->broken = weir_fail(WEIR_EMISUSE, "one lane of a map by key cannot end the stream");
-    return status;
+weir_out *weir_scan_typed(weir_out *stream, weir_typed_fold fold,
+                          const weir_callback_options *options) {
+    static const stage_kind kind = {{"scan", sizeof(stage), scan_turn, drop_total},
+                                    .role = WEIR__FOLDS};
+    stage *s = total_new(stream, &kind, &fold.callback, options);
+    if (s)
+        weir__require(&s->lane.op, s->lane.op.result.clone || !s->lane.op.result.drop,
+                      "the total owns something, and its type has no clone");
+    return stream_of(s);
 }
 
 static weir_status keyed_turn(weir_actor *self, void *state) {
-    (void)self;
     stage *s = state;
-    weir_status status = run(s, keyed_step, true, true);
-    if (s->broken < 0) status = s->broken;
+    s->completed = false;
+    weir_status status = map_turn(self, s);
+    /* A lane that completed the stream would cut off the other lanes' results of earlier items. */
+    if (s->completed)
+        status = weir_fail(WEIR_EMISUSE, "one lane of a map by key cannot end the stream");
     return status < 0 ? weir__lane_fail(&s->lane, status) : status;
 }
 
-weir_out *weir_map_by_key(weir_out *stream, const weir_type *type, weir_key_fn *key,
-                          weir_map_fn *map, void *context, const weir_callback_options *options) {
-    static const weir__kind kind = {"map by key", sizeof(stage), keyed_turn, NULL};
+weir_out *weir__map_by_key(weir_out *stream, weir_key_fn *key, void *key_context,
+                           const weir_callback *map, const weir_callback_options *options) {
+    static const stage_kind kind = {{"map by key", sizeof(stage), keyed_turn, NULL},
+                                    .uses = WEIR__CAPACITY | WEIR__LANES | WEIR__POOL};
     weir_graph *graph = weir__graph_of(stream);
-    weir_callback_options all = weir__callback_options(options, kind.name);
-    if (!weir__check_options(graph, &all, WEIR__CAPACITY | WEIR__LANES | WEIR__POOL)) return NULL;
+    weir_callback_options all = weir__callback_options(options, map, kind.kind.name);
+    if (!weir__check_options(graph, &all, kind.uses, map, stream)) return NULL;
     size_t count = weir__lane_count(graph, &all);
     weir_out **streams = weir_graph_alloc(graph, count * sizeof(weir_out *));
     weir_out **diverts = weir_graph_alloc(graph, count * sizeof(weir_out *));
@@ -334,13 +297,12 @@ weir_out *weir_map_by_key(weir_out *stream, const weir_type *type, weir_key_fn *
     if (!failures) return NULL;
 
     weir_operator_options ends = {.name = all.name, .capacity = all.capacity};
-    weir__scatter(stream, streams, count, key, context, failures, &ends);
+    weir__scatter(stream, streams, count, key, key_context, failures, &ends);
     for (size_t i = 0; i < count; i++) {
         weir__name name;
         weir_callback_options own = weir__lane_options(&all, i, &name);
-        stage *s = stage_new(graph, streams[i], type, &kind, map, context, failures, &own);
+        stage *s = stage_new(graph, streams[i], &kind, map, failures, &own);
         if (!s) return NULL;
-        s->call.map = map;
         streams[i] = s->lane.op.out;
         diverts[i] = s->lane.diverter.out;
     }
@@ -348,4 +310,10 @@ weir_out *weir_map_by_key(weir_out *stream, const weir_type *type, weir_key_fn *
     weir__name name = weir__part_name(all.name, "results");
     ends.name = name.text;
     return weir__gather(graph, streams, count, failures, &ends);
+}
+
+weir_out *weir_map_by_key_typed(weir_out *stream, weir_typed_key key, weir_typed_map map,
+                                const weir_callback_options *options) {
+    weir_callback *copy = weir__callback_copy(weir__graph_of(stream), &key.callback, stream);
+    return weir__map_by_key(stream, weir__typed_key, copy, &map.callback, options);
 }

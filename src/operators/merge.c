@@ -1,5 +1,5 @@
 /* Operators that join streams of one type. */
-#include "operator.h"
+#include "call.h"
 
 typedef struct join {
     weir__operator op;
@@ -241,4 +241,13 @@ weir_out *weir_merge_sorted(weir_graph *graph, weir_out *const *streams, size_t 
     s->heads = weir__array_new(&s->join.op, count, sizeof *s->heads);
     s->heap = weir__array_new(&s->join.op, count, sizeof *s->heap);
     return weir__stream(&s->join.op);
+}
+
+weir_out *weir_merge_sorted_by(weir_graph *graph, weir_out *const *streams, size_t count,
+                               weir_typed_compare compare, const weir_operator_options *options) {
+    const weir_callback *callback = &compare.callback;
+    const weir_out *first = streams && count ? streams[0] : NULL;
+    weir__check_callback(graph, callback, callback->other, first);
+    return weir_merge_sorted(graph, streams, count, weir__typed_compare,
+                             weir__callback_copy(graph, callback, first), options);
 }

@@ -89,6 +89,12 @@ bool weir__bundle_type(weir__operator *op, size_t count, weir_type *type, weir_b
 /* The same for a weir_failure. */
 bool weir__failure_type(weir__operator *op, weir_type *type, weir_bundle *empty);
 
+/* The name of the items in a bundle of this type, or NULL if it is no bundle. */
+const char *weir__bundled_name(const weir_type *type);
+
+/* Whether this is the type of a weir_failure. */
+bool weir__is_failure(const weir_type *type);
+
 /* Makes `*type` one that can hold the items of `other` too, which only failures allow. */
 bool weir__widen_type(weir_type *type, const weir_type *other);
 

@@ -14,7 +14,7 @@ enum {
 };
 
 /* The default window, in items for each lane. Cheap items need a deep one, to make runs that are
- * worth lending. Items that own memory may own a lot, so dear ones use only part of theirs. */
+ * worth lending. Items of unknown weight may own a lot, so dear ones use only part of theirs. */
 enum {
     MIN_WINDOW = 4,
     BLOCKING_WINDOW = 8,
@@ -32,19 +32,21 @@ typedef struct coordinator {
     weir__window window;
     weir_port *group;
     weir__diverter diverter;
-    weir_pool *pool;
     weir_port *pool_port;
     weir__runner **runners, **idle;
     size_t count, idle_count;
     size_t pace; /* how many items a lane does in WEIR__JOB_TIME */
     size_t max_run;
     size_t least_window; /* how much of it is used however dear the items are */
+    size_t max_weight;   /* of its items, and of its results */
+    weir_weight taken;   /* for weighing the items */
     unsigned deferrals;
     bool may_call; /* the coordinator itself, with an idle lane's state */
     weir_status input_ending;
     size_t running;     /* lanes that have not ended */
     weir_status ending; /* of the stream, once that is known */
-    weir_error error;   /* if that is a failure */
+    weir_error error;   /* if that is a failure, */
+    bool own_error;     /* and not the input's */
     atomic_uint failures;
     atomic_size_t actors; /* that have not finished */
 } coordinator;
@@ -63,7 +65,7 @@ static weir_status leave(weir_actor *self, void *state, weir_status outcome) {
         else
             weir__window_take_back(&c->window, &runner->run, 0);
     }
-    weir__window_clear(&c->window, &c->op, c->pool);
+    weir__window_clear(&c->window, &c->op, c->pool_port);
     return WEIR_OK;
 }
 
@@ -85,13 +87,23 @@ static void learn_pace(coordinator *c, size_t done, weir_time took) {
     c->pace = weir__min(weir__limit(fit + 1), weir__min(2 * c->pace, WEIR_MAX_RING));
 }
 
+/* How many calls to make between two looks at the clock. */
+static size_t stride(const coordinator *c) { return weir__min(c->pace / LOOKS + 1, MAX_STRIDE); }
+
 static void send_job(coordinator *c, weir__runner *runner) {
-    runner->stride = weir__min(c->pace / LOOKS + 1, MAX_STRIDE);
+    runner->stride = stride(c);
     weir_try_put(runner->go, &(weir__token){0});
 }
 
+/* However heavy the results are, each lane may make one, and the oldest item must not wait. */
+static bool may_make_results(const coordinator *c) {
+    const weir__window *w = &c->window;
+    return w->result_weight < c->max_weight || w->lent + w->finished < c->count ||
+           weir__window_awaits_lending(w);
+}
+
 static void lend_runs(coordinator *c) {
-    for (; c->idle_count; c->idle_count--) {
+    for (; c->idle_count && may_make_results(c); c->idle_count--) {
         weir__runner *runner = c->idle[c->idle_count - 1];
         if (!weir__window_lend(&c->window, run_size(c), &runner->run)) break;
         send_job(c, runner);
@@ -113,41 +125,65 @@ static void receive_job(coordinator *c, weir__runner *runner) {
         weir__window_take_back(&c->window, &runner->run, 0);
     } else if (weir__window_close(&c->window, &runner->run)) {
         c->ending = runner->ending;
-        if (runner->ending < 0) c->error = runner->error;
+        c->own_error = runner->ending < 0;
+        if (c->own_error) c->error = runner->error;
     }
     runner->fate = WEIR__UNTOUCHED;
     c->idle[c->idle_count++] = runner;
 }
 
-/* Gives up to `count` slots from `first` on a buffer each, in order, and returns how many. */
-static size_t claim_buffers(coordinator *c, size_t first, size_t count, bool *holds_one) {
-    size_t size = weir_pool_buffer_size(c->pool), claimed = 0;
+/* Gives the slots from `first` on a buffer each, in order, for up to `count` of the next `items`,
+ * and returns how many. */
+static size_t claim_buffers(coordinator *c, const unsigned char *items, size_t first, size_t count,
+                            bool *holds_one) {
+    weir_status status = WEIR_OK;
+    size_t claimed = 0;
     for (; claimed < count; claimed++, *holds_one = false) {
-        void *result = c->window.slots.results + (first + claimed) * c->op.result.size;
-        weir_status status = *holds_one ? weir_pool_take(c->pool_port, result, size)
-                                        : weir_pool_try_acquire(c->pool, result, size);
+        status = weir__claim_buffer(
+            &c->runners[0]->lane.options, *holds_one ? c->pool_port : NULL,
+            items + claimed * c->op.item.size,
+            (void *)(c->window.slots.results + (first + claimed) * c->op.result.size));
         if (status != WEIR_OK) break;
+    }
+    if (claimed) weir_permit_set_count(c->pool_port, 1); /* it may have claimed for a large item */
+    if (status != WEIR_OK && status != WEIR_EAGAIN) {
+        weir_error_capture(&c->error, c->input_ending = status);
+        c->own_error = true;
     }
     return claimed;
 }
 
-/* Moves items into the window, and returns how many of those that were there are left. */
-static size_t fill(coordinator *c, bool holds_buffer) {
-    size_t first, count = weir_available(c->op.in), size = c->op.item.size;
-    size_t most = 2 * c->count * run_size(c);
+/* Moves `count` of the input's next `items` to the slots from `first` on. */
+static void take_in(coordinator *c, const void *items, size_t first, size_t count) {
+    c->taken.bytes = 0;
+    weir_type_weigh(&c->op.item, items, count, &c->taken);
+    memcpy(c->window.slots.items + first * c->op.item.size, items, count * c->op.item.size);
+    weir_in_advance(c->op.in, count);
+    weir__window_fill(&c->window, count, c->taken.bytes);
+}
+
+/* How many more items the window should take now. */
+static size_t appetite(const coordinator *c) {
+    size_t most = 2 * c->count * run_size(c), used = c->window.used;
     if (most < c->least_window) most = c->least_window;
+    if (c->window.item_weight >= c->max_weight) most = weir__min(most, c->count);
+    return most > used ? most - used : 0;
+}
+
+/* Moves items into the window, and returns whether it has taken all that were there. */
+static bool fill(coordinator *c, bool holds_buffer) {
+    size_t first, count;
     bool starved = false;
-    for (size_t run; count > 0 && !starved && c->window.used < most; count -= run) {
-        size_t wanted = weir__min(count, most - c->window.used);
-        size_t vacant = weir__window_vacancy(&c->window, wanted, &first);
+    for (const void *items; (items = weir_in_span(c->op.in, &count)) && !starved;) {
+        size_t wanted = weir__min(count, appetite(c));
+        size_t vacant = wanted ? weir__window_vacancy(&c->window, wanted, &first) : 0;
         if (vacant == 0) break;
-        run = c->pool ? claim_buffers(c, first, vacant, &holds_buffer) : vacant;
+        size_t run = c->pool_port ? claim_buffers(c, items, first, vacant, &holds_buffer) : vacant;
         starved = run < vacant;
-        weir__take_many(c->op.in, c->window.slots.items + first * size, size, run);
-        weir__window_fill(&c->window, run);
+        take_in(c, items, first, run);
     }
-    if (c->pool) weir_port_switch(c->pool_port, starved);
-    return count;
+    if (c->pool_port) weir_port_switch(c->pool_port, starved);
+    return count == 0;
 }
 
 /* Has a lane settle the failure of the next item of the input, as if it had made the call. */
@@ -155,10 +191,9 @@ static void hand_over_failure(coordinator *c, weir_status status) {
     weir__runner *runner = c->idle[c->idle_count - 1];
     weir_error_capture(&runner->error, status);
     runner->fate = WEIR__FAILED;
-    size_t slot, size = c->op.item.size;
+    size_t slot, count;
     weir__window_vacancy(&c->window, 1, &slot);
-    weir__take_many(c->op.in, c->window.slots.items + slot * size, size, 1);
-    weir__window_fill(&c->window, 1);
+    take_in(c, weir_in_span(c->op.in, &count), slot, 1);
     c->pace = 1;
 }
 
@@ -170,20 +205,17 @@ static bool call_directly(coordinator *c) {
     if (count == 0) return true;
     unsigned char *results = weir_out_span(c->op.out, &room);
     if (room == 0) return false;
-    const weir__runner *runner = c->idle[c->idle_count - 1];
-    const size_t item_size = c->op.item.size, result_size = c->op.result.size;
+    weir__caller *caller = &c->idle[c->idle_count - 1]->lane.caller;
     weir_status status = WEIR_OK;
     weir_time start = weir_now(), took = 0;
+    caller->weight.bytes = 0;
     for (count = weir__min(count, room); done < count && took < WEIR__JOB_TIME / TOO_SHORT;) {
-        size_t end = weir__min(done + MAX_STRIDE, count);
-        for (; done < end; done++) {
-            status = runner->map(runner->lane.state, items + done * item_size,
-                                 results + made * result_size);
-            if (status != WEIR_OK && status != WEIR_SKIP) break;
-            made += status == WEIR_OK;
-        }
-        if (done < end) break;
+        status = weir__call(caller, items + done * c->op.item.size,
+                            results + made * c->op.result.size, weir__min(stride(c), count - done));
+        done += caller->calls.taken;
+        made += caller->calls.made;
         took = weir_now() - start;
+        if (status != WEIR_OK || weir__is_heavy(caller)) break;
     }
     learn_pace(c, done, took);
     weir_in_advance(c->op.in, done + (status > WEIR_SKIP));
@@ -214,7 +246,7 @@ static weir_status await_lanes(weir_actor *self, void *state) {
 /* A turn of its own, which has not yet seen a failure, and so may end outputs. */
 static weir_status end(weir_actor *self, void *state) {
     coordinator *c = state;
-    if (c->ending < 0) return fail(c, c->window.closed ? NULL : c->op.in);
+    if (c->ending < 0) return fail(c, c->own_error ? NULL : c->op.in);
     for (size_t i = 0; i < c->count; i++) weir_out_end(c->runners[i]->go);
     weir_in_cancel(c->op.in);
     weir_port_switch(c->group, true);
@@ -231,17 +263,17 @@ static weir_status coordinate(weir_actor *self, void *state) {
         if (!weir_take(runner->back, &t)) return fail(c, runner->back);
         receive_job(c, runner);
     }
-    size_t finished = c->window.finished, waiting = c->window.waiting, left = 0;
+    size_t finished = c->window.finished, waiting = c->window.waiting;
     bool room = weir__window_emit(&c->window, c->op.out);
     bool open = !c->window.closed && c->input_ending == WEIR_OK, direct = calls_itself(c);
-    if (open && !direct) left = fill(c, picked == FIRST_LANE + c->count);
+    bool took_all = open && !direct && fill(c, picked == FIRST_LANE + c->count);
     if (open && direct && c->window.used == 0) room = call_directly(c);
     /* Only a turn for the input looks at its ending, since it must then do something about it. */
     if (picked == INPUT && c->input_ending == WEIR_OK) c->input_ending = weir_in_status(c->op.in);
     open = open && c->input_ending == WEIR_OK;
-    weir_port_switch(c->op.in, open && (direct ? room && c->window.used == 0 : left == 0));
+    weir_port_switch(c->op.in, open && (direct ? room && c->window.used == 0 : took_all));
     weir_port_switch(c->op.out, !room);
-    if (c->pool && !open) weir_port_switch(c->pool_port, false);
+    if (c->pool_port && !open) weir_port_switch(c->pool_port, false);
 
     /* Links shorter than a run take a few rounds to fill one, or to make room for it. */
     size_t moved = finished - c->window.finished + c->window.waiting - waiting;
@@ -261,24 +293,27 @@ static weir_status coordinate(weir_actor *self, void *state) {
 
 /* Building. */
 
-static bool owns(const weir__operator *op) { return op->item.drop || op->result.drop; }
+static bool has_unknown_weight(const weir__operator *op) {
+    return (op->item.drop && !op->item.weigh) || (op->result.drop && !op->result.weigh);
+}
 
 /* Slots for each lane. */
 static size_t default_window(const weir__operator *op, bool blocking) {
     size_t size = op->item.size > op->result.size ? op->item.size : op->result.size;
-    size_t most = blocking ? BLOCKING_WINDOW : owns(op) ? OWNING_WINDOW : PLAIN_WINDOW;
+    size_t most = blocking                 ? BLOCKING_WINDOW
+                  : has_unknown_weight(op) ? OWNING_WINDOW
+                                           : PLAIN_WINDOW;
     return size > WINDOW_BYTES / MIN_WINDOW ? MIN_WINDOW : weir__min(WINDOW_BYTES / size, most);
 }
 
-static weir__runner *runner_new(coordinator *c, weir_port *idle_ports, weir_map_fn *map,
-                                void *context, const weir_callback_options *options) {
+static weir__runner *runner_new(coordinator *c, weir_port *idle_ports, const weir_callback *map,
+                                const weir_callback_options *options) {
     static const weir__kind kind = {"lane", sizeof(weir__runner), weir__job_turn, runner_finish};
-    weir__runner *runner = weir__lane_new(c->op.graph, &kind, context, options);
+    weir__runner *runner = weir__lane_new(c->op.graph, &kind, map, options);
     if (!runner) return NULL;
     atomic_fetch_add_explicit(&c->actors, 1, memory_order_relaxed);
     runner->coordinator = c;
     runner->slots = c->window.slots;
-    runner->map = map;
     runner->diverts = c->diverter.out;
 
     weir__operator *op = &runner->lane.op;
@@ -288,28 +323,30 @@ static weir__runner *runner_new(coordinator *c, weir_port *idle_ports, weir_map_
     weir_group_add(idle_ports, runner->go);
     weir__add_input(op, runner->go);
     weir__outlive_stop(op);
-    op->item = c->op.item;
 
     runner->back = weir_in_new(c->op.actor, WEIR_TYPE(weir__token));
     weir_link(weir__add_output(op, WEIR_TYPE(weir__token)), runner->back, 1);
     weir_in_set_sees_errors(runner->back);
     weir_group_add(c->group, runner->back);
-    return weir__lane_complete(&runner->lane, &c->failures) ? runner : NULL;
+    op->item = c->op.item;
+    op->result = c->op.result;
+    return weir__lane_complete(&runner->lane, WEIR__MAPS, &c->failures) ? runner : NULL;
 }
 
-static weir_out *parallel_new(weir_out *stream, const weir_type *type, weir_map_fn *map,
-                              void *context, const weir_callback_options *options, bool ordered) {
+static weir_out *parallel_new(weir_out *stream, const weir_callback *map,
+                              const weir_callback_options *options, bool ordered) {
     static const weir__kind kind = {NULL, sizeof(coordinator), coordinate, leave};
     weir_graph *graph = weir__graph_of(stream);
     weir_callback_options all =
-        weir__callback_options(options, ordered ? "map parallel" : "map unordered");
-    if (!weir__check_options(graph, &all, WEIR__CAPACITY | WEIR__LANES | WEIR__WINDOW | WEIR__POOL))
+        weir__callback_options(options, map, ordered ? "map parallel" : "map unordered");
+    if (!weir__check_options(graph, &all, WEIR__CAPACITY | WEIR__LANES | WEIR__WINDOW | WEIR__POOL,
+                             map, stream))
         return NULL;
     coordinator *c = weir__operator_new(
         graph, &kind, &(weir_operator_options){.name = all.name, .capacity = all.capacity});
     weir__operator *op = (weir__operator *)c;
-    if (!weir__require(op, map, "the callback is NULL") || !weir__add_input(op, stream) ||
-        !weir__add_output(op, type) || (all.pool && !weir__check_pooled(op, type)))
+    if (!weir__add_input(op, stream) || !weir__add_output(op, map->result) ||
+        (all.pool && !weir__check_pooled(op, &op->result)))
         return NULL;
     atomic_init(&c->actors, 1);
     weir_in_set_sees_errors(op->in);
@@ -320,7 +357,8 @@ static weir_out *parallel_new(weir_out *stream, const weir_type *type, weir_map_
 
     size_t lanes = weir__lane_count(graph, &all);
     size_t window = all.window ? all.window : lanes * default_window(op, all.blocking);
-    c->least_window = !all.window && owns(op) ? lanes * DEAR_WINDOW : window;
+    c->least_window = !all.window && has_unknown_weight(op) ? lanes * DEAR_WINDOW : window;
+    c->max_weight = all.window ? SIZE_MAX : lanes * WEIR_DEFAULT_WEIGHT;
     /* A lane's finish could run at any moment, beside a call that uses its state. */
     c->may_call = ordered && !all.blocking && !all.pool && !all.finish;
     c->pace = 1;
@@ -335,13 +373,12 @@ static weir_out *parallel_new(weir_out *stream, const weir_type *type, weir_map_
         weir__name name;
         weir_callback_options own = weir__lane_options(&all, c->count, &name);
         own.divert = NULL;
-        weir__runner *runner = runner_new(c, idle_ports, map, context, &own);
+        weir__runner *runner = runner_new(c, idle_ports, map, &own);
         if (!runner) return NULL;
         c->runners[c->count] = c->idle[lanes - 1 - c->count] = runner;
     }
     c->running = c->idle_count = lanes;
     if (all.pool) {
-        c->pool = all.pool;
         c->pool_port = weir_pool_port_new(op->actor, all.pool);
         weir_group_add(c->group, c->pool_port);
         weir_port_switch(c->pool_port, false);
@@ -350,12 +387,12 @@ static weir_out *parallel_new(weir_out *stream, const weir_type *type, weir_map_
     return weir__stream(op);
 }
 
-weir_out *weir_map_parallel(weir_out *stream, const weir_type *type, weir_map_fn *map,
-                            void *context, const weir_callback_options *options) {
-    return parallel_new(stream, type, map, context, options, true);
+weir_out *weir_map_parallel_typed(weir_out *stream, weir_typed_map map,
+                                  const weir_callback_options *options) {
+    return parallel_new(stream, &map.callback, options, true);
 }
 
-weir_out *weir_map_unordered(weir_out *stream, const weir_type *type, weir_map_fn *map,
-                             void *context, const weir_callback_options *options) {
-    return parallel_new(stream, type, map, context, options, false);
+weir_out *weir_map_unordered_typed(weir_out *stream, weir_typed_map map,
+                                   const weir_callback_options *options) {
+    return parallel_new(stream, &map.callback, options, false);
 }

@@ -1,4 +1,4 @@
-#include "operator.h"
+#include "call.h"
 
 typedef struct recovery {
     weir__operator op;
@@ -18,8 +18,8 @@ static weir_status recover_turn(weir_actor *self, void *state) {
     return status < 0 ? status : WEIR_DONE;
 }
 
-weir_out *weir_recover(weir_out *stream, weir_recover_fn *recover, void *context,
-                       const weir_operator_options *options) {
+weir_out *(weir_recover)(weir_out *stream, weir_recover_fn *recover, void *context,
+                         const weir_operator_options *options) {
     static const weir__kind kind = {"recover", sizeof(recovery), recover_turn, NULL};
     recovery *r = weir__relay_new(stream, &kind, options);
     if (!r || !weir__require(&r->op, recover, "the callback is NULL")) return NULL;
@@ -27,4 +27,18 @@ weir_out *weir_recover(weir_out *stream, weir_recover_fn *recover, void *context
     r->context = context;
     weir_in_set_sees_errors(r->op.in);
     return r->op.out;
+}
+
+static weir_status call_typed(void *context, const weir_error *error, void *result) {
+    const weir_callback *callback = context;
+    return weir__call_once(callback, callback->context, error, NULL, result);
+}
+
+weir_out *weir_recover_typed(weir_out *stream, weir_typed_recover recover,
+                             const weir_operator_options *options) {
+    weir_operator_options all = weir__named_after(&recover.callback, options);
+    recover.callback.item = recover.callback.result; /* what the stream has to have */
+    return weir_recover(stream, call_typed,
+                        weir__callback_copy(weir__graph_of(stream), &recover.callback, stream),
+                        &all);
 }

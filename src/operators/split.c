@@ -1,5 +1,5 @@
 /* Operators that split a stream. */
-#include "operator.h"
+#include "call.h"
 
 #include <inttypes.h>
 
@@ -196,7 +196,14 @@ void weir__scatter(weir_out *stream, weir_out **branches, size_t count, weir_key
     for (size_t i = 0; i < count; i++) weir_port_switch(branches[i], false);
 }
 
-void weir_route(weir_out *stream, weir_out **branches, size_t count, weir_key_fn *route,
-                void *context, const weir_operator_options *options) {
+void(weir_route)(weir_out *stream, weir_out **branches, size_t count, weir_key_fn *route,
+                 void *context, const weir_operator_options *options) {
     weir__scatter(stream, branches, count, route, context, NULL, options);
+}
+
+void weir_route_typed(weir_out *stream, weir_out **branches, size_t count, weir_typed_key route,
+                      const weir_operator_options *options) {
+    weir_operator_options all = weir__named_after(&route.callback, options);
+    weir_route(stream, branches, count, weir__typed_key,
+               weir__callback_copy(weir__graph_of(stream), &route.callback, stream), &all);
 }

@@ -1,4 +1,4 @@
-#include "operator.h"
+#include "call.h"
 
 #define DEFAULT_BURST_TIME (10 * WEIR_MS)
 #define MIN_SLEEP WEIR_MS /* at a high rate, items go in bursts: a timer for each would be dear */
@@ -61,6 +61,10 @@ weir_out *weir_throttle(weir_out *stream, uint64_t tokens, weir_time period,
     if (!t || !weir__require(&t->op, tokens > 0, "the tokens must be positive") ||
         !weir__require(&t->op, period > 0, "the period must be positive"))
         return NULL;
+    if (all.typed_cost.callback.run) {
+        all.cost = weir__typed_key;
+        all.context = weir__callback_copy(t->op.graph, &all.typed_cost.callback, stream);
+    }
     t->cost = all.cost;
     t->context = all.context;
     t->tokens = (double)tokens;

@@ -6,6 +6,7 @@ bool weir__window_init(weir__window *w, weir__operator *op, size_t size, bool or
                              .result_size = op->result.size};
     w->slots.results = weir__array_new(op, size, op->result.size);
     w->slots.outcomes = weir__array_new(op, size, 1);
+    if (op->item.weigh || op->result.weigh) w->weights = weir__array_new(op, size, sizeof(size_t));
     w->states = weir__array_new(op, size, 1);
     w->size = size;
     w->ordered = ordered;
@@ -45,7 +46,24 @@ size_t weir__window_vacancy(weir__window *w, size_t limit, size_t *first) {
     return alike(w, *first, weir__min(limit, w->size - (size_t)(tail - w->next)));
 }
 
-void weir__window_fill(weir__window *w, size_t count) {
+/* Takes the weight off `count` slots, and returns it. */
+static size_t unload(weir__window *w, size_t first, size_t count) {
+    size_t sum = 0;
+    for (size_t i = first; w->weights && i < first + count; i++) {
+        sum += w->weights[i];
+        w->weights[i] = 0;
+    }
+    return sum;
+}
+
+bool weir__window_awaits_lending(const weir__window *w) {
+    int oldest = w->states[slot_at(w, w->head)];
+    return w->ordered && (oldest == WEIR__WAITING || oldest == WEIR__RETURNED);
+}
+
+void weir__window_fill(weir__window *w, size_t count, size_t weight) {
+    if (weight) w->weights[slot_at(w, w->tail) + count - 1] = weight;
+    w->item_weight += weight;
     memset(w->states + slot_at(w, w->tail), WEIR__WAITING, count);
     w->tail += count;
     w->used += count;
@@ -78,6 +96,9 @@ void weir__window_take_back(weir__window *w, weir__run *run, size_t kept) {
     if (!w->ordered && w->finished == 0) w->head = run->first;
     memcpy(w->states + run->first, w->slots.outcomes + run->first, run->done);
     memset(w->states + undone + kept, WEIR__RETURNED, returned);
+    w->item_weight -= unload(w, run->first, run->done);
+    if (run->weight) w->weights[undone - 1] = run->weight;
+    w->result_weight += run->weight;
     w->finished += run->done;
     w->returned += returned;
     w->lent -= run->count - kept;
@@ -111,6 +132,7 @@ bool weir__window_emit(weir__window *w, weir_out *out) {
                 count = weir__put_many(out, w->slots.results + first * size, size, count);
             if (count == 0) return false;
             memset(w->states + first, WEIR__FREE, count);
+            w->result_weight -= unload(w, first, count);
             w->used -= count;
             w->finished -= count;
         }

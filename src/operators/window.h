@@ -33,7 +33,8 @@ typedef struct weir__slots {
 /* Slots that are lent together. */
 typedef struct weir__run {
     size_t first, count;
-    size_t done; /* how many of them the lane has dealt with */
+    size_t done;   /* how many of them the lane has dealt with */
+    size_t weight; /* of their results */
 } weir__run;
 
 typedef struct weir__window {
@@ -45,6 +46,10 @@ typedef struct weir__window {
     /* Cursors, which only grow: where the next item goes, is lent from, and a result leaves. */
     uint64_t tail, next, head;
     size_t used, waiting, lent, returned, finished; /* how many slots are in which state */
+    /* If items or results can be weighed: the weight of each run of them is kept with its last
+     * slot, for as long as that holds an item or waits to leave. */
+    size_t *weights;
+    size_t item_weight, result_weight;
 } weir__window;
 
 /* Makes a window of `size` slots for the items and results of `op`. */
@@ -53,8 +58,11 @@ bool weir__window_init(weir__window *window, weir__operator *op, size_t size, bo
 /* How many adjacent slots, up to `limit`, can be filled from `*first` on. */
 size_t weir__window_vacancy(weir__window *window, size_t limit, size_t *first);
 
-/* Says that `count` of those now hold items. */
-void weir__window_fill(weir__window *window, size_t count);
+/* Says that `count` of those now hold items, of `weight` in all. */
+void weir__window_fill(weir__window *window, size_t count, size_t weight);
+
+/* Whether no result can leave until one more run has been lent. */
+bool weir__window_awaits_lending(const weir__window *window);
 
 /* Lends up to `limit` of the oldest items. False if there is none to lend. */
 bool weir__window_lend(weir__window *window, size_t limit, weir__run *run);

@@ -2,7 +2,7 @@
  *
  * Endings are met by position, the lowest input first. So an ending waits to see what the inputs
  * below it have for its row, but only for a time, since they may stay silent for ever. */
-#include "operator.h"
+#include "call.h"
 
 #define SILENCE WEIR_SECOND
 
@@ -104,4 +104,33 @@ weir_out *weir_zip(weir_graph *graph, weir_out *const *streams, size_t count, co
     weir_group_add(z->group, weir__add_output(&z->op, type));
     weir_port_switch(z->op.out, false);
     return weir__stream(&z->op);
+}
+
+typedef struct typed_zip {
+    weir_callback callback;
+    weir_graph *graph;
+    const weir_type *types[2];
+} typed_zip;
+
+static weir_status call_typed(void *context, void *const *items, void *result) {
+    const typed_zip *z = context;
+    weir_status status =
+        weir__call_once(&z->callback, z->callback.context, items[0], items[1], result);
+    if (status >= WEIR_KEPT) return (weir_status)(status & ~WEIR_KEPT);
+    for (size_t i = 0; status >= 0 && i < 2; i++)
+        weir__return_borrowed(z->graph, &z->callback, z->types[i], items[i], 1, status == WEIR_OK);
+    return status;
+}
+
+weir_out *weir_zip_two(weir_out *a, weir_out *b, weir_typed_zip zip,
+                       const weir_operator_options *options) {
+    weir_graph *graph = weir__graph_of(a ? a : b);
+    const weir_callback *callback = &zip.callback;
+    if (!weir__check_callback(graph, callback, callback->item, a) ||
+        !weir__check_callback(graph, callback, callback->other, b))
+        return NULL;
+    typed_zip *z = weir_graph_alloc(graph, sizeof *z);
+    if (z) *z = (typed_zip){*callback, graph, {weir_out_type(a), weir_out_type(b)}};
+    weir_operator_options all = weir__named_after(callback, options);
+    return weir_zip(graph, (weir_out *[]){a, b}, 2, callback->result, call_typed, z, &all);
 }

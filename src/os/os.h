@@ -48,8 +48,10 @@ static inline void cpu_pause(void) {
 #endif
 }
 
-struct address_range {
+/* The items within weir_type_discard() or weir_type_retire(). */
+struct dropping {
     uintptr_t start, size;
+    bool discarded, asked;
 };
 
 /* All that the library keeps per thread. */
@@ -61,7 +63,7 @@ struct local {
     uint64_t serial;          /* the next of weir__next_serial() */
     const void *error_author; /* who may still capture `error` */
     weir_error error;
-    struct address_range discarded; /* the items within weir_type_discard() */
+    struct dropping dropping;
 };
 
 #ifdef WEIR_ATOMIC_HEADER
@@ -93,6 +95,10 @@ void *weir__system_allocate(size_t size, size_t align);
 
 /* Asks for the pages of a block that is about to be filled, in one call and not a fault each. */
 void weir__prefault(void *block, size_t size);
+
+/* Under AddressSanitizer, has any use of these bytes reported, and no longer. */
+void weir__poison(const void *bytes, size_t size);
+void weir__unpoison(const void *bytes, size_t size);
 
 /* The text of an errno, in `buffer` or in static storage. */
 const char *weir__errno_text(int errnum, char *buffer, size_t size);

@@ -29,6 +29,7 @@ static bool reopen(weir_port *port) {
     if (window->cursor != window->limit) return true;
     if (port_has(port, PORT_CLOSED | PORT_DROPPING)) return false;
     if (port->kind & PORT_MEMBER) weir__member_open(port);
+    if (unlikely(port->checked)) return weir__checked_reopen(port);
     turn_of(port)->progress |= settle_port(port, false);
     if (port_is_link(port)) return link_refresh(port);
     return port->custom->ops->ready(port->custom) == WEIR_OK && claim_port(port) == WEIR_OK &&
@@ -159,6 +160,7 @@ void weir__start_dropping(weir_port *out) {
     /* What it still holds goes first, for a span will use that space. */
     if (port_is_link(out)) {
         weir__link_sweep(out);
+        weir__unpoison(out->window.items, out->window.length);
     } else if (out->custom->owing) {
         out->custom->ops->flush(out->custom);
     }
@@ -177,6 +179,7 @@ bool weir_out_overflow(weir_out *out, const void *item, size_t size, bool promis
     /* An item of another type cannot even be dropped. */
     if (!size_fits(port, size)) return false;
     if (in_turn(port, "a put")) {
+        if (promised && port->checked) weir__grant_one(port);
         if (drops(port)) {
             turn_of(port)->progress = promised = true;
             port_count_drops(port, 1);
@@ -199,7 +202,9 @@ bool weir_out_overflow(weir_out *out, const void *item, size_t size, bool promis
 size_t weir_room(weir_out *out) {
     weir_port *port = WEIR_PORT(out);
     if (!in_turn(port, "weir_room")) return 0;
-    return drops(port) ? port->window.length / port->window.size : count_all(port);
+    if (drops(port)) return port->window.length / port->window.size;
+    size_t room = count_all(port);
+    return port->checked ? weir__grant_room(port, room) : room;
 }
 
 void *weir_out_span(weir_out *out, size_t *count) {

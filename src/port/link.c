@@ -23,7 +23,7 @@ bool weir__port_linkable(weir_port *port, const weir_type *type, const char *oth
                      own->name, own->size, type->name, type->size, other,
                      strcmp(own->name, type->name) != 0 || own->size != type->size
                          ? ""
-                         : ": they differ in alignment, drop or clone");
+                         : ": they differ in alignment, drop, clone or weigh");
     } else {
         return true;
     }
@@ -63,6 +63,9 @@ void weir_link(weir_out *out, weir_in *in, size_t capacity) {
     from->window.length = to->window.length = length;
     from->peer = to;
     to->peer = from;
+    /* Who asks for a capacity may need that many to avoid a deadlock. */
+    size_t max_weight = from->info->max_weight;
+    weir__link_check(from, max_weight || capacity ? max_weight : WEIR_DEFAULT_WEIGHT);
 }
 
 weir_in *weir_in_from(weir_actor *actor, weir_out *stream, size_t capacity) {
@@ -79,14 +82,21 @@ void weir_out_set_capacity(weir_out *out, size_t capacity) {
         port->info->capacity = capacity;
 }
 
+void weir_out_set_max_weight(weir_out *out, size_t bytes) {
+    weir_port *port = WEIR_PORT(out);
+    if (weir__port_building(port, "weir_out_set_max_weight") && weir__port_unshare(port))
+        port->info->max_weight = bytes;
+}
+
 bool weir_preload_sized(weir_out *out, const void *item, size_t size) {
     weir_port *port = WEIR_PORT(out);
     if (!weir__port_building(port, "weir_preload")) return false;
     weir_window *window = &port->window;
     const char *problem = !port_is_link(port) || !port->peer ? "it has no link yet"
                           : size != window->size             ? "the item is not of its type's size"
-                          : !link_is_ready(port)             ? "its link is full"
-                                                             : NULL;
+                          : atomic_get(&port->mark, RELAXED) == link_bound(port)
+                              ? "its link is full"
+                              : NULL;
     if (problem) {
         weir__refuse(port->actor, port, WEIR_EMISUSE, "weir_preload: %s", problem);
         return false;

@@ -45,7 +45,9 @@ struct port_info {
     struct member *member;
     const weir_type *type;
     const char *name;
-    size_t capacity; /* of its link, by default */
+    size_t capacity;   /* of its link, by default */
+    size_t max_weight; /* likewise, or 0 */
+    struct weights *weights;
     struct port_info *next_shared;
     ATOMIC(uint64_t) count; /* if PORT_COUNTED: a link's laps, or else bytes */
     ATOMIC(uint64_t) drops;
@@ -60,6 +62,7 @@ struct weir_port {
     uint8_t kind;
     ATOMIC(uint8_t) flags;
     ATOMIC(uint8_t) ending;
+    bool checked;    /* its link is weighed, or watched by a sanitizer: see weight.c */
     weir_port *next; /* of the actor's, with the members of groups last */
     weir_actor *actor;
     union {

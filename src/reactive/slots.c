@@ -3,7 +3,9 @@
 bool weir__slots_init(weir__slots *slots, weir_graph *graph, const char *name,
                       const weir_type *type, size_t capacity) {
     if (!type) return false;
-    if (capacity == 0) capacity = weir_type_capacity(type);
+    weir_type unweighed = *type; /* demand counts items, whatever they weigh */
+    unweighed.weigh = NULL;
+    if (capacity == 0) capacity = weir_type_capacity(&unweighed);
     if (capacity > WEIR_MAX_RING / type->size) {
         weir_graph_fail(graph, weir_fail(WEIR_ELIMIT,
                                          "actor \"%s\": a capacity of %zu items of %zu bytes is "

@@ -3,6 +3,8 @@
 #include "port/wake.h"
 #include "run/run.h"
 
+#include <stdarg.h>
+
 /* Ends a careful burst, which has woken its own neighbours, and returns the next task. */
 static inline struct task *hand_over(struct worker *worker, weir_actor *actor, struct burst burst) {
     weir_graph *graph = graph_of(actor);
@@ -42,7 +44,8 @@ static inline bool wake_neighbour(struct worker *worker, const weir_port *port) 
     struct task *neighbour = &peer->actor->task;
     if (unlikely(atomic_get(&neighbour->home, ACQUIRE) != worker || peer->kind & PORT_MEMBER))
         return false;
-    if (neighbour->parked_on == peer && likely(link_refresh(peer))) enqueue(worker, neighbour);
+    if (neighbour->parked_on == peer && likely(link_refresh(peer)))
+        enqueue(worker, neighbour);
     return true;
 }
 
@@ -146,6 +149,33 @@ void weir_actor_become(weir_actor *self, weir_turn_fn *turn) {
     }
     if (current_actor() == self) worker_of(self)->turn.progress |= self->turn != turn;
     self->turn = turn;
+}
+
+static bool is_listed(const weir_port *port, va_list ports) {
+    for (const weir_port *listed; (listed = va_arg(ports, const weir_port *));)
+        if (listed == port) return true;
+    return false;
+}
+
+void weir_actor_await_list(weir_actor *self, weir_turn_fn *turn, ...) {
+    if (!actor_may_act(self, NULL, "weir_actor_await")) return;
+    weir_actor_become(self, turn);
+    va_list ports;
+    /* A port that stays on is not touched, so it keeps its claim and its place in line. */
+    for (weir_port *port = self->ports; port; port = port->next) {
+        if (port->kind & PORT_MEMBER && graph_of(self)->ports_in_order) break;
+        va_start(ports, turn);
+        if (!(port->kind & PORT_MEMBER) && !is_listed(port, ports)) weir_port_switch(port, false);
+        va_end(ports);
+    }
+    va_start(ports, turn);
+    for (weir_port *port; (port = va_arg(ports, weir_port *));) {
+        if (port->actor == self)
+            weir_port_switch(port, true);
+        else
+            weir__refuse(self, NULL, WEIR_EMISUSE, "weir_actor_await: a port is another actor's");
+    }
+    va_end(ports);
 }
 
 size_t weir_actor_budget(weir_actor *self, size_t wanted) {

@@ -1,7 +1,10 @@
 /* The buffer pool: a semaphore that counts the free buffers, and a lock-free stack of them. A
- * buffer is pushed before its permit is released, so whoever holds a permit finds one there. */
+ * buffer is pushed before its permit is released, so whoever holds a permit finds one there.
+ *
+ * A budget is the same semaphore counting bytes, and has no stack. */
+#include "base/bytes.h"
+#include "port/poll.h"
 #include "port/wait.h"
-#include "sync/bytes.h"
 #include "sync/semaphore.h"
 
 #include <weir/pool.h>
@@ -23,9 +26,11 @@ struct buffer {
 
 struct weir_pool {
     weir_semaphore *semaphore;
-    unsigned char *data;
+    unsigned char *data; /* NULL for a budget */
     size_t size, stride; /* of a buffer, and from one to the next */
+    size_t align;
     size_t allocated;
+    bool cache;
     _Alignas(CACHE_LINE) ATOMIC(uint64_t) top;
     ATOMIC(size_t) handles; /* one for each port and each buffer that is out, too */
     struct buffer buffers[];
@@ -50,20 +55,49 @@ static void push(weir_pool *pool, struct buffer *buffer) {
     while (!atomic_cas(&pool->top, &top, (top & ~LINK) | number, RELEASE));
 }
 
+/* How many permits a buffer of `size` bytes carries. */
+static size_t permits_for(const weir_pool *pool, size_t size) {
+    return pool->data ? 1 : MAX(size, 1);
+}
+
+/* In a budget's block, the bytes before the buffer. */
+static size_t header_size(const weir_pool *pool) {
+    return round_up(sizeof(struct buffer), pool->align);
+}
+
 static void give_back(weir_bytes_owner *owner) {
     struct buffer *buffer = container_of(owner, struct buffer, owner);
     weir_pool *pool = buffer->pool;
-    push(pool, buffer);
-    weir_semaphore_release(pool->semaphore, 1);
+    size_t permits = permits_for(pool, owner->weight);
+    if (pool->data)
+        push(pool, buffer);
+    else
+        weir_deallocate(&pool->semaphore->allocator, buffer, header_size(pool) + owner->weight);
+    weir_semaphore_release(pool->semaphore, permits);
     weir_pool_free(pool);
 }
 
-/* For the holder of a permit. */
-static weir_bytes hand_out(weir_pool *pool, size_t size) {
-    size_t number = pop(pool);
-    struct buffer *buffer = &pool->buffers[number];
+/* For the holder of the permits, which go back on a failure. */
+static weir_status hand_out(weir_pool *pool, weir_bytes *bytes, size_t size) {
+    size_t number = pool->data ? pop(pool) : 0;
+    struct buffer *buffer =
+        pool->data ? &pool->buffers[number]
+                   : weir_allocate(&pool->semaphore->allocator, header_size(pool) + size,
+                                   MAX(pool->align, CACHE_LINE));
+    if (!buffer) {
+        weir_semaphore_release(pool->semaphore, permits_for(pool, size));
+        return weir_fail(WEIR_ENOMEM, "pool \"%s\": out of memory for a buffer of %zu bytes",
+                         pool->semaphore->name, size);
+    }
     buffer->pool = weir_pool_retain(pool);
-    return first_slice(&buffer->owner, give_back, pool->data + number * pool->stride, size);
+    buffer->owner.give_back = give_back;
+    buffer->owner.weight = pool->data ? pool->size : size;
+    buffer->owner.only_memory = pool->cache;
+    *bytes = first_slice(&buffer->owner,
+                         pool->data ? pool->data + number * pool->stride
+                                    : (unsigned char *)buffer + header_size(pool),
+                         size);
+    return WEIR_OK;
 }
 
 static weir_status check_shape(const char *name, size_t count, size_t size, size_t align) {
@@ -85,19 +119,22 @@ static weir_status check_shape(const char *name, size_t count, size_t size, size
     return WEIR_OK;
 }
 
-weir_pool *weir_pool_new(size_t count, size_t size, const weir_pool_options *options) {
+/* A budget is shaped as one buffer of all its bytes, which it does not allocate. */
+static weir_pool *pool_new(size_t count, size_t size, bool budget,
+                           const weir_pool_options *options) {
     static const weir_pool_options defaults;
     if (!options) options = &defaults;
-    const char *name = options->name ? options->name : "pool";
+    const char *name = options->name ? options->name : budget ? "budget" : "pool";
     size_t align = options->align ? options->align : CACHE_LINE;
     if (check_shape(name, count, size, align) != WEIR_OK) return NULL;
 
     size_t stride = round_up(size, align);
     size_t head = round_up(sizeof(weir_pool) + count * sizeof(struct buffer), align);
-    size_t allocated = head + count * stride;
+    size_t allocated = budget ? sizeof(weir_pool) : head + count * stride;
+    size_t permits = budget ? MIN(size, WEIR_MAX_PERMITS) : count;
     weir_semaphore *semaphore = weir_semaphore_new(
-        count,
-        &(weir_semaphore_options){.name = name, .limit = count, .allocator = options->allocator});
+        permits,
+        &(weir_semaphore_options){.name = name, .limit = permits, .allocator = options->allocator});
     weir_pool *pool =
         semaphore ? weir_allocate(options->allocator, allocated, MAX(align, CACHE_LINE)) : NULL;
     if (!pool) {
@@ -108,13 +145,23 @@ weir_pool *weir_pool_new(size_t count, size_t size, const weir_pool_options *opt
     }
     semaphore->owner = pool;
     pool->semaphore = semaphore;
-    pool->data = (unsigned char *)pool + head;
-    pool->size = size;
+    pool->data = budget ? NULL : (unsigned char *)pool + head;
+    pool->size = budget ? permits : size;
+    pool->align = align;
     pool->stride = stride;
     pool->allocated = allocated;
+    pool->cache = options->cache;
     atomic_set(&pool->top, FRESH, RELAXED);
     atomic_set(&pool->handles, 1, RELAXED);
     return pool;
+}
+
+weir_pool *weir_pool_new(size_t count, size_t size, const weir_pool_options *options) {
+    return pool_new(count, size, false, options);
+}
+
+weir_pool *weir_budget_new(size_t bytes, const weir_pool_options *options) {
+    return pool_new(1, bytes, true, options);
 }
 
 weir_pool *weir_pool_retain(weir_pool *pool) {
@@ -133,13 +180,15 @@ void weir_pool_free(weir_pool *pool) {
 static weir_status check_size(const weir_pool *pool, size_t size) {
     if (unlikely(!pool)) return weir_fail(WEIR_EMISUSE, "the pool is NULL");
     if (likely(size <= pool->size)) return WEIR_OK;
-    return weir_fail(WEIR_ELIMIT, "pool \"%s\": asked for %zu bytes, but a buffer holds %zu bytes",
-                     pool->semaphore->name, size, pool->size);
+    return weir_fail(WEIR_ELIMIT, "pool \"%s\": asked for %zu bytes, but %s holds %zu bytes",
+                     pool->semaphore->name, size, pool->data ? "a buffer" : "all of it",
+                     pool->size);
 }
 
 /* Ends an attempt for a permit that came to `status`. */
 static weir_status conclude(weir_pool *pool, weir_bytes *buffer, size_t size, weir_status status) {
-    *buffer = status == WEIR_OK ? hand_out(pool, size) : (weir_bytes){0};
+    *buffer = (weir_bytes){0};
+    if (status == WEIR_OK) return hand_out(pool, buffer, size);
     if (status != WEIR_ECLOSED) return status;
     return weir_fail(status, "pool \"%s\" is closed", pool->semaphore->name);
 }
@@ -148,13 +197,15 @@ weir_status weir_pool_acquire(weir_pool *pool, weir_bytes *buffer, size_t size,
                               weir_time deadline) {
     weir_status status = check_size(pool, size);
     if (status == WEIR_OK) status = weir__may_wait(deadline, "weir_pool_acquire");
-    if (status == WEIR_OK) status = weir_semaphore_acquire(pool->semaphore, 1, deadline);
+    if (status == WEIR_OK)
+        status = weir_semaphore_acquire(pool->semaphore, permits_for(pool, size), deadline);
     return conclude(pool, buffer, size, status);
 }
 
 weir_status weir_pool_try_acquire(weir_pool *pool, weir_bytes *buffer, size_t size) {
     weir_status status = check_size(pool, size);
-    if (status == WEIR_OK) status = weir_semaphore_try_acquire(pool->semaphore, 1);
+    if (status == WEIR_OK)
+        status = weir_semaphore_try_acquire(pool->semaphore, permits_for(pool, size));
     return conclude(pool, buffer, size, status);
 }
 
@@ -180,6 +231,19 @@ weir_port *weir_pool_port_new(weir_actor *actor, weir_pool *pool) {
     return port;
 }
 
+/* Makes the permits that a budget's port holds as many as are `wanted`, or has it wait for those.
+ */
+static weir_status adjust_claim(struct permit *permit, size_t wanted) {
+    size_t *held = &permit->place.waiter.count;
+    weir_status status = WEIR_OK;
+    if (*held < wanted) status = weir_semaphore_try_acquire(permit->semaphore, wanted - *held);
+    if (*held > wanted) weir_semaphore_release(permit->semaphore, *held - wanted);
+    if (status == WEIR_OK) *held = wanted;
+    weir_permit_set_count(permit->custom.port, status == WEIR_EAGAIN ? wanted : 1);
+    turn_of(permit->custom.port)->progress = true;
+    return status;
+}
+
 weir_status weir_pool_take(weir_port *port, weir_bytes *buffer, size_t size) {
     *buffer = (weir_bytes){0};
     struct permit *permit = weir__permit_of(port, "weir_pool_take");
@@ -189,12 +253,14 @@ weir_status weir_pool_take(weir_port *port, weir_bytes *buffer, size_t size) {
         weir__refuse(port->actor, port, WEIR_EMISUSE, "weir_pool_take needs a pool port");
         return WEIR_EMISUSE;
     }
-    if (unlikely(permit->place.waiter.count != 1 && permit->state == PERMIT_HELD)) {
+    if (unlikely(pool->data && permit->place.waiter.count != 1 && permit->state == PERMIT_HELD)) {
         weir__refuse(port->actor, port, WEIR_EMISUSE,
                      "it claims one buffer, and cannot be set to %zu", permit->place.waiter.count);
         return WEIR_EMISUSE;
     }
     weir_status status = check_size(pool, size);
+    if (status == WEIR_OK && !pool->data && permit->state == PERMIT_HELD)
+        status = adjust_claim(permit, permits_for(pool, size));
     if (status == WEIR_OK && !weir__permit_take(permit, "weir_pool_take")) status = WEIR_EMISUSE;
     return conclude(pool, buffer, size, status);
 }

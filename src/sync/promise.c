@@ -13,7 +13,7 @@ static weir_status grant(struct waitlist *list, struct waiter *waiter) {
 
 weir_future *weir__future_new(size_t size, const weir_type *type, const char *kind,
                               const char *name, const weir_allocator *allocator) {
-    static const weir_type no_value = {"nothing", 0, 1, NULL, NULL};
+    static const weir_type no_value = {.name = "nothing", .align = 1};
     if (type && weir__type_check(type) != WEIR_OK) return NULL;
     if (!type) type = &no_value;
     if (!name) name = kind;

@@ -46,7 +46,7 @@ static void drop(void *pointer) {
     release(dropped->from->node->plan, dropped->permits);
 }
 
-static const weir_type item_type = {"item", sizeof(item), _Alignof(item), drop, NULL};
+static const weir_type item_type = {"item", sizeof(item), _Alignof(item), drop, NULL, NULL};
 
 static void consume(struct end *input, const item *taken) {
     struct channel *channel = input->channel;

@@ -1,0 +1,157 @@
+#include "call.h"
+
+extern inline weir_status weir_kept(weir_status status);
+extern inline void *weir_lane_context(void *state);
+
+/* Building. */
+
+static bool fits(const weir_type *wanted, bool batches, const weir_type *type) {
+    const char *item = weir__bundled_name(type);
+    if (batches) return item && !strcmp(item, wanted->name);
+    if (!strcmp(wanted->name, "weir_bundle")) return item;
+    if (!strcmp(wanted->name, "weir_failure")) return weir__is_failure(type);
+    return wanted->size == type->size && !strcmp(wanted->name, type->name);
+}
+
+bool weir__check_callback(weir_graph *graph, const weir_callback *callback, const weir_type *wanted,
+                          const weir_out *stream) {
+    const weir_type *type = weir_out_type(stream);
+    if (!graph || !wanted || !type || fits(wanted, callback->takes_batches, type)) return graph;
+    weir_fail(WEIR_EMISUSE,
+              "callback \"%s\" takes %s\"%s\" (%zu bytes), but the stream of \"%s\" has \"%s\" "
+              "(%zu bytes)",
+              callback->name, callback->takes_batches ? "batches of " : "", wanted->name,
+              wanted->size, weir_actor_name(weir_port_actor((weir_out *)stream)), type->name,
+              type->size);
+    weir_graph_fail(graph, WEIR_EMISUSE);
+    return false;
+}
+
+void weir__caller_init(weir__caller *c, const weir__operator *op, const weir_callback *callback,
+                       weir__role role, void *state) {
+    bool typed = !callback->untyped;
+    *c = (weir__caller){
+        .calls = {.state = state},
+        .callback = *callback,
+        .op = op,
+        .role = role,
+        .item_size = op->item.size,
+        .result_size = role == WEIR__ANSWERS ? callback->result->size : op->result.size,
+        .borrows = typed && op->item.drop && (role == WEIR__MAPS || role == WEIR__FOLDS),
+        .weighs = op->result.weigh && (role == WEIR__MAPS || role == WEIR__EXPANDS),
+        .guarded = weir_sanitized()};
+    /* A typed loop steps by the size that it knows. Only slices can go without their outcomes. */
+    bool bundles =
+        typed && op->item.size && (callback->takes_batches || callback->item->size != c->item_size);
+    c->singly = c->guarded || c->weighs || bundles ||
+                (c->borrows && !weir_type_equal(&op->item, &weir_bytes_type));
+}
+
+weir_callback *weir__callback_copy(weir_graph *graph, const weir_callback *callback,
+                                   const weir_out *stream) {
+    if (graph && !callback->run)
+        weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "a typed callback is all zero"));
+    if (!weir__check_callback(graph, callback, callback->item, stream)) return NULL;
+    weir_callback *copy = weir_graph_alloc(graph, sizeof *copy);
+    if (copy) *copy = *callback;
+    return copy;
+}
+
+weir_operator_options weir__named_after(const weir_callback *callback,
+                                        const weir_operator_options *options) {
+    weir_operator_options all = options ? *options : (weir_operator_options){0};
+    if (!all.name) all.name = callback->name;
+    return all;
+}
+
+/* Calling. */
+
+/* A block of its own that holds the same as `original`, or else `original`. */
+static void *copy_out(const void *original, size_t size) {
+    void *copy = size ? weir_allocate(NULL, size, weir__min(size & -size, 4096)) : NULL;
+    return copy ? memcpy(copy, original, size) : (void *)original;
+}
+
+static void copy_back(const void *original, void *copy, size_t size) {
+    if (copy == original) return;
+    memcpy((void *)original, copy, size);
+    weir_deallocate(NULL, copy, size);
+}
+
+/* One call, after which AddressSanitizer reports any use of its pointers. */
+static weir_status run_guarded(weir__caller *c) {
+    const void *item = c->calls.items, *result = c->calls.results;
+    size_t result_size = c->role == WEIR__FOLDS ? 0 : c->result_size;
+    c->calls.items = copy_out(item, c->item_size);
+    c->calls.results = copy_out(result, result_size);
+    weir_status status = c->callback.run(&c->calls);
+    copy_back(item, (void *)c->calls.items, c->item_size);
+    copy_back(result, c->calls.results, result_size);
+    return status;
+}
+
+void weir__return_borrowed(weir_graph *graph, const weir_callback *callback, const weir_type *type,
+                           const void *items, size_t count, bool have_results) {
+    if (!have_results) {
+        weir_type_discard(type, (void *)items, count);
+    } else if (!weir_type_retire(type, (void *)items, count)) {
+        weir_graph_fail(graph,
+                        weir_fail(WEIR_EMISUSE,
+                                  "callback \"%s\" has made a result of a \"%s\", which must be "
+                                  "acknowledged; keep it in the result, and return weir_kept()",
+                                  callback->name, type->name));
+    }
+}
+
+weir_status weir__call(weir__caller *c, const void *items, void *results, size_t count) {
+    weir_calls *calls = &c->calls;
+    const size_t item_step = c->role == WEIR__EXPANDS ? 0 : c->item_size;
+    const size_t result_step = c->role == WEIR__FOLDS ? 0 : c->result_size;
+    size_t taken = 0, made = 0;
+    weir_status status;
+    do {
+        const void *item = calls->items = items ? (const char *)items + taken * item_step : NULL;
+        void *result = calls->results = results ? (char *)results + made * result_step : NULL;
+        calls->count = c->singly ? 1 : count - taken;
+        status = c->guarded ? run_guarded(c) : c->callback.run(calls);
+        bool kept = !c->callback.untyped && status >= WEIR_KEPT && c->role != WEIR__EXPANDS;
+        if (c->borrows)
+            weir__return_borrowed(c->op->graph, &c->callback, &c->op->item, item,
+                                  calls->taken + (status > 0 && !kept),
+                                  calls->made && c->result_size);
+        if (kept) status = (weir_status)(status & ~WEIR_KEPT);
+        if (kept && status <= WEIR_SKIP) {
+            calls->taken++;
+            calls->made += status == WEIR_OK;
+            status = WEIR_OK;
+        }
+        if (c->weighs && calls->made) c->op->result.weigh(result, &c->weight);
+        taken += calls->taken;
+        made += calls->made;
+    } while (status == WEIR_OK && taken < count && !weir__is_heavy(c));
+    calls->taken = taken;
+    calls->made = made;
+    return status;
+}
+
+weir_status weir__call_once(const weir_callback *callback, void *state, const void *item,
+                            const void *other, void *result) {
+    weir_calls calls = {
+        .state = state, .items = item, .other = other, .results = result, .count = 1};
+    weir_status status = callback->run(&calls);
+    return calls.taken > calls.made ? WEIR_SKIP : status;
+}
+
+uint64_t weir__typed_key(void *context, const void *item) {
+    const weir_callback *callback = context;
+    uint64_t key;
+    weir__call_once(callback, callback->context, item, NULL, &key);
+    return key;
+}
+
+int weir__typed_compare(void *context, const void *a, const void *b) {
+    const weir_callback *callback = context;
+    int order;
+    weir__call_once(callback, callback->context, a, b, &order);
+    return order;
+}
