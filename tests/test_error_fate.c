@@ -76,6 +76,18 @@ static void error_that_a_finish_was_told_of_can_be_caught(void **state) {
     assert_int_equal(sink->count, 6);
 }
 
+static weir_status refuse_to_begin(void *context, void *state) {
+    return weir_fail(WEIR_EFAIL, "no connection");
+}
+
+static void failed_init_is_forgotten_since_its_finish_is_not_told(void **state) {
+    weir_out *stream = weir_map(silence(*state), INT, copy, NULL,
+                                OPTIONS(.init = refuse_to_begin, .finish = pass_outcome));
+    weir_out *streams[] = {late(test_source(*state, INT, 0, WEIR_DONE)), stream};
+    test_collect(weir_zip(*state, streams, 2, INT, first_of, NULL, NULL));
+    assert_run(*state, WEIR_OK);
+}
+
 /* Cuts off what `p` comes to after its first item. */
 static void cut_after_one(probe *p) {
     p->out = weir_out_new(p->actor, INT);
@@ -336,6 +348,7 @@ int main(void) {
         BOTH_TEST(error_past_the_wanted_items_is_forgotten),
         SIM_TEST(error_that_a_finish_was_told_of_is_not_forgotten),
         BOTH_TEST(error_that_a_finish_was_told_of_can_be_caught),
+        SIM_TEST(failed_init_is_forgotten_since_its_finish_is_not_told),
         SIM_TEST(finish_that_only_frees_lets_an_error_be_forgotten),
         SIM_TEST(misuse_is_not_forgotten),
         SIM_TEST(error_that_another_branch_carries_is_not_forgotten),

@@ -250,9 +250,10 @@ static weir_status finish(weir_actor *actor, weir_status outcome) {
         port->window.limit = port->window.cursor; /* so that using it is seen, and refused */
     }
     if (actor->fault) weir_fail_with(&actor->fault->error);
-    if (actor->fault && !actor->info->finish_only_frees)
-        weir__fault_make_unforgettable(graph, actor->fault);
+    struct fault *told = actor->fault;
     weir_status status = actor->info->finish(actor, actor->state, outcome);
+    if (told && !actor->info->finish_only_frees && status != WEIR_YIELD)
+        weir__fault_make_unforgettable(graph, told);
     if (status < 0 && status != outcome && phase_of(graph) == STARTED) {
         struct fault *own = weir__fault_raise(graph, actor, status);
         weir__fault_make_unforgettable(graph, own);

@@ -104,6 +104,7 @@ static weir_status finish(weir_actor *self, void *state, weir_status outcome) {
     weir_status status = WEIR_OK;
     if (lane->started && lane->options.finish) status = lane->options.finish(lane->state, outcome);
     if (lane->kind->finish) lane->kind->finish(self, state, outcome);
+    if (!lane->started) return WEIR_YIELD; /* so no finish has been told of an error */
     /* The first failure stands for all. It cancels the other lanes, so theirs could not be caught.
      */
     bool failed = status < 0 && status != outcome;
