@@ -1,30 +1,5 @@
 /* A stop in a whole program: it delivers all that was taken in, ends, and says that it was one. */
-#include "probe.h"
-
-static weir_time now(weir_graph *g) { return weir_runtime_now(weir_graph_runtime(g)); }
-
-/* Stops a simulation that has come to rest, and asserts that it ends as stopped. */
-static void stop_at_rest(weir_graph *g) {
-    start_and_settle(g);
-    assert_running(g);
-    weir_graph_stop(g);
-    assert_status(weir_graph_wait(g, now(g) + PATIENCE), WEIR_STOPPED);
-}
-
-/* A stream of 0 to `count` - 1 that then stays open. */
-static weir_out *open_ended(weir_graph *g, int count) {
-    probe *p = stalled(producer_new(g, do_nothing));
-    probe *relay = relay_of(p->out, (size_t)count + 1);
-    for (int i = 0; i < count; i++) weir_preload(p->out, &i);
-    return relay->out;
-}
-
-/* Has a queue, whose sender is returned, feed a sink. */
-static weir_sender *inbox_of(weir_graph *g, test_sink **sink) {
-    queue q = queue_of(INT, 4);
-    *sink = test_collect(weir_from_queue(g, q.receiver, NULL));
-    return q.sender;
-}
+#include "stop.h"
 
 /* ---- A stop delivers all that was taken in, and ends ---- */
 
@@ -64,8 +39,6 @@ static void child_may_ask_to_stop_with_its_parent(void **state) {
     assert_int_equal(stop_beside_child(*state, true)->count, 5);
 }
 
-static weir_status send_on(void *sender, void *item) { return weir_try_send(sender, (int *)item); }
-
 static void queue_stays_open_to_the_graphs_own_turns(void **state) {
     test_sink *sink;
     weir_sender *inbox = inbox_of(*state, &sink);
@@ -92,11 +65,6 @@ static void list_of_work_ends_when_it_has_run_empty(void **state) {
     weir_graph_stop(*state);
     assert_run(*state, WEIR_STOPPED);
     assert_int_equal(calls, 100);
-}
-
-static weir_status size_of(void *context, void *bundle, void *result) {
-    *(int *)result = (int)((weir_bundle *)bundle)->count;
-    return WEIR_OK;
 }
 
 /* The sizes of the batches of a queue that has five items. */
@@ -198,35 +166,11 @@ static void subscriber_that_holds_items_does_not_keep_a_queue_open(void **state)
 
 /* ---- A stopped stream is a prefix, and says so ---- */
 
-static weir_status add(void *context, void *total, void *item) {
-    *(int *)total += *(int *)item;
-    return WEIR_OK;
-}
-
-static weir_future *total_of(weir_out *stream) {
-    weir_promise *promise;
-    weir_future *future;
-    assert_ok(weir_promise_new(&promise, &future, INT, NULL));
-    weir_into_promise(weir_fold(stream, INT, NULL, add, NULL, NULL), promise, NULL);
-    return future;
-}
-
-static void assert_stopped_at(weir_future *future, int expected) {
-    int value;
-    assert_status(weir_future_get(future, &value, 0), WEIR_STOPPED);
-    assert_int_equal(value, expected);
-}
-
 static void future_says_that_its_total_is_of_a_prefix(void **state) {
     weir_future *future = total_of(open_ended(*state, 5));
     stop_at_rest(*state);
     assert_stopped_at(future, 10);
     weir_future_free(future);
-}
-
-static weir_status twice(void *context, void *const *arguments, void *result) {
-    *(int *)result = 2 * *(int *)arguments[0];
-    return WEIR_OK;
 }
 
 static void value_that_is_made_from_a_stopped_one_says_so_too(void **state) {

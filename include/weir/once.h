@@ -26,8 +26,9 @@ typedef struct weir_once_options {
  * one. `options` may be NULL.
  *
  * The first argument to fail, or a failure of the function, fails the future and the graph. An
- * argument that stands for a stopped stream makes the result one too. If the graph is stopped or
- * cancelled before the function runs, the result is WEIR_CANCELLED. */
+ * argument that stands for a stopped stream makes the result one too. A stop waits for the
+ * arguments as long as the graph has anything to work on. If they do not come, or there are none,
+ * or the graph is cancelled before the function runs, the result is WEIR_CANCELLED. */
 WEIR_API weir_future *weir_once(weir_graph *graph, weir_future *const *arguments, size_t count,
                                 const weir_type *type, weir_once_fn *function, void *context,
                                 const weir_once_options *options);

@@ -75,7 +75,10 @@ WEIR_API weir_status weir_future_wait(weir_future *future, weir_time deadline);
 /* Adds a port that is ready from when the promise is fulfilled, and keeps a handle of its own. The
  * turn gets the value with a deadline of 0, and then ends or switches the port off. A failure
  * fails the actor without a turn. Before the start. NULL after a construction error, or on making
- * one, as a NULL `future` does. */
+ * one, as a NULL `future` does.
+ *
+ * Unless the port is in a group, a stop lets a source have the turn that it admits, if the result
+ * comes before the graph has nothing left to work on. */
 WEIR_API weir_port *weir_future_port_new(weir_actor *actor, weir_future *future);
 
 /* Has a failure make that port ready too, in place of failing the actor. Before the start. */

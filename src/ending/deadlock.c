@@ -29,7 +29,7 @@ static weir_actor *follow_waits(weir_actor *actor) {
     return actor;
 }
 
-static bool has_items(const weir_actor *actor) {
+bool weir__has_items(const weir_actor *actor) {
     for (const weir_port *port = actor->ports; port; port = port->next)
         if (port->kind & PORT_IN && port_is_link(port) && link_is_ready(port)) return true;
     return false;
@@ -48,7 +48,7 @@ bool weir__end_idle_cycle(weir_actor *start) {
     do {
         const weir_port *port = awaited_by(actor);
         if (!port) return true;
-        if (port->kind & PORT_OUT || (!port_is_link(port) && has_items(actor))) return false;
+        if (port->kind & PORT_OUT || (!port_is_link(port) && weir__has_items(actor))) return false;
         if (has_ended_input(actor)) head = actor;
     } while ((actor = holdup_of(actor)) != start && ++steps < graph_of(start)->actor_count);
 

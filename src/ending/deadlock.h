@@ -4,6 +4,9 @@
 
 #include "graph/actor.h"
 
+/* Whether a link into a parked actor has an item. */
+bool weir__has_items(const weir_actor *actor);
+
 /* If the waits from `start` lead to one for an item that only the waiter's own ending could bring,
  * as in a cycle, ends that wait as stopped and returns true. */
 bool weir__end_idle_cycle(weir_actor *start);

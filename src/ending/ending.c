@@ -15,10 +15,19 @@ bool weir__is_helper(const weir_actor *actor) {
     return true;
 }
 
-static bool is_source(const weir_actor *actor) {
+bool weir__is_source(const weir_actor *actor) {
+    if (actor->info->handles_stop) return false;
     for (const weir_port *port = actor->ports; port; port = port->next)
         if ((port->kind & (PORT_IN | PORT_BACKGROUND)) == PORT_IN) return false;
-    return !actor->info->handles_stop && !weir__is_helper(actor);
+    return !weir__is_helper(actor);
+}
+
+/* Whether a source's next turn needs a future that has yet to give it one. That future is then an
+ * input of one item, and sees to the stop itself. */
+static bool awaits_result(const weir_actor *actor) {
+    for (const weir_port *port = actor->ports; port_is_condition(port); port = port->next)
+        if (!(port->kind & PORT_IN) && port_awaits_stop(port)) return true;
+    return false;
 }
 
 bool weir__is_cut_short(const weir_actor *actor) {
@@ -30,8 +39,8 @@ bool weir__is_cut_short(const weir_actor *actor) {
 }
 
 static bool is_stopped(const weir_actor *actor) {
-    return attention_of(actor) & STARVED ||
-           (signals_of(graph_of(actor)) & SIGNAL_STOP && is_source(actor));
+    return attention_of(actor) & STARVED || (signals_of(graph_of(actor)) & SIGNAL_STOP &&
+                                             weir__is_source(actor) && !awaits_result(actor));
 }
 
 weir_status weir__actor_verdict(const weir_actor *actor) {

@@ -8,6 +8,16 @@
  * others may need it in order to drain, so neither a stop nor an error ends it before them. */
 bool weir__is_helper(const weir_actor *actor);
 
+/* Whether the actor brings items in, and has no say in when a stop ends that. */
+bool weir__is_source(const weir_actor *actor);
+
+/* Whether the port is a queue's input, a future or a stop port, and is on and yet to end. */
+static inline bool port_awaits_stop(const weir_port *port) {
+    return !port_is_link(port) && port->custom->ops->minds_stop &&
+           !port_has(port, PORT_OFF | PORT_CLOSED) &&
+           !(atomic_get(&port->ending, RELAXED) & END_MASK);
+}
+
 /* Whether the graph has no more use for the actor, nor for what it has put. */
 bool weir__is_cut_short(const weir_actor *actor);
 

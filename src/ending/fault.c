@@ -17,6 +17,7 @@
 #include "ending/fault.h"
 
 #include "ending/ending.h"
+#include "ending/walk.h"
 
 /* A graph that never ran has one error, and that is its result. */
 static bool lock_running(weir_graph *graph) {
@@ -216,77 +217,34 @@ void weir__fault_cut_off(weir_port *in) {
     weir__fault_drop(graph, in->peer->actor->fault);
 }
 
-/* ---- Walking downstream, breadth first ---- */
-
-struct walk {
-    weir_graph *graph;
-    const struct fault *failure; /* that spares the actors visited, or NULL */
-    size_t count;
-};
-
-static void visit_actor(struct walk *walk, weir_actor *actor) {
-    if (!actor || atomic_or(&actor->task.attention, VISITED, RELAXED) & VISITED) return;
-    if (walk->failure) actor_attend(actor, SPARED);
-    walk->graph->scratch[walk->count++] = actor;
+static void mark_reached(weir_port *in, void *failure) {
+    atomic_or(&in->ending, END_REACHED, RELAXED);
+    if (lets_go(in, failure)) actor_attend(in->actor, LET_GO);
 }
 
-static void visit_input(weir_port *in, void *context) {
-    struct walk *walk = context;
-    if (graph_of_port(in) != walk->graph) return;
-    if (walk->failure) atomic_or(&in->ending, END_REACHED, RELAXED);
-    if (lets_go(in, walk->failure)) actor_attend(in->actor, LET_GO);
-    visit_actor(walk, in->actor);
-}
-
-/* With the mutex held. Returns false if there is no memory for a walk. */
-static bool make_scratch(weir_graph *graph) {
-    if (!graph->scratch)
-        graph->scratch = weir__arena_take(&graph->arena, graph->actor_count * sizeof(weir_actor *),
-                                          _Alignof(weir_actor *));
-    return graph->scratch;
-}
-
-static size_t finish_walk(struct walk *walk) {
-    weir_actor **actors = walk->graph->scratch;
-    uint64_t serial = weir__next_serial();
-    for (size_t i = 0; i < walk->count; i++)
-        for (weir_port *port = actors[i]->ports; port; port = port->next) {
-            if (!(port->kind & PORT_OUT)) continue;
-            if (port_is_link(port)) {
-                visit_input(port->peer, walk);
-            } else {
-                port->custom->ops->reach(port->custom, serial, visit_input, walk);
-            }
-        }
-    for (size_t i = 0; i < walk->count; i++)
-        atomic_and(&actors[i]->task.attention, (uint8_t)~VISITED, RELAXED);
-    return walk->count;
-}
-
+/* With no memory to find out whom it spares, all are cancelled. */
 void weir__failure_spread(weir_graph *graph) {
-    weir__mutex_lock(&graph->mutex);
-    bool can_walk = make_scratch(graph);
-    struct walk walk = {graph, atomic_get(&graph->failure, RELAXED), 0};
-    unlock_and_signal(graph, 0);
-    /* With no memory to find out whom it spares, all are cancelled. */
-    if (can_walk) {
-        visit_actor(&walk, walk.failure->origin);
-        /* A queue that has failed may hold this very error, from a child or by a closed input. */
-        for (weir_actor *actor = graph->actors; actor; actor = actor->next)
-            for (weir_port *port = actor->ports; port; port = port->next)
-                if (!port_is_link(port) && atomic_get(&port->ending, RELAXED) & END_REACHED)
-                    visit_actor(&walk, actor);
-        finish_walk(&walk);
-    }
+    struct walk walk = weir__walk_begin(graph); /* whose lock orders this after make_result() */
+    struct fault *failure = atomic_get(&graph->failure, RELAXED);
+    walk.on_input = mark_reached;
+    walk.context = failure;
+    weir__walk_visit(&walk, failure->origin);
+    /* A queue that has failed may hold this very error, from a child or by a closed input. */
+    for (weir_actor *actor = graph->actors; actor; actor = actor->next)
+        for (weir_port *port = actor->ports; port; port = port->next)
+            if (!port_is_link(port) && atomic_get(&port->ending, RELAXED) & END_REACHED)
+                weir__walk_visit(&walk, actor);
+    weir__walk_finish(&walk);
+    for (size_t i = 0; i < walk.count; i++) actor_attend(walk.actors[i], SPARED);
     weir__graph_signal(graph, SIGNAL_FAILED);
 }
 
 size_t weir__faults_downstream(weir_graph *graph) {
-    struct walk walk = {.graph = graph};
+    struct walk walk = weir__walk_begin(graph);
     weir__mutex_lock(&graph->mutex);
-    bool can_walk = make_scratch(graph);
-    for (struct fault *fault = &graph->first_fault; can_walk && fault; fault = fault->newer)
-        if (fault->copies) visit_actor(&walk, fault->origin);
-    unlock_and_signal(graph, 0);
-    return finish_walk(&walk);
+    for (struct fault *fault = &graph->first_fault; fault; fault = fault->newer)
+        if (fault->copies) weir__walk_visit(&walk, fault->origin);
+    weir__mutex_unlock(&graph->mutex);
+    weir__walk_finish(&walk);
+    return walk.count;
 }

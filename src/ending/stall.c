@@ -2,7 +2,7 @@
  * means depends on the graph:
  *
  *   - If an error is on its way, it will never arrive, and becomes the result where it is.
- *   - If the graph is stopping, its queues and its idle cycles end as stopped.
+ *   - If the graph is stopping, its queues, its waits for futures and its idle cycles end.
  *   - Otherwise it is a deadlock.
  *
  * A survey looks at the actors one by one while the runtime goes on. The first that is running, or
@@ -17,6 +17,7 @@
 #include "ending/deadlock.h"
 #include "ending/ending.h"
 #include "ending/fault.h"
+#include "ending/walk.h"
 #include "port/wake.h"
 
 /* What a survey makes of an actor. Only that of a stopping graph's family uses the middle two. */
@@ -33,6 +34,11 @@ struct survey {
     enum standing standing; /* the highest so far */
     size_t parked;          /* how many actors the first pass has marked, less the second's */
     weir_actor *stuck;      /* one that is in the foreground */
+    /* The rest is for a stop. */
+    size_t open_ways;    /* when the survey began */
+    struct walk walk;    /* from the graph's actors that may yet put an item */
+    bool lacks_permit;   /* an actor has waited long for one, */
+    bool withholds_item; /* which may be with an item that waits for another input */
     enum stop_step step;
     size_t to_step, stepped; /* ports */
 };
@@ -96,10 +102,17 @@ static bool borrow(struct survey *survey, weir_actor *actor, enum standing *stan
     unlock(&home->lock);
 
     struct inquiry *inquiry = &survey->inquiry;
+    bool in_child = graph_of(actor) != inquiry->graph;
+    inquiry->gave_up &= !inquiry->family;
     bool helped = can_be_helped(actor, port, inquiry);
     bool due = (!helped || inquiry->family) && is_due(actor);
     bool graded = inquiry->family && !inquiry->in_transit;
-    if (helped) *standing = graded ? grade(actor, port, graph_of(actor) != inquiry->graph) : ACTIVE;
+    if (helped) *standing = graded ? grade(actor, port, in_child) : ACTIVE;
+    if (!helped && inquiry->family && inquiry->gave_up) {
+        survey->lacks_permit = true;
+        *standing = in_child ? MAY_AWAIT : AWAITS_ITEM;
+        actor_attend(actor, WITNESS);
+    }
     /* What is in transit may go to another, and then this witness is never woken. */
     if (inquiry->in_transit) inquiry->again = MIN(inquiry->again, inquiry->now + WEIR_MS);
 
@@ -111,6 +124,15 @@ static bool borrow(struct survey *survey, weir_actor *actor, enum standing *stan
 /* Such a source waits for another actor, whatever its schedule is. */
 static bool awaits_demand(const weir_actor *actor) {
     return actor->info->blocking && atomic_get(&actor->info->blocking->deferred, RELAXED);
+}
+
+/* For a parked actor of a stopping family, whose home is locked: notes what may yet move. */
+static void note_items(struct survey *survey, weir_actor *actor, enum standing standing) {
+    unsigned awaited = weir__awaited_port(actor->task.parked_on)->kind;
+    if ((standing != STUCK || awaited & PORT_OUT) && graph_of(actor) == survey->walk.graph)
+        weir__walk_visit(&survey->walk, actor);
+    if (standing == STUCK && awaited & PORT_IN && weir__has_items(actor))
+        survey->withholds_item = true;
 }
 
 /* Returns whether the actor has yet to end. */
@@ -143,6 +165,7 @@ static bool examine(struct survey *survey, weir_actor *actor) {
         bool newest = atomic_get(&graph_of(actor)->stall.survey, RELAXED) == survey;
         task->schedule = newest ? STILL : PARKED;
         survey->parked++;
+        if (survey->inquiry.family) note_items(survey, actor, standing);
         if (!survey->stuck && !actor->info->background) survey->stuck = actor;
     }
     unlock(&home_of(task)->lock);
@@ -192,13 +215,25 @@ static bool second_pass(struct survey *survey, weir_graph *graph) {
     return atomic_get(&graph->stall.survey, SEQ_CST) == survey;
 }
 
+static void step_port(struct survey *survey, const weir_port *port, enum stop_step step) {
+    const weir_graph *root = survey->inquiry.graph;
+    /* A thread that has just closed an earlier queue has taken this step itself. */
+    if (!survey->stepped && atomic_get(&root->stall.open_ways, RELAXED) != survey->open_ways) {
+        survey->stepped = survey->to_step = 1;
+    } else {
+        survey->stepped += port->custom->ops->step_stop(port->custom, root, step);
+    }
+}
+
 static bool step_ports(struct survey *survey, weir_graph *graph) {
-    for (const weir_actor *actor = graph->actors; actor; actor = actor->next)
+    for (const weir_actor *actor = graph->actors; actor; actor = actor->next) {
+        /* The queue of a first cycle has senders, but they wait for nothing else. */
+        bool heads_cycle = graph == survey->inquiry.graph && attention_of(actor) & VISITED;
         for (const weir_port *port = actor->ports; port; port = port->next)
             if (survey->stepped < survey->to_step && !port_is_link(port) &&
                 port->custom->ops->step_stop)
-                survey->stepped +=
-                    port->custom->ops->step_stop(port->custom, survey->inquiry.graph, survey->step);
+                step_port(survey, port, heads_cycle ? STOP_STALLED : survey->step);
+    }
     return survey->stepped < survey->to_step;
 }
 
@@ -280,16 +315,44 @@ static bool take_step(struct survey *survey, enum stop_step step, size_t most) {
     return survey->stepped;
 }
 
-/* The queues of a stopping graph stay open to its family, any turn of which may have a handle. So
- * they end only when the family has nothing left to work on. */
-static void end_queues_if_idle(weir_graph *graph, struct worker *worker) {
-    struct survey survey = begin_survey(graph, worker, true, false);
+static bool awaits_stop(const weir_actor *actor) {
+    for (const weir_port *port = actor->ports; port; port = port->next)
+        if (port_awaits_stop(port)) return true;
+    return false;
+}
+
+/* The ending of one way in may flush a total into the next. So they end from upstream down, as far
+ * as links and linked queues show which way that is, and otherwise the oldest first. */
+static void end_first_ways(struct survey *survey, weir_graph *graph) {
+    /* Each step costs a survey, so thousands cannot all have one to themselves. */
+    enum { ONE_BY_ONE = 64 };
+    size_t closed = graph->stall.ways_closed, few = closed < ONE_BY_ONE ? 1 : closed / 2;
+    if (!atomic_get(&graph->undecided, RELAXED) && weir__end_closed_cycles(graph)) {
+        weir__graph_signal(graph, SIGNAL_SUSPECT);
+        return;
+    }
+    weir__walk_mark(&survey->walk, survey->standing < MAY_AWAIT);
+    take_step(survey, STOP_UNFED, few);
+    weir__walk_mark(&survey->walk, false);
+    if (!survey->stepped && !take_step(survey, STOP_LATE, few) && survey->standing == STUCK)
+        take_step(survey, STOP_STALLED, few);
+    graph->stall.ways_closed += survey->stepped;
+}
+
+/* The queues and promises of a stopping graph stay open to its family, any turn of which may have a
+ * handle. So the waits for them end only when the family has nothing left to work on. */
+static void end_ways_if_idle(weir_graph *graph, struct worker *worker) {
+    struct survey survey = begin_survey(graph, worker, true, true); /* so that permits give up */
     struct stall *stall = &graph->stall;
-    if (!walk_family(&survey, first_pass)) {
+    survey.open_ways = atomic_get(&stall->open_ways, RELAXED);
+    survey.walk = weir__walk_begin(graph);
+    if (!walk_family(&survey, first_pass) || (survey.lacks_permit && !survey.withholds_item)) {
+        weir__walk_mark(&survey.walk, false);
         stall->idle_since = 0;
         check_at(graph, worker, survey.inquiry.again);
         return;
     }
+    weir__walk_to_first_cycles(&survey.walk, awaits_stop);
     /* Between the passes, so that the second sees a timer which has just gone off by itself. */
     if (take_step(&survey, STOP_FLUSH, SIZE_MAX)) return;
     if (!confirm(&survey, walk_family(&survey, second_pass))) return;
@@ -299,14 +362,11 @@ static void end_queues_if_idle(weir_graph *graph, struct worker *worker) {
         check_at(graph, worker, due);
         return;
     }
-    /* The ending of one may flush items into the next. So few end at a time, the oldest first, and
-     * one with a sending port only if there is no other. */
-    size_t few = 1 + stall->ways_closed / 8;
-    if (!take_step(&survey, STOP_UNFED, few) && survey.standing == STUCK)
-        take_step(&survey, STOP_STALLED, few);
-    if (!survey.stepped) take_step(&survey, STOP_LATE, 1);
-    stall->ways_closed += survey.stepped;
-    tally(&stall->closing_rounds, survey.stepped > 0);
+    if (graph->handled & SIGNAL_FAILED) {
+        weir__graph_signal(graph, SIGNAL_ABORT); /* the error will not come to those it spared */
+    } else if (!weir__faults_release_actors(graph)) { /* whose endings may move items */
+        end_first_ways(&survey, graph);
+    }
 }
 
 static void check_whole_graph(weir_graph *graph, struct worker *worker, unsigned signals) {
@@ -345,8 +405,8 @@ void weir__stall_check(weir_graph *graph, struct worker *worker) {
             weir__faults_stop_waiting(graph);
             return;
         }
-        if (atomic_get(&graph->stall.open_ways, RELAXED)) end_queues_if_idle(graph, worker);
     }
+    if (atomic_get(&graph->stall.open_ways, RELAXED)) end_ways_if_idle(graph, worker);
     check_whole_graph(graph, worker, signals);
 }
 

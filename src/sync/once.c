@@ -115,8 +115,7 @@ weir_future *weir_once(weir_graph *graph, weir_future *const *arguments, size_t 
                                                          .blocking = options && options->blocking});
     if (count > 1) once->group = weir_group_new(actor, WEIR_FAIR);
     for (size_t i = 0; i < count; i++) {
-        weir_port *port = weir_future_port_new(actor, arguments[i]);
-        weir_future_port_set_sees_errors(port);
+        weir_port *port = weir__argument_port_new(actor, arguments[i]);
         if (once->group) weir_group_add(once->group, port);
         once->arguments[i] = (struct argument){arguments[i], port};
         values[i] = room_for(graph, arguments[i]);

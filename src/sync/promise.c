@@ -1,6 +1,8 @@
 /* The promise, and its port. */
 #include "sync/promise.h"
 
+#include "ending/ending.h"
+#include "port/stop.h"
 #include "port/wait.h"
 
 #include <stdio.h>
@@ -66,6 +68,13 @@ weir_status weir__future_check(const weir_future *future, size_t size) {
 
 enum { STOPPED = ROUND }; /* for settle(): FULFILLED, by a stream that was stopped */
 
+/* Whether a failure only says that there will be no result, and is no error of its sender's. */
+static bool is_mere_absence(const weir_error *error) {
+    const weir_actor *sender = current_actor();
+    return (error->status == WEIR_ECLOSED || error->status == WEIR_CANCELLED) &&
+           !(sender && sender->fault);
+}
+
 static bool settle(weir_future *future, uint64_t round, unsigned phase, const void *result,
                    size_t size) {
     lock(&future->lock);
@@ -73,6 +82,7 @@ static bool settle(weir_future *future, uint64_t round, unsigned phase, const vo
     if (first) {
         if (size) memcpy(future->result, result, size);
         future->stopped = phase == STOPPED;
+        future->absent = phase == FAILED && is_mere_absence(result);
         uint64_t state = round + (phase == STOPPED ? FULFILLED : phase);
         /* Pairs with the load in future_state(). A wake orders all that a waitlist needs seq_cst
          * for. */
@@ -237,35 +247,78 @@ weir_status weir__future_renew(weir_future *future, void *item) {
     return outcome(future, phase);
 }
 
-/* ---- The port ---- */
+/* ---- The port ----
+ *
+ * To a stop, the future of an actor that has no input is an input of one item: the graph itself may
+ * yet fulfil it. So the actor runs on until that turn, after which the port's `ending` is set, or
+ * until the graph has nothing left to work on. */
 
 struct future_port {
     struct custom custom;
     weir_future *future;
     struct port_waiter place;
-    bool sees_errors;
+    struct late_wait late;
+    bool sees_errors, is_argument;
 };
+
+static bool outlasts_stop(const struct future_port *port) {
+    const weir_port *handle = port->custom.port;
+    return atomic_get(&graph_of_port(handle)->signals, RELAXED) & SIGNAL_STOP &&
+           (port->is_argument || (!(handle->kind & PORT_MEMBER) && weir__is_source(handle->actor)));
+}
 
 static weir_status ready(struct custom *custom) {
     struct future_port *port = (struct future_port *)custom;
     struct waiter *waiter = &port->place.waiter;
+    bool late = outlasts_stop(port);
     if (stage_of(port->future) == PENDING &&
         (waiter_status(waiter) == WEIR_EAGAIN ||
          weir__waitlist_add(&port->future->waiters, waiter) == WEIR_EAGAIN))
-        return WEIR_EAGAIN;
+        return late && !weir__late_wait(&port->late, custom->port) ? WEIR_STOPPED : WEIR_EAGAIN;
+    weir__late_leave(&port->late);
     weir_actor *actor = custom->port->actor;
+    if (port->future->absent && outlasts_stop(port)) return WEIR_STOPPED;
+    /* A turn that begins before the stop may block for ever, so the stop is to interrupt it. */
+    if (actor->info->blocking && !late && port_awaits_stop(custom->port)) {
+        atomic_set(&custom->port->ending, END_DONE, RELAXED);
+        /* Acq_rel: either the stop's signal comes after this, or it is seen here. */
+        if (atomic_or(&graph_of(actor)->signals, 0, ACQ_REL) & SIGNAL_STOP) weir__alert(actor);
+    }
     if (port->future->stopped) actor->task.flags |= ACTOR_SAW_STOP;
     if (port->sees_errors || stage_of(port->future) != FAILED) return WEIR_OK;
     return weir__actor_fail(actor, weir_future_wait(port->future, 0));
 }
 
+static bool settle_turn(struct custom *custom, bool admitted) {
+    if (admitted) atomic_set(&custom->port->ending, END_DONE, RELAXED);
+    return false;
+}
+
 static void close_port(struct custom *custom, weir_status ending) {
     (void)ending;
     struct future_port *port = (struct future_port *)custom;
+    weir__late_leave(&port->late);
     weir__waitlist_remove(&port->future->waiters, &port->place.waiter, WEIR_OK);
 }
 
-static const struct port_ops future_ops = {.name = "future", .ready = ready, .close = close_port};
+static bool can_help(struct custom *custom, struct inquiry *inquiry) {
+    const struct future_port *port = (struct future_port *)custom;
+    if (!inquiry->family || !port->late.waiting) return true;
+    if (stage_of(port->future) == PENDING) return false;
+    return inquiry->in_transit = true;
+}
+
+static bool step_stop(struct custom *custom, const weir_graph *root, enum stop_step step) {
+    return weir__late_step(&((struct future_port *)custom)->late, custom->port, root, step);
+}
+
+static const struct port_ops future_ops = {.name = "future",
+                                           .ready = ready,
+                                           .settle = settle_turn,
+                                           .close = close_port,
+                                           .can_help = can_help,
+                                           .step_stop = step_stop,
+                                           .minds_stop = true};
 
 static void let_go(void *future) { weir_future_free(future); }
 
@@ -291,4 +344,12 @@ void weir_future_port_set_sees_errors(weir_port *port) {
     if (!weir__port_building(port, call)) return;
     struct future_port *own = custom_of(port, &future_ops, call);
     if (own) own->sees_errors = true;
+}
+
+weir_port *weir__argument_port_new(weir_actor *actor, weir_future *future) {
+    weir_port *port = weir_future_port_new(actor, future);
+    if (!port) return NULL;
+    struct future_port *own = (struct future_port *)port->custom;
+    own->sees_errors = own->is_argument = actor->info->handles_stop = true;
+    return port;
 }

@@ -17,6 +17,7 @@ struct weir_future {
     ATOMIC(uint64_t) state;
     struct lock lock; /* for leaving PENDING, and writing the result just before */
     bool stopped;     /* the value is that of a stream which was stopped */
+    bool absent;      /* the failure only says that there will be no value */
     struct waitlist waiters;
     weir_waker *waker;      /* of a call port, which is the only waiter, and needs no list */
     ATOMIC(size_t) handles; /* all the promise handles together count as one */
@@ -43,6 +44,10 @@ weir_promise *weir__promise_new(size_t size, const weir_type *type, const char *
 
 /* Hands a handle to `graph`, which frees it last of all. False as for weir_graph_defer(). */
 bool weir__future_give(weir_future *future, weir_graph *graph);
+
+/* A future port that sees errors, for an actor whose only ports are such: a stop ends that actor
+ * only once one of them can no longer have a value, even if they are members of a group. */
+weir_port *weir__argument_port_new(weir_actor *actor, weir_future *future);
 
 /* WEIR_OK if the value has `size` bytes. If not, WEIR_EMISUSE and the last error. */
 weir_status weir__future_check(const weir_future *future, size_t size);

@@ -138,17 +138,6 @@ static bool has_sending_port(const struct queue *queue) {
     return port;
 }
 
-/* A stop ends a queue only after a survey of its whole family, so a long chain of queues would cost
- * the square of its length. After more rounds than any number of queues side by side would take,
- * the rest end with their last sending port. */
-static void follow_stop(struct queue *queue) {
-    enum { MANY = 128 };
-    const weir_graph *guard = atomic_get(&queue->guard, RELAXED);
-    if (guard && !atomic_get(&queue->ending, RELAXED) &&
-        atomic_get(&guard->stall.closing_rounds, RELAXED) >= MANY && !has_sending_port(queue))
-        end_queue(queue, END_STOPPED);
-}
-
 void weir__sender_port_close(struct queue_port *port, weir_status outcome) {
     weir__queue_port_leave(port);
     struct queue *queue = lock_queue(port);
@@ -165,7 +154,6 @@ void weir__sender_port_close(struct queue_port *port, weir_status outcome) {
         queue->home = graph;
         queue->fault = weir__fault_copy(graph, fault);
     }
-    if (outcome == WEIR_STOPPED) follow_stop(queue);
     bool is_sink = fault && queue->home != graph;
     close_sender_and_unlock(queue, outcome);
     if (is_sink) weir__fault_reaches_sink(graph, fault);
@@ -275,9 +263,12 @@ void weir__receiver_port_stop(struct queue_port *port) {
 bool weir__queue_step_stop(struct custom *custom, const weir_graph *root, enum stop_step step) {
     if (step != STOP_UNFED && step != STOP_STALLED) return false;
     struct queue *queue = lock_queue((struct queue_port *)custom);
+    /* An item may just have come from a thread that was let in before the stop. That is no reason
+     * to pass an unfed queue over, and end a later one first. */
     bool ends = atomic_get(&queue->guard, RELAXED) == root &&
-                !atomic_get(&queue->ending, RELAXED) && !weir__end_available(&queue->receive.end) &&
-                (step == STOP_STALLED || !has_sending_port(queue));
+                !atomic_get(&queue->ending, RELAXED) &&
+                (!has_sending_port(queue) ||
+                 (step == STOP_STALLED && !weir__end_available(&queue->receive.end)));
     if (ends) {
         queue->starved = true;
         end_queue(queue, END_STOPPED);

@@ -1,5 +1,5 @@
-/* The stages whose items leave the links: for queues, threads, children, promises and publishers.
- */
+/* The stages whose items leave the links: for queues, threads, children, pools, promises and
+ * publishers. */
 #include "program.h"
 
 static void open_queue(stage *s, size_t capacity) {
@@ -30,6 +30,31 @@ BUILD(queue_of_receivers) {
         s->branches[i] = weir_from_queue(GRAPH, weir_receiver_retain(s->receiver), NULL);
     weir_receiver_close(s->receiver);
     return weir_merge(GRAPH, s->branches, MOST_PORTS, &s->options);
+}
+
+static weir_status turn_over(void *context, void *item, void *result) {
+    tick(((stage *)context)->program);
+    *(tracked *)result = tracked_make(~tracked_take(*(tracked *)item));
+    return WEIR_OK;
+}
+
+static uint64_t is_upside_down(void *context, const void *item) { return value_of(item) < 0; }
+
+/* Each item goes round twice. Only a stop ends such a cycle, so other programs get a plain queue.
+ */
+BUILD(work_list) {
+    if (s->program->upset != STOP) return queue(s, in);
+    open_queue(s, MOST_ITEMS);
+    weir_link_sender(*in, weir_sender_retain(s->sender));
+    weir_out *turned = weir_map(received(s), ITEM, turn_over, s, NULL);
+    weir_route(turned, s->branches, 2, is_upside_down, s, &s->options);
+    weir_link_sender(s->branches[1], s->sender);
+    return s->branches[0];
+}
+
+MODEL(work_list) {
+    model_same(t);
+    if (t->stage->program->upset == STOP && t->out->ending > 0) t->out->ending = WEIR_STOPPED;
 }
 
 static weir_status send_item(void *context, void *item) {
@@ -172,7 +197,7 @@ MODEL(child_for_each) {
     t->out->ending = t->in[0]->ending;
 }
 
-/* ---- Semaphores, promises and publishers ---- */
+/* ---- Semaphores, pools, promises and publishers ---- */
 
 BUILD(permit) {
     relay *r = relay_new(s, *in);
@@ -185,6 +210,49 @@ BUILD(permit) {
 MODEL(permit) {
     model_same(t);
     t->escapes = t->stage->program->threaded;
+}
+
+static weir_status fill_buffer(void *context, void *item, void *result) {
+    tracked sum;
+    weir_status status = add_one(context, item, &sum);
+    if (status == WEIR_OK) *(int *)(void *)((weir_bytes *)result)->data = tracked_take(sum);
+    return status;
+}
+
+static weir_status empty_buffer(void *context, void *item, void *result) {
+    *(tracked *)result = tracked_make(*(int *)(void *)((weir_bytes *)item)->data);
+    weir_bytes_release(item);
+    return WEIR_OK;
+}
+
+static size_t buffers_of(const stage *s) { return 1 + s->count % 3; }
+
+static const weir_callback_options *with_pool(stage *s) {
+    s->callback.pool = s->pool = weir_pool_new(buffers_of(s), sizeof(int), NULL);
+    return &s->callback;
+}
+
+static weir_out *emptied(stage *s, weir_out *buffers) {
+    return weir_map(buffers, ITEM, empty_buffer, s, NULL);
+}
+
+BUILD(pooled_map) {
+    return emptied(s, weir_map(*in, &weir_bytes_type, fill_buffer, s, with_pool(s)));
+}
+
+BUILD(pooled_map_parallel) {
+    return emptied(s, weir_map_parallel(*in, &weir_bytes_type, fill_buffer, s, with_pool(s)));
+}
+
+/* A buffer is a permit. */
+MODEL(pooled) {
+    model_map(t);
+    t->escapes = t->stage->program->threaded;
+}
+
+static void close_pool(stage *s) {
+    assert_int_equal(weir_pool_available(s->pool), buffers_of(s));
+    weir_pool_free(s->pool);
 }
 
 static weir_status copy_argument(void *context, void *const *arguments, void *result) {
@@ -227,6 +295,7 @@ const kind bridges[] = {
     {"queue of senders", SEVERAL, 1, queue_of_senders, model_merge, QUEUES | SHUFFLES | HASTY,
      NULL},
     {"queue of receivers", 1, 1, queue_of_receivers, model_same, QUEUES | SHUFFLES | HASTY, NULL},
+    {"work list", 1, 1, work_list, model_work_list, QUEUES | SHUFFLES | HASTY, NULL},
     {"sent by turns", 1, 1, sent_by_turns, model_same, QUEUES | ESCAPES, NULL},
     {"from thread", 0, 1, from_thread, model_source, 0, join_sender},
     {"to thread", 1, 0, to_thread, model_same, 0, join_receiver},
@@ -235,7 +304,9 @@ const kind bridges[] = {
     {"child for each", 1, 1, child_for_each, model_child_for_each,
      DECIDES | QUEUES | SHUFFLES | ESCAPES | HASTY, NULL},
     {"permit", 1, 1, permit, model_permit, 0, NULL},
-    {"through promise", 1, 1, through_promise, model_fold, WHOLE | ESCAPES | REENTERS, NULL},
+    {"pooled map", 1, 1, pooled_map, model_pooled, CALLS, close_pool},
+    {"pooled map_parallel", 1, 1, pooled_map_parallel, model_pooled, CALLS | LANES, close_pool},
+    {"through promise", 1, 1, through_promise, model_fold, WHOLE | ESCAPES, NULL},
     {"publisher", 1, 1, publisher, model_same, ESCAPES | HASTY, NULL},
     {0},
 };

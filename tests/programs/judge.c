@@ -56,14 +56,12 @@ static void interpret(const stage *s, expectation *e) {
     if (s->has_last && t.out->ending > 0) append(t.out, s->first);
     if (s->finish_fails && !s->init_fails) t.out->ending = WEIR_EINVAL;
     /* A source that was stopped gave what it had come to, and its finish may then have failed. */
-    if (is_source(s) &&
+    if (!s->inputs &&
         (s->seen.ending == WEIR_STOPPED || (s->finish_fails && s->seen.ending == WEIR_EINVAL))) {
         t.cut = s->seen.count < t.out->count;
         if (t.cut) t.out->count = s->seen.count;
         t.out->ending = s->seen.ending;
     }
-    /* The engine takes any failure of a lane that has a finish as one that this was told of. */
-    t.escapes |= s->init_fails && s->has_finish;
 
     unsigned doubts = doubts_of(&t);
     bool meets_error =

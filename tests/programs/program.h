@@ -55,7 +55,6 @@ enum trait {
     HASTY = 1 << 12,     /* an error may overtake items in it */
     ESCAPES = 1 << 13,   /* an error in it is the result, whatever comes after */
     QUEUES = 1 << 14,    /* its results come through a queue, which a stop ends as stopped */
-    REENTERS = 1 << 15,  /* they come from a source, which a stop ends at once */
 };
 
 /* What a callback does with the items that `hits()` picks. */
@@ -117,13 +116,12 @@ struct stage {
     weir_sender *sender;
     weir_receiver *receiver;
     weir_future *future;
+    weir_pool *pool;
     pthread_t thread;
     size_t calls, made; /* by a source: those of its callback, and the items that came of them */
     atomic_bool raised; /* it has failed */
     list seen;          /* what a sink got, or what a source gave to a program that stops. */
 };
-
-static inline bool is_source(const stage *s) { return !s->inputs || s->kind->traits & REENTERS; }
 
 typedef enum upset { UNDISTURBED, STOP, CANCEL, ABORT } upset;
 

@@ -36,7 +36,7 @@ static void build_stage(stage *s, weir_out **streams) {
     for (size_t i = 0; i < s->inputs; i++) in[i] = streams[s->in[i]];
     set_options(s);
     weir_out *first = s->kind->build(s, in);
-    if (is_source(s) && s->program->upset == STOP) first = logged(s, first);
+    if (!s->inputs && s->program->upset == STOP) first = logged(s, first);
     for (size_t i = 0; i < s->outputs; i++) streams[s->out[i]] = i ? s->branches[i] : first;
     if (s->twist == FAILS_AND_DIVERTS) streams[s->dead_letters] = unbundled(s->diverted);
 }
