@@ -18,6 +18,7 @@ typedef struct weir_datagram {
 
 /* The type of a weir_datagram. Dropping one releases its bytes, and a clone shares them. */
 WEIR_API extern const weir_type weir_datagram_type;
+WEIR_DECLARE_TYPE(weir_datagram_type, weir_datagram);
 
 /* A bound socket. It belongs to a graph, and closes when its reader and writer have ended. */
 typedef struct weir_datagram_socket weir_datagram_socket;

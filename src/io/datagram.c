@@ -11,7 +11,7 @@
 #include <weir/datagram.h>
 #include <weir/group.h>
 
-enum { BATCH = 64, LINK_CAPACITY = 4 * BATCH };
+enum { BATCH = 32, LINK_CAPACITY = 8 * BATCH };
 
 enum { DEFAULT_LIMIT = 64 << 10, LARGEST_LIMIT = 16 << 20 };
 
@@ -51,11 +51,16 @@ static weir_status share(void *copy, const void *item) {
     return WEIR_OK;
 }
 
+static void weigh(const void *item, weir_weight *weight) {
+    weir_bytes_weigh(&((const weir_datagram *)item)->bytes, weight);
+}
+
 const weir_type weir_datagram_type = {.name = "weir_datagram",
                                       .size = sizeof(weir_datagram),
                                       .align = _Alignof(weir_datagram),
                                       .drop = drop,
-                                      .clone = share};
+                                      .clone = share,
+                                      .weigh = weigh};
 
 static int family_of(const weir_address *address) {
     sa_family_t family;
@@ -302,7 +307,7 @@ void weir_write_datagrams(weir_out *stream, weir_datagram_socket *self) {
         self ? add_actor(self, self->in, "write datagrams", transmit, finish_writer) : NULL;
     if (!actor) return;
     self->in = weir_in_new(actor, &weir_datagram_type);
-    weir_link(stream, self->in, LINK_CAPACITY);
+    weir_link(stream, self->in, 0);
     self->own_room = weir_poll_new(actor, self->loop, self->fd, WEIR_WRITABLE);
     weir_port_switch(self->own_room, false);
     if (family_of(&self->address) != AF_UNIX) return;

@@ -54,11 +54,16 @@ static weir_status share(void *copy, const void *item) {
     return WEIR_OK;
 }
 
+static void weigh(const void *item, weir_weight *weight) {
+    weir_bytes_weigh(&((const weir_followed *)item)->bytes, weight);
+}
+
 const weir_type weir_followed_type = {.name = "weir_followed",
                                       .size = sizeof(weir_followed),
                                       .align = _Alignof(weir_followed),
                                       .drop = drop,
-                                      .clone = share};
+                                      .clone = share,
+                                      .weigh = weigh};
 
 static weir_status report_gap(const follower *self, const char *what) {
     char message[PATH_MAX + 100];
