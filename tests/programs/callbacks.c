@@ -10,6 +10,19 @@ void append(list *l, int value) {
 
 int value_of(const void *item) { return *((const tracked *)item)->value; }
 
+static void drop_item(void *item) { tracked_type.drop(item); }
+
+static weir_status clone_item(void *copy, const void *item) {
+    return tracked_type.clone(copy, item);
+}
+
+static void weigh_item(const void *item, weir_weight *weight) {
+    weight->bytes += value_of(item) % 8 < 3 ? WEIR_DEFAULT_WEIGHT / 2 : sizeof(int);
+}
+
+const weir_type item_type = {"tracked", sizeof(tracked), _Alignof(tracked),
+                             drop_item, clone_item,      weigh_item};
+
 void upset_now(program *p) {
     p->was_upset = true;
     if (p->upset == STOP) weir_graph_stop(p->graph);
@@ -88,8 +101,6 @@ void model_map(step *t) {
     for (size_t i = 0; i < t->out->count; i++) t->out->items[i]++;
 }
 
-#define MODULUS 10007
-
 weir_status add_up(void *context, void *total, void *item) {
     weir_status status = react(context, value_of(item));
     if (status < 0) return status;
@@ -114,7 +125,7 @@ void model_fold(step *t) {
 
 weir_out *total_of(stage *s, weir_out *stream, const weir_callback_options *options) {
     tracked zero = tracked_make(0);
-    return weir_fold(stream, &tracked_type, &zero, add_up, s, options);
+    return weir_fold(stream, ITEM, &zero, add_up, s, options);
 }
 
 weir_status trailer(void *context, weir_status ending, void *result) {
@@ -172,6 +183,6 @@ relay *relay_new(stage *s, weir_out *stream) {
     assert_non_null(r);
     r->actor = weir_actor_new(s->program->graph, "relay", relay_turn, r);
     r->in = weir_in_from(r->actor, stream, s->capacity);
-    r->out = weir_out_new(r->actor, &tracked_type);
+    r->out = weir_out_new(r->actor, ITEM);
     return r;
 }

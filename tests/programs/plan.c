@@ -2,6 +2,7 @@
 #include "program.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { MOST_MIDDLE_STAGES = 8 };
 
@@ -28,13 +29,19 @@ typedef enum role { SOURCE, MIDDLE, SINK } role;
 
 static role role_of(const kind *k) { return !k->inputs ? SOURCE : k->outputs ? MIDDLE : SINK; }
 
+static const kind *kinds[256];
+static size_t kind_count;
+
+void plan_add_kind(const kind *k) {
+    if (kind_count == COUNT_OF(kinds)) abort();
+    kinds[kind_count++] = k;
+}
+
 static const kind *draw_kind(planner *p, role wanted) {
-    static const kind *const tables[] = {operators, bridges};
     const kind *chosen = NULL;
-    size_t found = 0;
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const kind *k = tables[i]; k->name; k++)
-            if (role_of(k) == wanted && !(k->traits & p->shunned) && one_in(p, ++found)) chosen = k;
+    for (size_t i = 0, found = 0; i < kind_count; i++)
+        if (role_of(kinds[i]) == wanted && !(kinds[i]->traits & p->shunned) && one_in(p, ++found))
+            chosen = kinds[i];
     return chosen;
 }
 

@@ -1,8 +1,8 @@
 /* A model test of whole programs.
  *
  * A program is a random acyclic network of stages, joined by streams of `tracked` numbers. Each
- * kind of stage is one entry of a table, in operators.c or bridges.c, that says how to build it
- * from the public API and what it does to a list. plan.c draws a program, run.c runs it, and
+ * kind of stage is one entry of a KINDS() table, in any file of this folder, that says how to build
+ * it from the public API and what it does to a list. plan.c draws a program, run.c runs it, and
  * judge.c works out on lists what each sink should have got, and compares.
  *
  * Where a program has a race of its own, the list of a stream carries doubts, which loosen the
@@ -18,7 +18,8 @@ enum {
     MOST_ITEMS = 256, /* in a stream */
     MOST_PORTS = 3,   /* inputs of a stage, or outputs other than its dead letters */
     MOST_STAGES = 40,
-    MOST_STREAMS = 64
+    MOST_STREAMS = 64,
+    MODULUS = 10007 /* of totals */
 };
 
 /* How a stream may differ from its list. */
@@ -88,10 +89,18 @@ typedef struct kind {
 #define BUILD(name) static weir_out *name(stage *s, weir_out *const *in)
 #define MODEL(name) static void model_##name(step *t)
 #define GRAPH (s->program->graph)
-#define ITEM (&tracked_type)
+#define ITEM (&item_type)
 
-/* Each ends with an entry that has no name. */
-extern const kind operators[], bridges[];
+/* A `tracked`, some values of which weigh enough to fill a link of the default capacity. */
+extern const weir_type item_type;
+WEIR_DECLARE_TYPE(item_type, tracked);
+
+/* Once in a file, adds the kinds that are its arguments to those that plans draw from. */
+#define KINDS(...)                                                                                 \
+    __attribute__((constructor)) static void add_kinds(void) {                                     \
+        static const kind table[] = {__VA_ARGS__};                                                 \
+        for (size_t i = 0; i < COUNT_OF(table); i++) plan_add_kind(&table[i]);                     \
+    }
 
 struct stage {
     /* The plan. */
@@ -117,6 +126,7 @@ struct stage {
     weir_receiver *receiver;
     weir_future *future;
     weir_pool *pool;
+    void *own; /* whatever else the kind keeps */
     pthread_t thread;
     size_t calls, made; /* by a source: those of its callback, and the items that came of them */
     atomic_bool raised; /* it has failed */
@@ -147,6 +157,7 @@ struct program {
 
 /* plan.c */
 
+void plan_add_kind(const kind *k);
 void plan_draw(program *p, uint64_t seed);
 void plan_print(const program *p);
 
