@@ -41,9 +41,9 @@ static void planted_causes_are_named(void **state) {
 static void advice_fits_the_cause(void **state) {
     (void)state;
     static const char *const cases[][2] = {
-        {"slow-stage", "idle cores with weir_map_parallel\n"},
+        {"slow-stage", "share it out with weir_map_parallel\n"},
         {"slow-call", "\n  overlap its calls "},
-        {"few-lanes", "\n  raise .lanes\n"},
+        {"few-lanes", " raise .lanes\n"},
         {"short-link-to-threads", "\n  raise its .capacity"},
         {"hot-key", "more lanes will not help\n"},
         {"small-turns", "\n  do many items in a turn"},

@@ -106,6 +106,22 @@ static void thousand_children_are_one_box_and_keep_their_counts(void **state) {
     assert_output(piped(weir_print_trace, *state, "jq 'any(.name == \"serve\")'"), "true\n");
 }
 
+static void flood_of_children_is_counted_by_a_sample(void **state) {
+    enum { CHILDREN = 20000 };
+    weir_inspect(*state, NULL);
+    test_collect(leaky_gate_new(ints(*state, -1), "gate", 0));
+    settle(*state);
+    for (int i = 0; i < CHILDREN; i++) {
+        weir_graph *child = weir_graph_new(&(weir_graph_options){.parent = *state});
+        assert_run(child, WEIR_OK);
+        weir_graph_free(child);
+    }
+    const char *report = printed(weir_print_report, *state);
+    long ended = strtol(strstr(report, "0 running, ") + strlen("0 running, "), NULL, 10);
+    assert_in_range(ended, CHILDREN * 3 / 4, CHILDREN * 5 / 4);
+    assert_true(ended == CHILDREN || strstr(report, "their counts are estimates\n"));
+}
+
 static void children_of_endless_shapes_are_left_out(void **state) {
     weir_inspect(*state, NULL);
     test_collect(leaky_gate_new(ints(*state, -1), "gate", 0));
@@ -202,6 +218,7 @@ int main(void) {
         SIM_TEST(gauges_need_no_set_up),
         POOL_TEST(thousand_lanes_are_one_box),
         POOL_TEST(thousand_children_are_one_box_and_keep_their_counts),
+        SIM_TEST(flood_of_children_is_counted_by_a_sample),
         SIM_TEST(children_of_endless_shapes_are_left_out),
         POOL_TEST(trace_keeps_the_latest_in_bounded_memory),
         POOL_TEST(tracks_of_a_trace_cover_one_time_and_have_distinct_names),

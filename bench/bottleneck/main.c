@@ -67,7 +67,7 @@ static bool judge(score *total, const char *label, const char *title, const char
     return right;
 }
 
-static void measure(score *total, u64 seed) {
+static void measure(score *total, u64 seed, bool busy) {
     plan p = make_plan(seed);
     char *text, label[32];
     size_t size;
@@ -76,7 +76,7 @@ static void measure(score *total, u64 seed) {
     fclose(report);
     snprintf(label, sizeof label, "seed %" PRIu64, seed);
     if (judge(total, label, title_of(&p), text)) {
-        follow_advice(&p);
+        follow_advice(&p, text, !busy);
         double gain = run(&p, NULL) / before;
         total->faster += gain >= FASTER;
         if (gain < FASTER) printf("%s: %s: the advice gave %.2fx\n", label, title_of(&p), gain);
@@ -130,7 +130,7 @@ static void run_all(const char *folder, u64 first, u64 count, const char *load) 
     pid_t busy = strcmp(load, "busy") ? 0 : start_busy_process();
     score total = {0};
     for (u64 seed = first; seed < first + count; seed++)
-        folder ? record(folder, load, seed) : measure(&total, seed);
+        folder ? record(folder, load, seed) : measure(&total, seed, busy);
     if (busy && !kill(busy, SIGKILL)) waitpid(busy, NULL, 0);
     if (!folder)
         printf("%s: of %d causes, %d named and %d unknown; after the advice, %d at least %.1fx as "

@@ -50,8 +50,8 @@ plan make_plan(u64 seed);
 /* The name that a right verdict starts with. */
 void name_culprit(const plan *p, char *name, size_t size);
 
-/* Makes the change that the report advises for the plan's cause. */
-void follow_advice(plan *p);
+/* Makes the change that a right `report` advises, which may depend on whether a core is free. */
+void follow_advice(plan *p, const char *report, bool core_is_free);
 
 /* What a running pipeline needs. Starts as zeros. */
 typedef struct pipeline {

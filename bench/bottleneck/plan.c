@@ -2,6 +2,8 @@
  * short links, queues and permits that suffice. */
 #include "pipeline.h"
 
+#include <string.h>
+
 const char *const cause_names[CAUSES] = {"slow stage", "slow blocking call", "too few lanes",
                                          "short link", "too few permits",    "slow consumer",
                                          "hot key",    "small turns"};
@@ -79,6 +81,15 @@ static void plant_few_permits(plan *p, u64 *random) {
     s->sleep = between(random, 200, 1000) * WEIR_US;
 }
 
+/* A blocking sink with next to nothing to do, or actors that take one item in a turn. */
+static void plant_small_turns(plan *p, u64 *random) {
+    bool blocking = one_in(random, 2);
+    p->culprit = blocking ? p->count - 1 : 1;
+    p->stages[p->culprit].blocking = blocking;
+    for (size_t i = 1; !blocking && i < p->count - 1; i++)
+        p->stages[i] = (stage){.name = "step", .by_hand = true};
+}
+
 plan make_plan(u64 seed) {
     static const char *const names[MOST_STAGES] = {"read",  "parse", "check",
                                                    "score", "pack",  "sign"};
@@ -104,10 +115,7 @@ plan make_plan(u64 seed) {
         s->lanes = (size_t)between(&random, 4, 8);
         s->hot_percent = between(&random, 60, 95);
         break;
-    default:
-        s = pick(&p, &random, 1, last);
-        s->blocking = p.culprit == last;
-        s->by_hand = !s->blocking;
+    default: plant_small_turns(&p, &random);
     }
     return p;
 }
@@ -121,16 +129,22 @@ void name_culprit(const plan *p, char *name, size_t size) {
     }
 }
 
-void follow_advice(plan *p) {
+void follow_advice(plan *p, const char *report, bool core_is_free) {
     stage *s = &p->stages[p->culprit];
-    switch (p->cause) {
-    case SHORT_LINK: s->capacity = 0; break;
-    case FEW_PERMITS: p->permits *= 8; break;
-    case HOT_KEY: s->hot_percent = 0; break;
-    case SMALL_TURNS:
+    if (p->cause == SHORT_LINK) {
+        s->capacity = 0;
+    } else if (p->cause == FEW_PERMITS) {
+        p->permits *= 8;
+    } else if (p->cause == HOT_KEY) {
+        s->hot_percent = 0;
+    } else if (p->cause == SMALL_TURNS) {
         s->batched = s->blocking;
-        s->by_hand = false;
-        break;
-    default: s->lanes = s->blocking ? 4 * (s->lanes ? s->lanes : 1) : 2;
+        for (size_t i = 0; i < p->count; i++) p->stages[i].by_hand = false;
+    } else if (!strstr(report, "make it cheaper")) {
+        s->lanes = 4 * (s->lanes ? s->lanes : 1);
+    } else if (core_is_free && strstr(report, "if a core is free")) {
+        s->lanes = 2;
+    } else {
+        s->rounds /= 2;
     }
 }

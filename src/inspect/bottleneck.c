@@ -260,7 +260,8 @@ static bool blame_lanes(const weir__profile *profile, const weir__row *row, bool
         return give(v, "short window", evidence,
                     "raise .window, or let the results come in any order");
     if (waits || (!row->blocking && row->members < profile->workers.count))
-        return give(v, "too few lanes", evidence, "raise .lanes");
+        return give(v, "too few lanes", evidence,
+                    waits ? "raise .lanes" : "make it cheaper or, if a core is free, raise .lanes");
     return give(v, "slow stage", evidence,
                 "make it cheaper, or add cores; more lanes will not help");
 }
@@ -273,14 +274,14 @@ static bool blame_stage(const weir__profile *profile, const weir__row *row, verd
     bool waits =
         row->blocking && work(profile, row) < OFTEN * ratio(row->time[WEIR__BUSY], profile->time);
     if (row->lanes) return blame_lanes(profile, row, waits, v);
-    const char *advice = waits && !input_of(profile, v->row)
-                             ? "it waits for its data; read in parallel, or speed up their source"
-                         : waits ? "overlap its calls in .blocking lanes of weir_map_parallel"
-                         : row->partner != WEIR_NONE
-                             ? "its calls are too short to share out; give it batches"
-                         : workers_are_saturated(profile)
-                             ? "make it cheaper, or add cores"
-                             : "make it cheaper, or give it the idle cores with weir_map_parallel";
+    const char *advice =
+        waits && !input_of(profile, v->row)
+            ? "it waits for its data; read in parallel, or speed up their source"
+        : waits                     ? "overlap its calls in .blocking lanes of weir_map_parallel"
+        : row->partner != WEIR_NONE ? "its calls are too short to share out; give it batches"
+        : workers_are_saturated(profile)
+            ? "make it cheaper, or add cores"
+            : "make it cheaper or, if a core is free, share it out with weir_map_parallel";
     return give(v,
                 is_behind_a_queue(profile, v->row) ? "slow consumer"
                 : waits                            ? "slow blocking call"

@@ -10,10 +10,14 @@
 
 /* The period grows with the graph's age, so that a short run has enough samples too, and with the
  * time for which nothing has happened. */
-#define SHORTEST_PERIOD (200 * WEIR_US)
+#define SHORTEST_PERIOD (500 * WEIR_US)
 #define LONGEST_PERIOD (10 * WEIR_MS)
 #define IDLE_PERIOD WEIR_SECOND
 enum { AGE_PERIODS = 64, IDLE_PERIODS = 4 };
+
+/* Counting a child that has ended can cost more than running it did. So in each second only so many
+ * are counted, and of the rest one in so many, at random. */
+enum { EXACT_CHILDREN = 2000, SAMPLED_CHILDREN = 64 };
 
 #define VIEW_PERIOD WEIR_SECOND
 
@@ -31,7 +35,8 @@ typedef struct monitor {
     weir_time sampled_at, moved_at, viewed_at, marked_at;
     bool shown; /* the viewer has shown all that it saw then */
     uint64_t movement;
-    pthread_mutex_t mutex; /* for the rest */
+    atomic_size_t ended_before; /* descendants, when this second began */
+    pthread_mutex_t mutex;      /* for the rest */
     weir__profile profile;
     weir__profile marks[2]; /* earlier copies of that, the older first */
     bool ended;
@@ -84,6 +89,11 @@ static weir_time sample(weir__ticker *ticker, const weir_snapshot *snapshot, wei
     weir_time delay = next_delay(m, snapshot, age);
     /* A sample stands for half the time since the last one, and half of that until the next. */
     double weight = (double)(age - m->sampled_at + delay) / 2 / WEIR_SECOND;
+    if (age / WEIR_SECOND != m->sampled_at / WEIR_SECOND)
+        atomic_store_explicit(
+            &m->ended_before,
+            atomic_load_explicit(&ticker->descendants_ended, memory_order_relaxed),
+            memory_order_relaxed);
     m->sampled_at = age;
     pthread_mutex_lock(&m->mutex);
     weir__profile_sample(&m->profile, snapshot, weight);
@@ -98,12 +108,15 @@ static weir_time sample(weir__ticker *ticker, const weir_snapshot *snapshot, wei
     return delay;
 }
 
-static void retire(weir__ticker *ticker, weir_graph *descendant) {
+static void retire(weir__ticker *ticker, weir_graph *descendant, size_t number) {
     monitor *m = (monitor *)ticker;
+    bool exact =
+        number < atomic_load_explicit(&m->ended_before, memory_order_relaxed) + EXACT_CHILDREN;
+    if (!exact && weir__mix(0, number) % SAMPLED_CHILDREN) return;
     weir_snapshot *snapshot = weir_snapshot_abridged(descendant);
     pthread_mutex_lock(&m->mutex);
     if (snapshot && (m->profile.shapes.count || count(&m->profile, ticker->graph) == WEIR_OK)) {
-        weir__profile_retire(&m->profile, snapshot);
+        weir__profile_retire(&m->profile, snapshot, exact ? 1 : SAMPLED_CHILDREN);
     } else {
         m->profile.partial = true;
     }

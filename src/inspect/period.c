@@ -14,6 +14,7 @@ bool weir__profile_copy(weir__profile *copy, const weir__profile *profile) {
                             .time = profile->time,
                             .counted = profile->counted,
                             .partial = profile->partial,
+                            .estimated = profile->estimated,
                             .left_out = profile->left_out,
                             .age = profile->age};
     return COPY_LIST(copy, profile, rows) && COPY_LIST(copy, profile, edges) &&

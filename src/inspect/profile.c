@@ -176,39 +176,40 @@ void weir__profile_sample(weir__profile *profile, const weir_snapshot *snapshot,
 
 /* ---- Counting ---- */
 
-static void add(weir__tally *tally, uint64_t more, bool ended) {
-    *(ended ? &tally->ended : &tally->live) += more;
-    if (ended) tally->live = 0; /* which may include the same graph */
+/* `ended` is the number of ended graphs that this one stands for, or 0 if it runs. */
+static void add(weir__tally *tally, uint64_t more, uint64_t ended) {
+    tally->ended += ended * more;
+    tally->live = ended ? 0 : tally->live + more; /* which may include the same graph */
     if (tally->total < tally->ended + tally->live) tally->total = tally->ended + tally->live;
 }
 
 /* `waits` is NULL for a graph that has ended. */
-static void count_actor(const placing *p, const weir__wait *waits, size_t index) {
+static void count_actor(const placing *p, const weir__wait *waits, size_t index, uint64_t ended) {
     const weir_actor_snapshot *actor = &p->snapshot->actors[index];
     weir__row *row = row_of(p, index);
-    add(&row->turns, actor->turns, !waits);
-    add(&row->cpu, (uint64_t)actor->cpu_time, !waits);
+    add(&row->turns, actor->turns, ended);
+    add(&row->cpu, (uint64_t)actor->cpu_time, ended);
     if (waits) row->now[activity_of(p->snapshot, waits, index)]++;
     for (size_t i = actor->first_port; i < actor->first_port + actor->port_count; i++) {
         const weir_port_snapshot *port = &p->snapshot->ports[i];
         if (port->role != WEIR_PORT_OTHER && !weir__is_internal(port))
-            add(port->role == WEIR_PORT_INPUT ? &row->taken : &row->put, port->items, !waits);
+            add(port->role == WEIR_PORT_INPUT ? &row->taken : &row->put, port->items, ended);
         weir__edge *edge = edge_of(p, i);
         if (!edge) continue;
-        add(&edge->items, port->items, !waits);
+        add(&edge->items, port->items, ended);
         if (edge->busiest < port->items) edge->busiest = port->items;
-        add(&edge->drops, port->drops, !waits);
+        add(&edge->drops, port->drops, ended);
         if (edge->hub != WEIR_NONE)
             add(&p->profile->hubs.at[edge->hub].ends[port->role == WEIR_PORT_OUTPUT].items,
-                port->items, !waits);
+                port->items, ended);
         if (waits) note_fill(p, edge, port);
     }
 }
 
-static void count_graph(placing p, const weir__wait *waits) {
-    if (p.shape) add(&p.shape->graphs, 1, !waits);
+static void count_graph(placing p, const weir__wait *waits, uint64_t ended) {
+    if (p.shape) add(&p.shape->graphs, 1, ended);
     for (size_t i = 0; p.shape && i < p.graph->actor_count; i++)
-        count_actor(&p, waits, p.graph->first_actor + i);
+        count_actor(&p, waits, p.graph->first_actor + i, ended);
 }
 
 static void forget_live(weir__profile *profile) {
@@ -231,15 +232,16 @@ weir_status weir__profile_count(weir__profile *profile, const weir_snapshot *sna
     if (!waits) return WEIR_ENOMEM;
     forget_live(profile);
     for (size_t i = 0; i < snapshot->graph_count; i++)
-        count_graph(place(profile, snapshot, i, i == 0), waits);
+        count_graph(place(profile, snapshot, i, i == 0), waits, 0);
     profile->counted = snapshot->graphs->observed;
     profile->left_out = snapshot->graphs->left_out;
     weir__waits_free(snapshot, waits);
     return WEIR_OK;
 }
 
-void weir__profile_retire(weir__profile *profile, const weir_snapshot *snapshot) {
-    count_graph(place(profile, snapshot, 0, false), NULL);
+void weir__profile_retire(weir__profile *profile, const weir_snapshot *snapshot, uint64_t graphs) {
+    profile->estimated |= graphs > 1;
+    count_graph(place(profile, snapshot, 0, false), NULL, graphs);
 }
 
 void weir__profile_free(weir__profile *profile) {

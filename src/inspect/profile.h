@@ -115,6 +115,7 @@ typedef struct weir__profile {
     double time;     /* that they stand for */
     bool counted;    /* the tallies mean something */
     bool partial;    /* some child was left out */
+    bool estimated;  /* the counts of children that have ended are */
     size_t left_out; /* actors of the first graph */
     bool recent;     /* it covers only the latest part of the run */
     weir_time age;   /* of the graph, or how much of it the samples cover */
@@ -126,8 +127,9 @@ void weir__profile_sample(weir__profile *profile, const weir_snapshot *snapshot,
 /* Brings the tallies and all that is called `now` up to date. */
 weir_status weir__profile_count(weir__profile *profile, const weir_snapshot *snapshot);
 
-/* Keeps the counts in the snapshot of a descendant that has ended. Needs the first shape. */
-void weir__profile_retire(weir__profile *profile, const weir_snapshot *snapshot);
+/* Keeps the counts in the snapshot of a descendant that has ended, and stands for so many `graphs`.
+ * Needs the first shape. */
+void weir__profile_retire(weir__profile *profile, const weir_snapshot *snapshot, uint64_t graphs);
 
 /* Frees a profile or a copy. */
 void weir__profile_free(weir__profile *profile);

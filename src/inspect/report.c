@@ -37,6 +37,8 @@ static void say_heading(weir__text *text, const weir__profile *profile, const we
         weir__say(text, ", %s ended\n", weir__amount(shape->graphs.ended).text);
     }
     if (profile->partial) weir__say(text, "children of further shapes are left out\n");
+    if (profile->estimated)
+        weir__say(text, "children end so fast that their counts are estimates\n");
     if (profile->left_out)
         weir__say(text, "%zu actors in the middle of the graph are left out\n", profile->left_out);
 }

@@ -7,7 +7,7 @@
 
 /* After a tick, the thread rests so many times as long as that took beyond FREE_COST. */
 enum { REST = 50, MOST_SHOWN = 2 * WEIR_ABRIDGED };
-#define FREE_COST (20 * WEIR_US)
+#define FREE_COST (10 * WEIR_US)
 #define COST_PER_ACTOR 100 /* a guess, for the rest before the first tick */
 
 static weir_time read_clock(clockid_t clock) {
@@ -79,8 +79,9 @@ static void ended(void *context, weir_graph *graph, weir_status result) {
     (void)result;
     weir__ticker *ticker = context;
     if (graph != ticker->graph) {
-        atomic_fetch_add_explicit(&ticker->descendants_ended, 1, memory_order_relaxed);
-        if (ticker->kind->descendant_ended) ticker->kind->descendant_ended(ticker, graph);
+        size_t number =
+            atomic_fetch_add_explicit(&ticker->descendants_ended, 1, memory_order_relaxed);
+        if (ticker->kind->descendant_ended) ticker->kind->descendant_ended(ticker, graph, number);
         return;
     }
     pthread_mutex_lock(&ticker->mutex);

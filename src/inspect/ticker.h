@@ -14,8 +14,9 @@ typedef struct weir__ticker_kind {
     weir_time (*tick)(weir__ticker *ticker, const weir_snapshot *snapshot, weir_time age);
     /* On the thread, once the graph has its result, which is reported only afterwards. */
     void (*end)(weir__ticker *ticker);
-    /* Where a descendant has ended, and so beside the other two and itself. */
-    void (*descendant_ended)(weir__ticker *ticker, weir_graph *descendant);
+    /* Where a descendant has ended, and so beside the other two and itself. They are numbered from
+     * 0. */
+    void (*descendant_ended)(weir__ticker *ticker, weir_graph *descendant, size_t number);
     bool abridged; /* snapshots will do */
 } weir__ticker_kind;
 
