@@ -59,6 +59,32 @@ static void report_has_exact_counts(void **state) {
         "weir_link_items_total{id=\"0\",graph=\"graph\",from=\"source\",to=\"gate\"} 1234\n");
 }
 
+WEIR_GENERATE(make_block, weir_bytes, void)(weir_bytes *result, void *context) {
+    (void)context;
+    return weir_bytes_new(result, 300 << 10, NULL);
+}
+
+WEIR_EACH(ignore_block, weir_bytes, void)(const weir_bytes *block, void *context) {
+    (void)block, (void)context;
+    return WEIR_OK;
+}
+
+static void link_shows_its_bytes_and_is_full_by_weight(void **state) {
+    weir_out *blocks = weir_generate(*state, make_block(NULL), NULL);
+    weir_out *stream =
+        weir_throttle(blocks, 1, 1000 * WEIR_SECOND, &(weir_throttle_options){.name = "slow"});
+    weir_for_each(stream, ignore_block(NULL),
+                  &(weir_callback_options){.name = "store", .capacity = 3});
+    settle(*state);
+    const char *report = printed(weir_print_report, *state);
+    assert_contains(report, "\nmake_block → slow                      341  100% 1.1 MiB ");
+    assert_contains(report, "\nslow → store                             3    0%       - ");
+    assert_contains(printed(weir_print_dot, *state), "4.0 of 341, 1.1 MiB");
+    assert_contains(printed(weir_print_metrics, *state),
+                    "weir_link_bytes{id=\"0\",graph=\"graph\",from=\"make_block\",to=\"slow\"} 12");
+    assert_contains(printed(weir_explain, *state), "room in \"slow\" (full by weight), which");
+}
+
 static void gauges_need_no_set_up(void **state) {
     test_collect(leaky_gate_new(ints(*state, -1), "gate", 2));
     settle(*state);
@@ -215,6 +241,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         POOL_TEST(names_stay_text_in_every_format),
         BOTH_TEST(report_has_exact_counts),
+        SIM_TEST(link_shows_its_bytes_and_is_full_by_weight),
         SIM_TEST(gauges_need_no_set_up),
         POOL_TEST(thousand_lanes_are_one_box),
         POOL_TEST(thousand_children_are_one_box_and_keep_their_counts),

@@ -39,10 +39,14 @@ static double run(const plan *p, FILE *report) {
     pipeline line = {.plan = *p};
     build(&line);
     weir_inspect(line.graph, NULL);
-    weir_time began = weir_now();
     must(weir_graph_start(line.graph));
+    /* New lanes have a long window, and filling it takes the core that they are to use. */
+    const stage *s = &p->stages[p->culprit];
+    if (!report && s->lanes && !s->blocking) pause_for(3 * RUN);
+    weir_time began = weir_now();
+    u64 before = items_done(&line);
     pause_for(RUN);
-    double rate = (double)items_done(&line) * WEIR_SECOND / (double)(weir_now() - began);
+    double rate = (double)(items_done(&line) - before) * WEIR_SECOND / (double)(weir_now() - began);
     if (report) must(weir_print_report(line.graph, report));
     end(&line);
     return rate;

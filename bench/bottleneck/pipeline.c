@@ -7,52 +7,75 @@ enum { BATCH = 256, FIRST_SINK = MOST_STAGES, ADMIT = MOST_STAGES + 7 };
 
 typedef struct part part;
 
-static u64 work(const stage *s, u64 x) {
+static uint64_t work(const stage *s, uint64_t x) {
     if (s->sleep) nanosleep(&(struct timespec){.tv_nsec = s->sleep}, NULL);
     return mix(step(x), s->rounds);
 }
 
-static void count(part *p, u64 more) {
-    u64 before = atomic_load_explicit(&p->count, memory_order_relaxed);
+static void count(part *p, uint64_t more) {
+    uint64_t before = atomic_load_explicit(&p->count, memory_order_relaxed);
     atomic_store_explicit(&p->count, before + more, memory_order_relaxed);
 }
 
-static weir_status produce(void *context, void *result) {
-    part *p = context;
+/* An item that only claims to keep memory alive. */
+typedef struct parcel {
+    uint64_t value;
+    size_t weight;
+} parcel;
+
+static void drop_parcel(parcel *item) { (void)item; }
+
+static void weigh_parcel(const parcel *item, weir_weight *weight) { weight->bytes += item->weight; }
+
+WEIR_DEFINE_TYPE(parcel_type, parcel, drop_parcel, NULL, weigh_parcel);
+
+WEIR_GENERATE(produce, uint64_t, part)(uint64_t *result, part *p) {
     count(p, 1);
-    *(u64 *)result = work(p->stage, atomic_load_explicit(&p->count, memory_order_relaxed));
+    *result = work(p->stage, atomic_load_explicit(&p->count, memory_order_relaxed));
     return WEIR_OK;
 }
 
-static weir_status transform(void *context, void *item, void *result) {
-    *(u64 *)result = work(((part *)context)->stage, *(u64 *)item);
+WEIR_MAP(transform, uint64_t, uint64_t, part)(const uint64_t *item, uint64_t *result, part *p) {
+    *result = work(p->stage, *item);
     return WEIR_OK;
 }
 
-static uint64_t key_of(void *context, const void *item) {
-    u64 hash = mix(*(const u64 *)item, 2) >> 32;
-    return (int)(hash % 100) < ((part *)context)->stage->hot_percent ? 0 : hash;
+WEIR_MAP(wrap, uint64_t, parcel, part)(const uint64_t *item, parcel *result, part *p) {
+    *result = (parcel){work(p->stage, *item), p->stage[1].weight};
+    return WEIR_OK;
 }
 
-static weir_status finish_items(part *p, const u64 *items, size_t size) {
+WEIR_MAP(unwrap, parcel, uint64_t, part)(const parcel *item, uint64_t *result, part *p) {
+    *result = work(p->stage, item->value);
+    return WEIR_OK;
+}
+
+WEIR_KEY(key_of, uint64_t, part)(const uint64_t *item, part *p) {
+    uint64_t hash = mix(*item, 2) >> 32;
+    return (int)(hash % 100) < p->stage->hot_percent ? 0 : hash;
+}
+
+static weir_status finish_items(part *p, const uint64_t *items, size_t size) {
     for (size_t i = 0; i < size && !p->stage->lanes; i++) {
-        volatile u64 result = work(p->stage, items[i]);
+        volatile uint64_t result = work(p->stage, items[i]);
         (void)result;
     }
     count(p, size);
     return p->whole->credit ? weir_semaphore_release(p->whole->credit, size) : WEIR_OK;
 }
 
-static weir_status consume(void *context, void *item) { return finish_items(context, item, 1); }
+WEIR_EACH(consume, uint64_t, part)(const uint64_t *item, part *p) {
+    return finish_items(p, item, 1);
+}
 
-static weir_status consume_batch(void *context, void *batch) {
-    return finish_items(context, weir_bundle_items(batch), ((weir_bundle *)batch)->count);
+WEIR_EACH_BATCH(consume_batch, uint64_t, part)(const uint64_t *items, size_t size, part *p) {
+    return finish_items(p, items, size);
 }
 
 static weir_status pass_one(weir_actor *self, void *state) {
     (void)self;
     part *p = state;
-    u64 x;
+    uint64_t x;
     if (!weir_take(p->in, &x)) return WEIR_DONE;
     if (p->permit) weir_permit_take(p->permit);
     x = p->stage ? work(p->stage, x) : x;
@@ -64,7 +87,7 @@ static weir_out *add_actor(pipeline *line, part *p, const char *name, weir_out *
     weir_actor *actor = weir_actor_new(line->graph, name, pass_one, p);
     p->in = weir_in_from(actor, stream, 0);
     if (!p->stage) p->permit = weir_permit_new(actor, line->credit, 1);
-    return p->out = weir_out_new(actor, WEIR_TYPE(u64));
+    return p->out = weir_out_new(actor, WEIR_TYPE(uint64_t));
 }
 
 static weir_out *through_queue(pipeline *line, const stage *s, weir_out *stream) {
@@ -72,7 +95,7 @@ static weir_out *through_queue(pipeline *line, const stage *s, weir_out *stream)
     snprintf(name, sizeof name, "to %s", s->name);
     weir_sender *sender;
     weir_receiver *receiver;
-    must(weir_queue_new(&sender, &receiver, WEIR_TYPE(u64), 64,
+    must(weir_queue_new(&sender, &receiver, WEIR_TYPE(uint64_t), 64,
                         &(weir_queue_options){.name = name}));
     weir_link_sender(stream, sender);
     return weir_from_queue(line->graph, receiver, NULL);
@@ -87,16 +110,18 @@ static weir_out *add_map(pipeline *line, part *p, weir_out *stream) {
     const stage *s = p->stage;
     weir_callback_options options = options_of(s);
     if (s->by_hand) return add_actor(line, p, s->name, stream);
-    if (s->keyed) return weir_map_by_key(stream, WEIR_TYPE(u64), key_of, transform, p, &options);
-    if (s->lanes) return weir_map_parallel(stream, WEIR_TYPE(u64), transform, p, &options);
-    return weir_map(stream, WEIR_TYPE(u64), transform, p, &options);
+    if (s->keyed) return weir_map_by_key(stream, key_of(p), transform(p), &options);
+    if (s->max_weight) weir_out_set_max_weight(stream, s->max_weight);
+    bool wraps = s + 1 < line->plan.stages + line->plan.count && s[1].weight;
+    weir_typed_map map = s->weight ? unwrap(p) : wraps ? wrap(p) : transform(p);
+    return s->lanes ? weir_map_parallel(stream, map, &options) : weir_map(stream, map, &options);
 }
 
 /* The work of a source or a sink that has lanes is done by a map beside it. */
 static weir_out *add_source(pipeline *line, part *p) {
     weir_callback_options options = options_of(p->stage);
     if (p->stage->lanes) return add_map(line, p, weir_range(line->graph, 0, INT64_MAX, NULL));
-    return weir_generate(line->graph, WEIR_TYPE(u64), produce, p, &options);
+    return weir_generate(line->graph, produce(p), &options);
 }
 
 static void add_sinks(pipeline *line, part *p, weir_out *stream) {
@@ -109,7 +134,7 @@ static void add_sinks(pipeline *line, part *p, weir_out *stream) {
         part *sink = &line->parts[FIRST_SINK + i];
         sink->stage = s;
         sink->whole = line;
-        weir_for_each(branches[i], s->batched ? consume_batch : consume, sink, &options);
+        weir_for_each(branches[i], s->batched ? consume_batch(sink) : consume(sink), &options);
     }
 }
 
@@ -132,8 +157,8 @@ void build(pipeline *line) {
     add_sinks(line, &line->parts[p->count - 1], stream);
 }
 
-u64 items_done(const pipeline *line) {
-    u64 sum = 0;
+uint64_t items_done(const pipeline *line) {
+    uint64_t sum = 0;
     for (size_t i = FIRST_SINK; i < ADMIT; i++) sum += line->parts[i].count;
     return sum;
 }

@@ -15,6 +15,7 @@ typedef enum cause {
     SLOW_CONSUMER,
     HOT_KEY,
     SMALL_TURNS,
+    HEAVY_ITEMS,
     CAUSES
 } cause;
 
@@ -26,12 +27,13 @@ enum { MOST_STAGES = 7 };
 /* The first stage of a plan is the source, and the last is the sink. */
 typedef struct stage {
     char name[16];
-    int rounds;      /* of arithmetic for each item */
-    weir_time sleep; /* for each item */
-    size_t capacity; /* of the link into it */
-    size_t lanes;    /* 0: it is not parallel */
-    size_t copies;   /* of a sink, among which the items are dealt */
-    int hot_percent; /* of the items have one key */
+    int rounds;                /* of arithmetic for each item */
+    weir_time sleep;           /* for each item */
+    size_t capacity;           /* of the link into it */
+    size_t weight, max_weight; /* of an item in that link, and of all. Both ends are maps */
+    size_t lanes;              /* 0: it is not parallel */
+    size_t copies;             /* of a sink, among which the items are dealt */
+    int hot_percent;           /* of the items have one key */
     bool blocking, keyed, batched;
     bool by_hand; /* it is an actor that takes one item in a turn */
     bool queued;  /* a queue leads to it */

@@ -1,12 +1,12 @@
 /* Planting a cause among stages that look suspicious and are not: blocking ones, parallel ones,
- * short links, queues and permits that suffice. */
+ * short links, heavy items, queues and permits that suffice. */
 #include "pipeline.h"
 
 #include <string.h>
 
 const char *const cause_names[CAUSES] = {"slow stage", "slow blocking call", "too few lanes",
                                          "short link", "too few permits",    "slow consumer",
-                                         "hot key",    "small turns"};
+                                         "hot key",    "small turns",        "heavy items"};
 
 static int between(u64 *random, int least, int most) {
     *random = mix(*random, 2);
@@ -90,18 +90,40 @@ static void plant_small_turns(plan *p, u64 *random) {
         p->stages[i] = (stage){.name = "step", .by_hand = true};
 }
 
+/* So heavy that two fill a link. */
+static void make_heavy(stage *s, u64 *random) {
+    s->weight = (size_t)between(random, 512, 4096) << 10;
+}
+
+static void plant_heavy_items(plan *p, u64 *random) {
+    stage *s = pick(p, random, 2, p->count - 2);
+    make_heavy(s, random);
+    s->blocking = one_in(random, 2);
+}
+
+/* In front of a slow call, they are not what is wrong. */
+static void add_heavy_decoy(plan *p, u64 *random) {
+    stage *s = &p->stages[p->culprit];
+    if (p->culprit >= 2 && p->culprit + 1 < p->count && !s[-1].lanes && !s->capacity)
+        make_heavy(s, random);
+}
+
 plan make_plan(u64 seed) {
     static const char *const names[MOST_STAGES] = {"read",  "parse", "check",
                                                    "score", "pack",  "sign"};
     u64 random = mix(seed, 3);
     plan p = {.cause = (cause)(seed % CAUSES), .count = (size_t)between(&random, 3, MOST_STAGES)};
+    if (p.cause == HEAVY_ITEMS && p.count < 4) p.count = 4;
     size_t last = p.count - 1;
     for (size_t i = 0; i <= last; i++)
         snprintf(p.stages[i].name, sizeof p.stages[i].name, "%s", i < last ? names[i] : "store");
     stage *s;
     switch (p.cause) {
     case SLOW_STAGE:
-    case SLOW_CALL: plant_slow(&p, &random, 0, last, p.cause == SLOW_CALL)->queued = false; break;
+    case SLOW_CALL:
+        plant_slow(&p, &random, 0, last, p.cause == SLOW_CALL)->queued = false;
+        if (p.cause == SLOW_CALL) add_heavy_decoy(&p, &random);
+        break;
     case FEW_LANES:
         s = plant_slow(&p, &random, 1, last, !one_in(&random, 4));
         s->lanes = s->blocking ? (size_t)between(&random, 1, 4) : 1;
@@ -115,6 +137,7 @@ plan make_plan(u64 seed) {
         s->lanes = (size_t)between(&random, 4, 8);
         s->hot_percent = between(&random, 60, 95);
         break;
+    case HEAVY_ITEMS: plant_heavy_items(&p, &random); break;
     default: plant_small_turns(&p, &random);
     }
     return p;
@@ -122,7 +145,7 @@ plan make_plan(u64 seed) {
 
 void name_culprit(const plan *p, char *name, size_t size) {
     const stage *s = &p->stages[p->culprit];
-    if (p->cause == SHORT_LINK) {
+    if (p->cause == SHORT_LINK || p->cause == HEAVY_ITEMS) {
         snprintf(name, size, "%s → %s", s->copies ? "balance" : s[-1].name, s->name);
     } else {
         snprintf(name, size, "%s", p->cause == FEW_PERMITS ? "credit" : s->name);
@@ -133,6 +156,8 @@ void follow_advice(plan *p, const char *report, bool core_is_free) {
     stage *s = &p->stages[p->culprit];
     if (p->cause == SHORT_LINK) {
         s->capacity = 0;
+    } else if (p->cause == HEAVY_ITEMS) {
+        s->max_weight = 256 * s->weight;
     } else if (p->cause == FEW_PERMITS) {
         p->permits *= 8;
     } else if (p->cause == HOT_KEY) {

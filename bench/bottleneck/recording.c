@@ -70,6 +70,8 @@ static void code_port(coder *c, weir_port_snapshot *port) {
     FIELD(c, port->group, WEIR_NONE);
     FIELD(c, port->background, 0);
     FIELD(c, port->capacity, 0);
+    port->limit = port->capacity;
+    port->bytes = WEIR_NONE;
 }
 
 /* Ports with one `shared_name` are taken to share one object. */
@@ -94,6 +96,8 @@ static void code_sample(coder *c, sample *s, const sample *before) {
         FIELD(c, s->ports[i].fill, before->ports[i].fill);
         COUNTER(c, s->ports[i].items, before->ports[i].items);
     }
+    for (size_t i = 0; i < s->view.port_count; i++)
+        FIELD(c, s->ports[i].limit, before->ports[i].limit);
 }
 
 static void copy_sample(sample *s, const weir_snapshot *from) {
@@ -115,6 +119,7 @@ void write_recording(FILE *file, const char *title, weir_snapshot *const *snapsh
         fputs("\nactor", file), code_actor(&c, &now.actors[i]);
     for (size_t i = 0; i < now.view.port_count; i++)
         fputs("\nport", file), code_port(&c, &now.ports[i]);
+    for (size_t i = 0; i < now.view.port_count; i++) before.ports[i].limit = now.ports[i].capacity;
     for (size_t i = 0; i < count; i++) {
         copy_sample(&now, snapshots[i]);
         c.counts = i == 0 || i == count - 1;

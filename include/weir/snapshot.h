@@ -42,8 +42,12 @@ typedef struct weir_port_snapshot {
     const char *shared_name; /* and its name */
     size_t capacity;         /* of its link or queue; of a semaphore, the limit if it has one */
     size_t fill;             /* the items in that, or the permits that are free */
-    weir_time idle_for;      /* since a semaphore's last release, to some milliseconds; or -1 */
-    weir_time due_in;        /* until a timer or other alarm wakes it, or WEIR_NEVER */
+    size_t
+        limit; /* the fill at which it is full for now: less than `capacity` if items are heavy */
+    size_t
+        bytes; /* about what those items take and keep alive, or WEIR_NONE if nobody weighs them */
+    weir_time idle_for; /* since a semaphore's last release, to some milliseconds; or -1 */
+    weir_time due_in;   /* until a timer or other alarm wakes it, or WEIR_NEVER */
 
     uint64_t items; /* counted: put, or taken or dropped from its link */
     uint64_t drops; /* counted, on an output: dropped in its link, or in place of being put */

@@ -119,6 +119,11 @@ static bool has_small_turns(const weir__row *row) {
 
 static double mean_fill(const weir__edge *edge) { return ratio(edge->level.sum, edge->level.time); }
 
+/* How many items the link holds, by their number or their weight. */
+static double room(const weir__edge *edge) {
+    return (double)(size_t)(ratio(edge->level.limits, edge->level.time) + 0.5);
+}
+
 /* The fullest link or queue into the row, or NULL if it is a source. */
 static const weir__edge *input_of(const weir__profile *profile, size_t row) {
     const weir__edge *best = NULL;
@@ -146,15 +151,13 @@ static bool is_users_link(const weir__edge *edge) {
 /* Whether the row would put more if there were room. */
 static bool has_backlog(const weir__profile *profile, size_t row) {
     const weir__edge *input = input_of(profile, row);
-    return !input || mean_fill(input) >= FEW_ITEMS ||
-           mean_fill(input) >= SATURATED * (double)input->level.capacity;
+    return !input || mean_fill(input) >= FEW_ITEMS || weir__fullness(&input->level) >= SATURATED;
 }
 
 /* The time in which the producer puts as many items as the link holds, in it or in others. */
 static double turnover(const weir__profile *profile, const weir__edge *edge) {
     const weir__row *producer = &profile->rows.at[edge->from];
-    return ratio(weir__row_time(producer) * (double)edge->level.capacity,
-                 weir__recent(&producer->put));
+    return ratio(weir__row_time(producer) * room(edge), weir__recent(&producer->put));
 }
 
 /* The short link whose hand-offs come so fast that they are most of the work, or NULL. */
@@ -162,7 +165,7 @@ static const weir__edge *hastiest_link(const weir__profile *profile) {
     const weir__edge *best = NULL;
     for (size_t i = 0; i < profile->edges.count; i++) {
         const weir__edge *edge = &profile->edges.at[i];
-        if (!is_users_link(edge) || edge->level.capacity > FEW_ITEMS) continue;
+        if (!is_users_link(edge) || room(edge) > FEW_ITEMS) continue;
         const weir__row *from = &profile->rows.at[edge->from], *to = &profile->rows.at[edge->to];
         double time = turnover(profile, edge);
         bool used = FEW_ITEMS * weir__recent(&edge->items) > weir__recent(&from->put);
@@ -293,6 +296,9 @@ static bool blame_link(const weir__profile *profile, const weir__edge *edge, wei
                        verdict *v) {
     v->edge = (size_t)(edge - profile->edges.at);
     v->name = weir__edge_label(profile, edge);
+    if (room(edge) < MOSTLY * (double)edge->level.capacity)
+        return give(v, "heavy items", evidence,
+                    "make them lighter, or allow it more bytes with weir_out_set_max_weight");
     return give(v, "short link", evidence, "raise its .capacity, and that of the links like it");
 }
 
@@ -310,7 +316,7 @@ static bool stage_is_saturated(const weir__profile *profile, verdict *v) {
     if (!row || has_small_turns(row)) return false;
     /* A thread that it wakes for each item may take its CPU, and it then only looks busy. */
     const weir__edge *link = hastiest_link(profile);
-    if (link && link->level.capacity <= 2 && &profile->rows.at[link->from] == row &&
+    if (link && room(link) <= 2 && &profile->rows.at[link->from] == row &&
         profile->rows.at[link->to].blocking)
         return false;
     double most = load(profile, row);
@@ -323,7 +329,7 @@ static bool hand_offs_take_the_time(const weir__profile *profile, verdict *v) {
     const weir__edge *edge = hastiest_link(profile);
     return edge && blame_link(profile, edge,
                               weir__word_of("it holds %zu, so its producer must hand over every %s",
-                                            edge->level.capacity,
+                                            (size_t)room(edge),
                                             weir__seconds(turnover(profile, edge)).text),
                               v);
 }
@@ -337,8 +343,7 @@ static bool ends_of_a_link_take_turns(const weir__profile *profile, verdict *v) 
         double both = ratio(edge->held < edge->starved ? edge->held : edge->starved,
                             greater(edge->level.time, profile->time));
         if (!is_users_link(edge) || both <= most || !has_backlog(profile, edge->from)) continue;
-        if (edge->level.capacity > FEW_ITEMS && turnover(profile, edge) < 10 * THREAD_HAND_OFF)
-            continue;
+        if (room(edge) > FEW_ITEMS && turnover(profile, edge) < 10 * THREAD_HAND_OFF) continue;
         most = both;
         best = edge;
     }

@@ -29,6 +29,7 @@ static void say_fill(weir__text *text, const weir__level *level) {
     weir__word fill = level->time > 0 ? weir__mean_level(level) : weir__amount(level->now);
     weir__say(text, "%s", fill.text);
     if (level->capacity) weir__say(text, " of %s", weir__amount(level->capacity).text);
+    if (level->bytes > 0) weir__say(text, ", %s", weir__mean_bytes(level).text);
 }
 
 static void say_hub(weir__text *text, const weir__hub *hub, size_t index, bool marked) {
@@ -68,9 +69,7 @@ static void say_edge(weir__text *text, const weir__profile *profile, const weir_
     if (edge->drops.total) weir__say(text, "\\n%s dropped", weir__amount(edge->drops.total).text);
     weir__say(text, "\"");
     /* The fuller, the thicker. */
-    if (link && level->time > 0)
-        weir__say(text, ", penwidth=%d",
-                  1 + (int)(2.5 * level->sum / level->time / (double)level->capacity));
+    if (link) weir__say(text, ", penwidth=%d", 1 + (int)(2.5 * weir__fullness(level)));
     if (link) weir__say(text, ", weight=4");
     if (marked) weir__say(text, ", color=" RED ", fontcolor=" RED);
     if (permit || edge->internal || edge->background) weir__say(text, ", style=dashed");

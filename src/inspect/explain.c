@@ -41,6 +41,7 @@ static void say_stream(weir__text *text, const weir_port_snapshot *port, const c
     weir__say(text, "%s", sends ? "room in " : "an item from ");
     if (port->peer != WEIR_NONE) {
         say_name(text, "", other);
+        if (sends && port->limit < port->capacity) weir__say(text, " (full by weight)");
     } else if (port->shared_name) {
         say_name(text, "queue ", port->shared_name);
         weir__say(text, " (%zu of %zu full)", port->fill, port->capacity);

@@ -23,6 +23,8 @@ bool weir__profile_copy(weir__profile *copy, const weir__profile *profile) {
 
 static void subtract_level(weir__level *level, const weir__level *earlier) {
     level->sum -= earlier->sum;
+    level->limits -= earlier->limits;
+    level->bytes -= earlier->bytes;
     level->time -= earlier->time;
 }
 

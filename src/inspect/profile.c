@@ -28,12 +28,17 @@ static weir__edge *edge_of(const placing *p, size_t port) {
 
 /* Returns the level that the port's fill belongs to. */
 static weir__level *note_fill(const placing *p, weir__edge *edge, const weir_port_snapshot *port) {
+    size_t bytes = port->bytes == WEIR_NONE ? 0 : port->bytes;
+    edge->level.unweighed = port->bytes == WEIR_NONE;
     if (edge->hub == WEIR_NONE) {
         edge->level.now += port->fill;
+        edge->level.bytes_now += bytes;
         return &edge->level;
     }
     weir__level *level = &p->profile->hubs.at[edge->hub].level;
     level->now = edge->level.now = port->fill;
+    edge->level.bytes_now = bytes;
+    level->unweighed = edge->level.unweighed;
     return level;
 }
 
@@ -115,6 +120,8 @@ static void sample_port(const placing *p, size_t index, bool awaited, double wei
     if (far_end) return;
     weir__level *level = note_fill(p, edge, port);
     level->sum += weight * (double)port->fill;
+    level->limits += weight * (double)port->limit;
+    if (!level->unweighed) level->bytes += weight * (double)port->bytes;
     level->time += weight;
     if (edge->hub != WEIR_NONE)
         sample_queue(p->profile, &p->profile->hubs.at[edge->hub], port, weight);
@@ -154,7 +161,8 @@ static bool know_workers(weir__profile *profile, size_t count) {
 
 /* Returns the snapshot's waits, or NULL and sets the last error. */
 static weir__wait *prepare(weir__profile *profile, const weir_snapshot *snapshot) {
-    for (size_t i = 0; i < profile->edges.count; i++) profile->edges.at[i].level.now = 0;
+    for (size_t i = 0; i < profile->edges.count; i++)
+        profile->edges.at[i].level.now = profile->edges.at[i].level.bytes_now = 0;
     if (know_workers(profile, snapshot->graphs->workers) && place(profile, snapshot, 0, true).shape)
         return weir__waits_new(snapshot);
     weir_fail(WEIR_ENOMEM, "out of memory");
@@ -280,6 +288,11 @@ weir__word weir__mean_level(const weir__level *level) {
     if (mean >= 100) return weir__amount((uint64_t)mean);
     unsigned tenths = (unsigned)(10 * mean + 0.5);
     return weir__word_of("%u.%u", tenths / 10, tenths % 10);
+}
+
+weir__word weir__mean_bytes(const weir__level *level) {
+    return level->time > 0 && !level->unweighed ? weir__size(level->bytes / level->time)
+                                                : weir__word_of("-");
 }
 
 static const weir__end *end_of(const weir__profile *profile, const weir__edge *edge) {

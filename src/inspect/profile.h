@@ -38,9 +38,12 @@ typedef struct weir__tally {
 
 /* How full something is. */
 typedef struct weir__level {
-    size_t capacity; /* 0 for a semaphore without a limit */
-    size_t now;      /* in the latest snapshot: summed over links, the latest of a hub */
-    double sum, time;
+    size_t capacity;           /* 0 for a semaphore without a limit */
+    size_t now;                /* in the latest snapshot: summed over links, the latest of a hub */
+    size_t bytes_now;          /* likewise */
+    bool unweighed;            /* the bytes are not known */
+    double sum, limits, bytes; /* each multiplied by the time for which it held */
+    double time;
 } weir__level;
 
 /* Like actors. */
@@ -160,6 +163,14 @@ weir__word weir__edge_label(const weir__profile *profile, const weir__edge *edge
 
 /* The mean of a level, or "-". */
 weir__word weir__mean_level(const weir__level *level);
+
+/* How full it is on average, by count or by weight, from 0 to 1. */
+static inline double weir__fullness(const weir__level *level) {
+    return level->limits > 0 ? level->sum / level->limits : 0;
+}
+
+/* The mean of the bytes that one such link or queue keeps alive, or "-". */
+weir__word weir__mean_bytes(const weir__level *level);
 
 /* The time in all activities. */
 double weir__row_time(const weir__row *row);

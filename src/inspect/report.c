@@ -87,12 +87,14 @@ static void say_links(weir__text *text, const weir__profile *profile) {
         const weir__hub *hub = edge->hub == WEIR_NONE ? NULL : &profile->hubs.at[edge->hub];
         if ((hub && !hub->queue) || (edge->internal && !edge->drops.total)) continue;
         if (!any)
-            weir__say(text, "\n%-*s capacity  fill    wait   items   drops\n", LINK_WIDTH, "link");
+            weir__say(text, "\n%-*s capacity  fill   bytes    wait   items   drops\n", LINK_WIDTH,
+                      "link");
         any = true;
         const weir__level *level = hub ? &hub->level : &edge->level;
         weir__say_column(text, weir__edge_label(profile, edge).text, LINK_WIDTH);
         weir__say_right(text, weir__amount(level->capacity), 8);
-        weir__say_right(text, weir__share(level->sum, level->time * (double)level->capacity), 5);
+        weir__say_right(text, weir__share(level->sum, level->limits), 5);
+        weir__say_right(text, weir__mean_bytes(level), 7);
         weir__say_right(text, weir__seconds(weir__mean_stay(profile, edge)), 7);
         weir__say_right(text, total_of(profile, &edge->items), 7);
         weir__say_right(text, total_of(profile, &edge->drops), 7);

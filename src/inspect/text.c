@@ -167,6 +167,14 @@ weir__word weir__amount(uint64_t count) {
     return scaled(count, unit, 1000, suffixes[i]);
 }
 
+weir__word weir__size(double bytes) {
+    static const char *const suffixes[] = {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
+    uint64_t count = bytes < 0x1p63 ? (uint64_t)(bytes + 0.5) : UINT64_C(1) << 63;
+    unsigned i = 0;
+    while (count >> 10 * i >= 1000) i++;
+    return scaled(count, UINT64_C(1) << 10 * i, i ? 10 : 0, suffixes[i]);
+}
+
 weir__word weir__share(double part, double whole) {
     if (whole <= 0) return weir__word_of("-");
     return weir__word_of("%d%%", part >= whole ? 100 : (int)(100 * part / whole + 0.5));

@@ -62,6 +62,9 @@ void weir__say_right(weir__text *text, weir__word word, size_t width);
 /* In at most 7 characters: "1234567", "12.3M". */
 weir__word weir__amount(uint64_t count);
 
+/* In at most 7 characters: "512 B", "1.5 MiB", "200 KiB". */
+weir__word weir__size(double bytes);
+
 /* "97%", and at most "100%". */
 weir__word weir__share(double part, double whole);
 

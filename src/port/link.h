@@ -20,6 +20,9 @@ bool weir__link_is_heavy(const weir_port *out);
 size_t weir__grant_room(weir_port *out, size_t room);
 /* Lets one more item in, whatever the link weighs. */
 void weir__grant_one(weir_port *out);
+/* At how many items an output's link is full, by what they have weighed of late. From any thread.
+ */
+size_t weir__link_limit(const weir_port *out);
 /* About how many bytes so many `items` in an output's link keep alive. From any thread. */
 size_t weir__link_weight(const weir_port *out, size_t items);
 

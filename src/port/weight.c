@@ -145,6 +145,11 @@ void weir__grant_one(weir_port *out) {
     if (w) w->granted = MAX(w->granted, unpublished(out) / out->window.size + 1);
 }
 
+size_t weir__link_limit(const weir_port *out) {
+    const struct weights *w = out->info->weights;
+    return (w ? atomic_get(&w->capacity, RELAXED) : out->window.length) / out->window.size;
+}
+
 size_t weir__link_weight(const weir_port *out, size_t items) {
     const struct weights *w = out->info->weights;
     return w ? items * atomic_get(&w->mean, RELAXED) : 0;

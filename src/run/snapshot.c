@@ -112,6 +112,8 @@ static void describe_link(const weir_port *port, weir_port_snapshot *view) {
         ring_distance(atomic_get(&out->peer->mark, RELAXED), link_bound(out->peer), length);
     view->capacity = length / size;
     view->fill = MIN(fill, length) / size;
+    view->limit = weir__link_limit(out);
+    if (out->info->weights) view->bytes = view->fill * size + weir__link_weight(out, view->fill);
     view->closed |= atomic_get(&out->peer->ending, RELAXED) & END_CLOSED;
     if (out->kind & PORT_COUNTED) view->items = items_through(out);
     if (port != out) view->items -= MIN(view->fill, view->items);
@@ -125,6 +127,7 @@ static void describe_custom(const weir_port *port, weir_port_snapshot *view, boo
     if (port->kind & PORT_COUNTED)
         view->items = atomic_get(&port->info->count, RELAXED) / port->window.size;
     if (custom->ops->describe) custom->ops->describe(custom->subject, view);
+    if (!view->limit) view->limit = view->capacity;
     view->kind = custom->kind_name ? custom->kind_name : custom->ops->name;
     weir_time deadline = running ? weir__alarm_deadline(&custom->alarm) : WEIR_NEVER;
     if (deadline != WEIR_NEVER)
@@ -143,6 +146,7 @@ static weir_port_snapshot describe_port(const weir_port *port, size_t actor, boo
                                .on = !port_has(port, PORT_OFF),
                                .background = port->kind & PORT_BACKGROUND,
                                .closed = port_has(port, PORT_CLOSED),
+                               .bytes = WEIR_NONE,
                                .idle_for = -1,
                                .due_in = WEIR_NEVER,
                                .drops = atomic_get(&port->info->drops, RELAXED)};
@@ -151,6 +155,8 @@ static weir_port_snapshot describe_port(const weir_port *port, size_t actor, boo
     } else if (port->peer) {
         describe_link(port, &view);
     }
+    const weir_type *type = port->info->type;
+    if (type && !type->drop && !type->weigh) view.bytes = view.fill * type->size;
     return view;
 }
 
@@ -186,6 +192,7 @@ static void describe_thread(struct snapshot *snapshot, struct blocking *blocking
                                           .group = WEIR_NONE,
                                           .on = true,
                                           .shared = wait->subject,
+                                          .bytes = WEIR_NONE,
                                           .idle_for = -1,
                                           .due_in = WEIR_NEVER};
         wait->describe(wait->subject, &call->view);
