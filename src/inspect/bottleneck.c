@@ -9,90 +9,32 @@
  * exact counts and the threads' CPU time. */
 #include "bottleneck.h"
 
+#include "measure.h"
+
 enum { FEW_ITEMS = 16 }; /* in a link, or in a turn: too few to pay for a hand-off */
 
 /* Shares of the time. */
+#define ALWAYS 0.95
 #define SATURATED 0.75
 #define MOSTLY 0.5
 #define OFTEN 0.25
-#define HELD_BACK 0.2
 
 #define STANDS_OUT 1.5 /* times the next */
 
 /* In seconds: a few times what weir itself takes for each. */
 #define POOL_TURN 30e-9
-#define BLOCKING_TURN 400e-9
+#define BLOCKING_TURN 700e-9
 #define POOL_HAND_OFF 2e-6
 #define THREAD_HAND_OFF 30e-6
+
+#define LONG_STAY 1e-3 /* in a link, and longer than light stages need to take turns */
 
 typedef weir__bottleneck verdict;
 
 /* Fills in the verdict and returns true, if the rule holds. */
 typedef bool rule(const weir__profile *profile, verdict *v);
 
-/* ---- Measures ---- */
-
-typedef double measure(const weir__profile *profile, const weir__row *row);
-
-static double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
-
-static double greater(double a, double b) { return a > b ? a : b; }
-
-/* For one member on average. A child that is busy for all of a short life has only a small one. */
-static double share(const weir__profile *profile, const weir__row *row, double time) {
-    return ratio(time, greater(weir__row_time(row), profile->time));
-}
-
-static double mean_load(const weir__profile *profile, const weir__row *row) {
-    return share(profile, row, row->time[WEIR__BUSY] + row->time[WEIR__HINDERED]);
-}
-
-static double load(const weir__profile *profile, const weir__row *row) {
-    return greater(mean_load(profile, row), ratio(row->time[WEIR__HOLDING], profile->time));
-}
-
-/* Lanes that borrow their items also wait when the actor that lends them does. */
-static double waiting(const weir__profile *profile, const weir__row *row, weir__activity way) {
-    bool borrows = row->lanes && !row->keyed && row->partner != WEIR_NONE;
-    const weir__row *lender = borrows ? &profile->rows.at[row->partner] : row;
-    return greater(share(profile, row, row->time[way]), share(profile, lender, lender->time[way]));
-}
-
-static double delay(const weir__profile *profile, const weir__row *row) {
-    return waiting(profile, row, WEIR__READY);
-}
-
-/* A stage that is often held back is not the limit, however hard it works while links fill. */
-static double own_load(const weir__profile *profile, const weir__row *row) {
-    double most = load(profile, row);
-    bool held = waiting(profile, row, WEIR__HELD) > HELD_BACK &&
-                row->time[WEIR__HINDERED] < MOSTLY * row->time[WEIR__HELD];
-    return held && most < SATURATED ? 0 : most;
-}
-
-/* In cores. */
-static double work(const weir__profile *profile, const weir__row *row) {
-    return ratio(row->blocking ? weir__recent(&row->cpu) / WEIR_SECOND : row->time[WEIR__BUSY],
-                 profile->time);
-}
-
-static double blame(const weir__profile *profile, const weir__row *row) {
-    return ratio(row->time[WEIR__BLAME], profile->time);
-}
-
-/* The foreground row that measures most, other than `but`. NULL if none measures anything. */
-static const weir__row *foremost(const weir__profile *profile, measure *of, const weir__row *but) {
-    const weir__row *best = NULL;
-    double most = 0;
-    for (size_t i = 0; i < profile->rows.count; i++) {
-        const weir__row *row = &profile->rows.at[i];
-        double value = row->background || row == but ? 0 : of(profile, row);
-        if (value <= most) continue;
-        most = value;
-        best = row;
-    }
-    return best;
-}
+/* ---- Signs ---- */
 
 static bool stands_out(const weir__profile *profile, measure *of, const weir__row *row) {
     const weir__row *next = foremost(profile, of, row);
@@ -103,38 +45,12 @@ static bool workers_are_saturated(const weir__profile *profile) {
     return weir__work_time(profile) >= SATURATED * profile->time * (double)profile->workers.count;
 }
 
-static double items_in_a_turn(const weir__row *row) {
-    return ratio(greater(weir__recent(&row->taken), weir__recent(&row->put)),
-                 weir__recent(&row->turns));
-}
-
-static double time_of_a_turn(const weir__row *row) {
-    return ratio(row->time[WEIR__BUSY], weir__recent(&row->turns));
-}
-
 static bool has_small_turns(const weir__row *row) {
-    return weir__recent(&row->turns) > 0 && items_in_a_turn(row) < FEW_ITEMS &&
-           time_of_a_turn(row) < (row->blocking ? BLOCKING_TURN : POOL_TURN);
-}
-
-static double mean_fill(const weir__edge *edge) { return ratio(edge->level.sum, edge->level.time); }
-
-/* How many items the link holds, by their number or their weight. */
-static double room(const weir__edge *edge) {
-    return (double)(size_t)(ratio(edge->level.limits, edge->level.time) + 0.5);
-}
-
-/* The fullest link or queue into the row, or NULL if it is a source. */
-static const weir__edge *input_of(const weir__profile *profile, size_t row) {
-    const weir__edge *best = NULL;
-    for (size_t i = 0; i < profile->edges.count; i++) {
-        const weir__edge *edge = &profile->edges.at[i];
-        if (edge->to != row || edge->internal ||
-            (edge->hub != WEIR_NONE && !profile->hubs.at[edge->hub].queue))
-            continue;
-        if (!best || mean_fill(edge) > mean_fill(best)) best = edge;
-    }
-    return best;
+    double turns = weir__recent(&row->turns);
+    if (turns <= 0 || items_in_a_turn(row) >= FEW_ITEMS) return false;
+    /* A call that waits takes more CPU time than this, to sleep and to wake. */
+    return row->blocking ? weir__recent(&row->cpu) / WEIR_SECOND < BLOCKING_TURN * turns
+                         : time_of_a_turn(row) < POOL_TURN;
 }
 
 /* Whether a queue feeds the row, or feeds the actor that does. */
@@ -175,6 +91,41 @@ static const weir__edge *hastiest_link(const weir__profile *profile) {
             best = edge;
     }
     return best;
+}
+
+/* Whether the edge's consumer has fallen behind. Early in a run, its link is still filling. */
+static bool items_pile_up(const weir__profile *profile, const weir__edge *edge) {
+    if (weir__mean_stay(profile, edge) < LONG_STAY) return false;
+    const weir__level *level =
+        edge->hub == WEIR_NONE ? &edge->level : &profile->hubs.at[edge->hub].level;
+    if (weir__fullness(level) >= (ratio(level->sum, level->time) >= FEW_ITEMS ? MOSTLY : SATURATED))
+        return true;
+    if (level->now < FEW_ITEMS) return false;
+    const weir__row *to = &profile->rows.at[edge->to];
+    if (!to->lanes && to->partner != WEIR_NONE) to = &profile->rows.at[to->partner];
+    return (double)level->now >= OFTEN * weir__recent(&edge->items) || load(profile, to) >= ALWAYS;
+}
+
+/* Finds the stages whose items pile up somewhere downstream. None of those is the limit, however
+ * hard it works. Edges mostly follow the stream, so this seldom takes more than two passes. */
+static void mark_those_ahead(const weir__profile *profile) {
+    weir__row *rows = profile->rows.at;
+    for (size_t i = 0; i < profile->rows.count; i++) rows[i].ahead = false;
+    for (size_t i = 0; i < profile->hubs.count; i++) profile->hubs.at[i].ahead = false;
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (size_t i = profile->edges.count; i--;) {
+            const weir__edge *edge = &profile->edges.at[i];
+            weir__hub *hub = edge->hub == WEIR_NONE ? NULL : &profile->hubs.at[edge->hub];
+            if (hub ? !hub->queue : !is_users_link(edge)) continue;
+            bool *from = edge->from == WEIR_NONE ? &profile->hubs.at[edge->hub].ahead
+                                                 : &rows[edge->from].ahead;
+            bool to =
+                edge->to == WEIR_NONE ? profile->hubs.at[edge->hub].ahead : rows[edge->to].ahead;
+            if (!*from && (to || (edge->to != WEIR_NONE && items_pile_up(profile, edge))))
+                changed = *from = true;
+        }
+    }
 }
 
 /* ---- Verdicts ---- */
@@ -344,6 +295,9 @@ static bool ends_of_a_link_take_turns(const weir__profile *profile, verdict *v) 
                             greater(edge->level.time, profile->time));
         if (!is_users_link(edge) || both <= most || !has_backlog(profile, edge->from)) continue;
         if (room(edge) > FEW_ITEMS && turnover(profile, edge) < 10 * THREAD_HAND_OFF) continue;
+        if (has_small_turns(&profile->rows.at[edge->from]) ||
+            has_small_turns(&profile->rows.at[edge->to]))
+            continue;
         most = both;
         best = edge;
     }
@@ -398,7 +352,8 @@ static double work_in_small_turns(const weir__profile *profile, const weir__row 
 static bool turns_are_small(const weir__profile *profile, verdict *v) {
     const weir__row *row = foremost(profile, work_in_small_turns, NULL);
     if (!row || work(profile, row) < OFTEN / 2 ||
-        STANDS_OUT * work(profile, row) < work(profile, foremost(profile, work, NULL)))
+        STANDS_OUT * greater(work(profile, row), load(profile, row)) <
+            work(profile, foremost(profile, work, NULL)))
         return false;
     name_row(profile, row, v);
     return give(
@@ -412,7 +367,8 @@ static bool turns_are_small(const weir__profile *profile, verdict *v) {
 static bool stages_share_the_cpu(const weir__profile *profile, verdict *v) {
     const weir__row *row = foremost(profile, work, NULL);
     if (!row || weir__work_time(profile) < MOSTLY * profile->time) return false;
-    if (work(profile, row) > OFTEN && stands_out(profile, work, row))
+    if (!lender_of(profile, row)->ahead && work(profile, row) > OFTEN &&
+        stands_out(profile, work, row))
         return blame_stage(profile, row, v);
     return give(v, "no stage stands out",
                 weir__word_of("%s works most, with %s of a core", row->name.text,
@@ -434,6 +390,7 @@ weir__bottleneck weir__find_bottleneck(const weir__profile *profile) {
         too_little_is_known, stage_is_saturated, hand_offs_take_the_time, ends_of_a_link_take_turns,
         permits_are_awaited, turns_are_small,    stages_share_the_cpu,    others_wait_for_one};
     verdict v = {.row = WEIR_NONE, .edge = WEIR_NONE, .hub = WEIR_NONE, .name = {"unknown"}};
+    mark_those_ahead(profile);
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
         if (rules[i](profile, &v)) return v;
     give(&v, "nothing stands out",

@@ -52,6 +52,7 @@ typedef struct weir__row {
     size_t shape, members;  /* in each graph of that shape */
     size_t partner;         /* of lanes, the row that feeds them, and the reverse; or WEIR_NONE */
     bool folded, lanes, blocking, background;
+    bool ahead; /* of what follows it. Scratch for the verdict */
     bool keyed; /* they are lanes that cannot take each other's items */
     weir__tally turns, taken, put, cpu;
     size_t now[WEIR__ACTIVITIES];
@@ -76,6 +77,7 @@ typedef struct weir__hub {
     weir__word name;
     const char *kind;
     bool queue;
+    bool ahead; /* as for a row */
     weir__level level;
     weir__end ends[2]; /* receivers and senders */
     double awaited;    /* for which some actor waited for its permits */

@@ -1,0 +1,102 @@
+/* Figures that follow from a profile, for the verdict. Shares are from 0 to 1. */
+#ifndef WEIR_INSPECT_MEASURE_H
+#define WEIR_INSPECT_MEASURE_H
+
+#include "profile.h"
+
+typedef double measure(const weir__profile *profile, const weir__row *row);
+
+static inline double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+static inline double greater(double a, double b) { return a > b ? a : b; }
+
+/* For one member on average. A child that is busy for all of a short life has only a small one. */
+static inline double share(const weir__profile *profile, const weir__row *row, double time) {
+    return ratio(time, greater(weir__row_time(row), profile->time));
+}
+
+/* At work: in a turn, or kept from an item by something outside the graph. */
+static inline double mean_load(const weir__profile *profile, const weir__row *row) {
+    return share(profile, row, row->time[WEIR__BUSY] + row->time[WEIR__HINDERED]);
+}
+
+/* The same, or that of a single member which holds the others up. */
+static inline double load(const weir__profile *profile, const weir__row *row) {
+    return greater(mean_load(profile, row), ratio(row->time[WEIR__HOLDING], profile->time));
+}
+
+/* The row itself, unless it is lanes that work on another actor's items. */
+static inline const weir__row *lender_of(const weir__profile *profile, const weir__row *row) {
+    return row->lanes && !row->keyed && row->partner != WEIR_NONE ? &profile->rows.at[row->partner]
+                                                                  : row;
+}
+
+/* Lanes that borrow their items also wait for a CPU when the actor that lends them does. */
+static inline double delay(const weir__profile *profile, const weir__row *row) {
+    const weir__row *lender = lender_of(profile, row);
+    return greater(share(profile, row, row->time[WEIR__READY]),
+                   share(profile, lender, lender->time[WEIR__READY]));
+}
+
+/* The same, unless the row is ahead of what follows it. */
+static inline double own_load(const weir__profile *profile, const weir__row *row) {
+    return lender_of(profile, row)->ahead ? 0 : load(profile, row);
+}
+
+/* In cores. */
+static inline double work(const weir__profile *profile, const weir__row *row) {
+    return ratio(row->blocking ? weir__recent(&row->cpu) / WEIR_SECOND : row->time[WEIR__BUSY],
+                 profile->time);
+}
+
+static inline double blame(const weir__profile *profile, const weir__row *row) {
+    return ratio(row->time[WEIR__BLAME], profile->time);
+}
+
+/* The foreground row that measures most, other than `but`. NULL if none measures anything. */
+static inline const weir__row *foremost(const weir__profile *profile, measure *of,
+                                        const weir__row *but) {
+    const weir__row *best = NULL;
+    double most = 0;
+    for (size_t i = 0; i < profile->rows.count; i++) {
+        const weir__row *row = &profile->rows.at[i];
+        double value = row->background || row == but ? 0 : of(profile, row);
+        if (value <= most) continue;
+        most = value;
+        best = row;
+    }
+    return best;
+}
+
+static inline double items_in_a_turn(const weir__row *row) {
+    return ratio(greater(weir__recent(&row->taken), weir__recent(&row->put)),
+                 weir__recent(&row->turns));
+}
+
+static inline double time_of_a_turn(const weir__row *row) {
+    return ratio(row->time[WEIR__BUSY], weir__recent(&row->turns));
+}
+
+static inline double mean_fill(const weir__edge *edge) {
+    return ratio(edge->level.sum, edge->level.time);
+}
+
+/* How many items the link holds, by their number or their weight. */
+static inline double room(const weir__edge *edge) {
+    return (double)(size_t)(ratio(edge->level.limits, edge->level.time) + 0.5);
+}
+
+/* The fullest link or queue into the row, or NULL if it is a source. */
+static inline const weir__edge *input_of(const weir__profile *profile, size_t row) {
+    const weir__edge *best = NULL;
+    for (size_t i = 0; i < profile->edges.count; i++) {
+        const weir__edge *edge = &profile->edges.at[i];
+        if (edge->to != row || edge->internal ||
+            (edge->hub != WEIR_NONE && !profile->hubs.at[edge->hub].queue))
+            continue;
+        if (!best || mean_fill(edge) > mean_fill(best)) best = edge;
+    }
+    return best;
+}
+
+#endif
