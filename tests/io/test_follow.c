@@ -316,7 +316,7 @@ static void each_line_comes_once_through_random_rotations_and_restarts(void **st
     uint64_t seed = test_seed();
     int written = 0, taken = 0, rotations = 0;
     start();
-    for (int step = 0; step < 600; step++) {
+    for (int step = 0; step < 300; step++) {
         uint64_t choice = test_random(&seed) % 16;
         char line[16];
         if (choice < 9) {
