@@ -34,7 +34,8 @@ set(folders base schedule graph port ending run sync)
 list(TRANSFORM folders REPLACE .+ ${src}/\\0/*.c)
 file(GLOB checked CONFIGURE_DEPENDS ${folders} scenario*.c)
 add_library(weir-verify-checked OBJECT EXCLUDE_FROM_ALL
-            ${checked} ${src}/os/event.c ${src}/os/spin.c plan.c play.c judge.c)
+            ${checked} ${src}/os/event.c ${src}/os/spin.c ${src}/os/sanitizer.c
+            plan.c play.c judge.c)
 target_compile_options(weir-verify-checked PRIVATE -O1 -fsanitize=thread -U_FORTIFY_SOURCE)
 target_compile_definitions(weir-verify-checked
                            PRIVATE memcpy=model_memcpy memset=model_memset free=model_free
