@@ -38,6 +38,9 @@ typedef struct weir_graph_options {
 /* Makes an empty graph, or returns NULL and sets the last error. `options` may be NULL. */
 WEIR_API weir_graph *weir_graph_new(const weir_graph_options *options);
 
+/* Sets `stops_with_parent` for a child that somebody else has made. Before the start. */
+WEIR_API void weir_graph_set_stops_with_parent(weir_graph *graph);
+
 /* Starts the graph and returns WEIR_OK, from a turn too. After a construction error it instead
  * runs the finish callbacks, drops the initial items, and returns that error. */
 WEIR_API weir_status weir_graph_start(weir_graph *graph);
@@ -92,6 +95,13 @@ WEIR_API weir_runtime *weir_graph_runtime(const weir_graph *graph);
 
 /* The allocator of that runtime, for memory that does not live exactly as long as the graph. */
 WEIR_API const weir_allocator *weir_graph_allocator(const weir_graph *graph);
+
+/* Names the actors that are added from here to the matching end "SCOPE/NAME", so that the parts of
+ * an operator say whose they are. Scopes nest. `scope` is copied. Before the start. */
+WEIR_API void weir_graph_begin_scope(weir_graph *graph, const char *scope);
+
+/* Ends the latest scope. If there is none, that is a construction error. */
+WEIR_API void weir_graph_end_scope(weir_graph *graph);
 
 /* Returns `size` zeroed bytes that live as long as the graph, aligned for any type whose size
  * divides `size`. Before the start. NULL after a construction error, or on making one. */

@@ -62,6 +62,9 @@ WEIR_API const weir_type *weir_in_type(const weir_in *in);
 /* The output's type, likewise. */
 WEIR_API const weir_type *weir_out_type(const weir_out *out);
 
+/* The graph that a stream belongs to, or NULL for NULL. From any thread. */
+WEIR_API weir_graph *weir_out_graph(const weir_out *out);
+
 /* Moves the next item to `*item`, which the caller then owns. False if the input has ended. */
 #define weir_take(in, item) weir_take_sized(in, item, sizeof *(item))
 

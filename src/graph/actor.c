@@ -29,17 +29,61 @@ struct actor_info *weir__actor_unshare(weir_actor *actor) {
     return actor->info = info;
 }
 
+struct scope {
+    const struct scope *outer;
+    size_t length;
+    const char *path; /* the names of the outer ones and its own, joined by slashes */
+};
+
+/* A copy of `name`, behind the path of the present scope. */
+static const char *scoped_copy(weir_graph *graph, const weir_actor *owner, const char *name) {
+    const struct scope *scope = graph->scope;
+    if (!scope) return weir__graph_copy(graph, owner, name);
+    size_t size = strlen(name) + 1;
+    char *copy = weir__graph_alloc(graph, owner, scope->length + 1 + size, 1);
+    if (!copy) return NULL;
+    memcpy(copy, scope->path, scope->length);
+    copy[scope->length] = '/';
+    memcpy(copy + scope->length + 1, name, size);
+    return copy;
+}
+
+void weir_graph_begin_scope(weir_graph *graph, const char *name) {
+    if (!graph || !weir__graph_building(graph, "weir_graph_begin_scope")) return;
+    if (!name) {
+        weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "weir_graph_begin_scope: the name is NULL"));
+        return;
+    }
+    const char *path = scoped_copy(graph, NULL, name);
+    struct scope *scope =
+        path ? weir__graph_alloc(graph, NULL, sizeof *scope, _Alignof(struct scope)) : NULL;
+    if (!scope) return;
+    *scope = (struct scope){graph->scope, strlen(path), path};
+    graph->scope = scope;
+    graph->shared_actor = NULL;
+}
+
+void weir_graph_end_scope(weir_graph *graph) {
+    if (!graph || !weir__graph_building(graph, "weir_graph_end_scope")) return;
+    if (!graph->scope) {
+        weir_graph_fail(graph, weir_fail(WEIR_EMISUSE, "weir_graph_end_scope: no scope has begun"));
+        return;
+    }
+    graph->scope = graph->scope->outer;
+    graph->shared_actor = NULL;
+}
+
 static struct actor_info *shared_info(weir_graph *graph, const weir_actor_options *options,
                                       const weir_actor *draft) {
     struct actor_info *info = graph->shared_actor;
     if (info && info->finish == options->finish && info->background == options->background &&
         info->finish_only_frees == options->finish_only_frees &&
-        !strcmp(info->name, draft->info->name))
+        !strcmp(info->name + (graph->scope ? graph->scope->length + 1 : 0), draft->info->name))
         return info;
     info = weir__graph_alloc(graph, draft, sizeof *info, _Alignof(struct actor_info));
     if (!info) return NULL;
     *info = *draft->info;
-    info->name = weir__graph_copy(graph, draft, info->name);
+    info->name = scoped_copy(graph, draft, info->name);
     return info->name ? graph->shared_actor = info : NULL;
 }
 

@@ -47,6 +47,11 @@ bool weir_graph_defer(weir_graph *graph, void (*call)(void *context), void *cont
     return cleanup;
 }
 
+void weir_graph_set_stops_with_parent(weir_graph *graph) {
+    if (graph && weir__graph_building(graph, "weir_graph_set_stops_with_parent"))
+        graph->stops_with_parent = graph->parent;
+}
+
 void weir__graph_reference(weir_graph *graph) { atomic_add(&graph->references, 1, RELAXED); }
 
 void weir__graph_unreference(weir_graph *graph) {

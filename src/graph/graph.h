@@ -103,6 +103,7 @@ struct weir_graph {
     struct task *first_ready; /* those that are not parked from the start */
     bool has_background, ports_in_order;
     const weir_actor *last_owner;
+    const struct scope *scope;
     struct actor_info *shared_actor;
     struct port_info *shared_ports;
     struct cleanup *cleanups;

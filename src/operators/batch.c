@@ -76,7 +76,7 @@ static weir_status batch_finish(weir_actor *self, void *state, weir_status outco
 weir_out *weir_batch(weir_out *stream, size_t count, weir_time age,
                      const weir_operator_options *options) {
     static const weir__kind kind = {"batch", sizeof(batch), batch_turn, batch_finish};
-    batch *b = weir__operator_new(weir__graph_of(stream), &kind, options);
+    batch *b = weir__operator_new(weir_out_graph(stream), &kind, options);
     weir__operator *op = (weir__operator *)b;
     weir_type type;
     if (!weir__require(op, count > 0, "the count must be positive") ||

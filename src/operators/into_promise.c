@@ -44,7 +44,7 @@ void weir_into_promise(weir_out *stream, weir_promise *promise,
                        const weir_operator_options *options) {
     static const weir__kind kind = {"into promise", sizeof(promised), promised_turn,
                                     promised_finish};
-    promised *p = weir__operator_new(weir__graph_of(stream), &kind, options);
+    promised *p = weir__operator_new(weir_out_graph(stream), &kind, options);
     weir__operator *op = (weir__operator *)p;
     if (!weir__require(op, promise, "the promise is NULL")) {
         /* The last error is all that tells why a graph is NULL, so it has to stay. */

@@ -146,13 +146,13 @@ weir_out *weir_map_typed(weir_out *stream, weir_typed_map map,
                          const weir_callback_options *options) {
     static const stage_kind kind = {{"map", sizeof(stage), map_turn, NULL},
                                     .uses = WEIR__POOL | WEIR__LAST};
-    return stream_of(serial_new(weir__graph_of(stream), stream, &kind, &map.callback, options));
+    return stream_of(serial_new(weir_out_graph(stream), stream, &kind, &map.callback, options));
 }
 
 void weir_for_each_typed(weir_out *stream, weir_typed_each each,
                          const weir_callback_options *options) {
     static const stage_kind kind = {{"for each", sizeof(stage), map_turn, NULL}, .is_sink = true};
-    serial_new(weir__graph_of(stream), stream, &kind, &each.callback, options);
+    serial_new(weir_out_graph(stream), stream, &kind, &each.callback, options);
 }
 
 /* Drops an item whose expansion has ended with `status`, unless the callback has kept it. */
@@ -197,7 +197,7 @@ weir_out *weir_expand_typed(weir_out *stream, weir_typed_expand expand,
     static const stage_kind kind = {{"expand", sizeof(stage), expand_turn, NULL},
                                     WEIR__EXPANDS,
                                     .uses = WEIR__POOL | WEIR__LAST};
-    return stream_of(serial_new(weir__graph_of(stream), stream, &kind, &expand.callback, options));
+    return stream_of(serial_new(weir_out_graph(stream), stream, &kind, &expand.callback, options));
 }
 
 static weir_status fold_turn(weir_actor *self, void *state) {
@@ -245,7 +245,7 @@ static weir_status drop_total(weir_actor *self, void *state, weir_status outcome
 
 static stage *total_new(weir_out *stream, const stage_kind *kind, const weir_callback *fold,
                         const weir_callback_options *options) {
-    stage *s = serial_new(weir__graph_of(stream), stream, kind, fold, options);
+    stage *s = serial_new(weir_out_graph(stream), stream, kind, fold, options);
     if (s) s->total = weir_graph_alloc(s->lane.op.graph, fold->result->size);
     if (!s || !s->total) {
         if (fold->result && fold->initial) weir_type_drop(fold->result, (void *)fold->initial, 1);
@@ -287,7 +287,7 @@ weir_out *weir__map_by_key(weir_out *stream, weir_key_fn *key, void *key_context
                            const weir_callback *map, const weir_callback_options *options) {
     static const stage_kind kind = {{"map by key", sizeof(stage), keyed_turn, NULL},
                                     .uses = WEIR__CAPACITY | WEIR__LANES | WEIR__POOL};
-    weir_graph *graph = weir__graph_of(stream);
+    weir_graph *graph = weir_out_graph(stream);
     weir_callback_options all = weir__callback_options(options, map, kind.kind.name);
     if (!weir__check_options(graph, &all, kind.uses, map, stream)) return NULL;
     size_t count = weir__lane_count(graph, &all);
@@ -314,6 +314,6 @@ weir_out *weir__map_by_key(weir_out *stream, weir_key_fn *key, void *key_context
 
 weir_out *weir_map_by_key_typed(weir_out *stream, weir_typed_key key, weir_typed_map map,
                                 const weir_callback_options *options) {
-    weir_callback *copy = weir__callback_copy(weir__graph_of(stream), &key.callback, stream);
+    weir_callback *copy = weir__callback_copy(weir_out_graph(stream), &key.callback, stream);
     return weir__map_by_key(stream, weir__typed_key, copy, &map.callback, options);
 }

@@ -2,10 +2,6 @@
 
 #include <stdio.h>
 
-weir_graph *weir__graph_of(const weir_out *stream) {
-    return weir_actor_graph(weir_port_actor((weir_out *)stream));
-}
-
 void *weir__operator_new(weir_graph *graph, const weir__kind *kind,
                          const weir_operator_options *options) {
     weir__operator *op = weir_graph_alloc(graph, kind->size);
@@ -23,7 +19,7 @@ void *weir__operator_new(weir_graph *graph, const weir__kind *kind,
 
 void *weir__relay_new(weir_out *stream, const weir__kind *kind,
                       const weir_operator_options *options) {
-    weir__operator *op = weir__operator_new(weir__graph_of(stream), kind, options);
+    weir__operator *op = weir__operator_new(weir_out_graph(stream), kind, options);
     return weir__add_input(op, stream) && weir__add_output(op, &op->item) ? op : NULL;
 }
 

@@ -26,9 +26,6 @@ typedef struct weir__kind {
 
 /* Building. Each accepts the NULL of a construction error, and returns NULL or false after one. */
 
-/* The graph that a stream belongs to. */
-weir_graph *weir__graph_of(const weir_out *stream);
-
 /* Makes the zeroed state of an operator, and its actor, which has no ports yet. */
 void *weir__operator_new(weir_graph *graph, const weir__kind *kind,
                          const weir_operator_options *options);

@@ -336,7 +336,7 @@ static weir__runner *runner_new(coordinator *c, weir_port *idle_ports, const wei
 static weir_out *parallel_new(weir_out *stream, const weir_callback *map,
                               const weir_callback_options *options, bool ordered) {
     static const weir__kind kind = {NULL, sizeof(coordinator), coordinate, leave};
-    weir_graph *graph = weir__graph_of(stream);
+    weir_graph *graph = weir_out_graph(stream);
     weir_callback_options all =
         weir__callback_options(options, map, ordered ? "map parallel" : "map unordered");
     if (!weir__check_options(graph, &all, WEIR__CAPACITY | WEIR__LANES | WEIR__WINDOW | WEIR__POOL,

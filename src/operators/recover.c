@@ -39,6 +39,6 @@ weir_out *weir_recover_typed(weir_out *stream, weir_typed_recover recover,
     weir_operator_options all = weir__named_after(&recover.callback, options);
     recover.callback.item = recover.callback.result; /* what the stream has to have */
     return weir_recover(stream, call_typed,
-                        weir__callback_copy(weir__graph_of(stream), &recover.callback, stream),
+                        weir__callback_copy(weir_out_graph(stream), &recover.callback, stream),
                         &all);
 }

@@ -12,7 +12,7 @@ typedef struct split {
 
 static void *split_new(weir_out *stream, weir_out **branches, size_t count, bool grouped,
                        const weir__kind *kind, const weir_operator_options *options) {
-    split *s = weir__operator_new(weir__graph_of(stream), kind, options);
+    split *s = weir__operator_new(weir_out_graph(stream), kind, options);
     weir__operator *op = (weir__operator *)s;
     if (weir__require(op, count > 0 && branches, "it needs at least one branch") &&
         weir__add_input(op, stream)) {
@@ -205,5 +205,5 @@ void weir_route_typed(weir_out *stream, weir_out **branches, size_t count, weir_
                       const weir_operator_options *options) {
     weir_operator_options all = weir__named_after(&route.callback, options);
     weir_route(stream, branches, count, weir__typed_key,
-               weir__callback_copy(weir__graph_of(stream), &route.callback, stream), &all);
+               weir__callback_copy(weir_out_graph(stream), &route.callback, stream), &all);
 }

@@ -124,7 +124,7 @@ static weir_status call_typed(void *context, void *const *items, void *result) {
 
 weir_out *weir_zip_two(weir_out *a, weir_out *b, weir_typed_zip zip,
                        const weir_operator_options *options) {
-    weir_graph *graph = weir__graph_of(a ? a : b);
+    weir_graph *graph = weir_out_graph(a ? a : b);
     const weir_callback *callback = &zip.callback;
     if (!weir__check_callback(graph, callback, callback->item, a) ||
         !weir__check_callback(graph, callback, callback->other, b))

@@ -125,6 +125,10 @@ const weir_type *weir_out_type(const weir_out *out) {
     return out ? ((const weir_port *)out)->info->type : NULL;
 }
 
+weir_graph *weir_out_graph(const weir_out *out) {
+    return out ? graph_of_port((const weir_port *)out) : NULL;
+}
+
 void weir__link_sweep(weir_port *out) {
     weir_port *in = out->peer;
     uint32_t mark = atomic_get(&in->mark, RELAXED), bound = link_bound(in);
