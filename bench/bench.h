@@ -24,6 +24,11 @@ static inline weir_status add(void *sum, void *item) {
     return WEIR_OK;
 }
 
+WEIR_EACH(sum_into, uint64_t, u64)(const u64 *x, u64 *sum) {
+    *sum += *x;
+    return WEIR_OK;
+}
+
 /* Ends the program unless `status` is a success. */
 static inline void must(weir_status status) {
     if (status >= 0) return;

@@ -32,20 +32,16 @@ static u64 read_field(const unsigned char **cursor) {
     return number;
 }
 
-static weir_status parse(void *context, void *item, void *result) {
-    (void)context;
-    weir_bytes *line = item;
+WEIR_MAP(parse, weir_bytes, row, void)(const weir_bytes *line, row *r, void *context) {
     const unsigned char *cursor = line->data + strlen("key");
-    row *r = result;
-    r->key = read_field(&cursor);
-    r->value = read_field(&cursor);
-    weir_bytes_release(line);
+    u64 key = read_field(&cursor);
+    *r = (row){key, read_field(&cursor)};
     return WEIR_OK;
 }
 
-static weir_status add_by_key(void *sums, void *item) {
-    row *r = item;
-    return add((u64 *)sums + r->key, &r->value);
+WEIR_EACH(add_by_key, row, u64)(const row *r, u64 *sums) {
+    sums[r->key] += r->value;
+    return WEIR_OK;
 }
 
 static u64 lines(u64 n) {
@@ -53,7 +49,7 @@ static u64 lines(u64 n) {
     u64 sums[KEYS] = {0}, hash = 0;
     weir_graph *graph = weir_graph_new(NULL);
     weir_out *s = weir_frame_lines(weir_read_fd(graph, fileno(text), NULL), NULL);
-    weir_for_each(weir_map(s, WEIR_TYPE(row), parse, NULL, NULL), add_by_key, sums, NULL);
+    weir_for_each(weir_map(s, parse(NULL), NULL), add_by_key(sums), NULL);
     run_and_free(graph);
     for (int key = 0; key < KEYS; key++) hash = 31 * hash + sums[key];
     return hash;

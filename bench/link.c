@@ -3,36 +3,18 @@
 
 #include <stdatomic.h>
 
-static u64 pipeline(u64 n, size_t capacity, weir_turn_fn *count, weir_turn_fn *relay,
-                    weir_turn_fn *sum) {
+static u64 chain_of_actors(u64 n) {
     weir_graph *graph = weir_graph_new(NULL);
-    stage *last = add_stage(graph, "count", count, NULL, 0, true);
+    stage *last = add_stage(graph, "count", count_one, NULL, 0, true);
     last->end = n;
-    for (int i = 0; i < STAGES; i++)
-        last = add_stage(graph, "step", relay, last->out, capacity, true);
-    last = add_stage(graph, "sum", sum, last->out, capacity, false);
+    for (int i = 0; i < STAGES; i++) last = add_stage(graph, "step", step_one, last->out, 0, true);
+    last = add_stage(graph, "sum", sum_one, last->out, 0, false);
     must(weir_graph_run(graph));
     u64 total = last->value;
     weir_graph_free(graph);
     return total;
 }
-
-static weir_status heavy_one(weir_actor *self, void *state) {
-    (void)self;
-    return relay_one(state, heavy);
-}
-
-static u64 chain(u64 n) { return pipeline(n, CAPACITY, count_many, step_many, sum_many); }
-WORKLOAD("chain", chain, 50000000)
-
-static u64 chain_simple(u64 n) { return pipeline(n, CAPACITY, count_one, step_one, sum_one); }
-WORKLOAD("chain-simple", chain_simple, 10000000)
-
-static u64 tight(u64 n) { return pipeline(n, 1, count_one, step_one, sum_one); }
-WORKLOAD("tight", tight, 2000000)
-
-static u64 work(u64 n) { return pipeline(n, CAPACITY, count_one, heavy_one, sum_one); }
-WORKLOAD("work", work, 500000)
+WORKLOAD("chain-actors", chain_of_actors, 10000000)
 
 /* A node of a cycle, which makes `end` hops. The one with the last hop keeps the token. */
 static weir_status hop(weir_actor *self, void *state) {
@@ -70,37 +52,6 @@ WORKLOAD("pingpong", pingpong, 5000000)
 
 static u64 ring(u64 n) { return cycle(n, 1000); }
 WORKLOAD("ring", ring, 10000000)
-
-typedef struct {
-    weir_port *group;
-    weir_in *inputs[FAN];
-    u64 sum;
-} merger;
-
-static weir_status sum_any(weir_actor *self, void *state) {
-    (void)self;
-    merger *m = state;
-    int pick = weir_group_pick(m->group);
-    if (pick < 0) return WEIR_DONE;
-    if (!sum_span(m->inputs[pick], &m->sum)) weir_port_switch(m->inputs[pick], false);
-    return WEIR_OK;
-}
-
-static u64 fanin(u64 n) {
-    merger m = {0};
-    weir_graph *graph = weir_graph_new(NULL);
-    weir_actor *sink = weir_actor_new(graph, "sum", sum_any, &m);
-    m.group = weir_group_new(sink, WEIR_FAIR);
-    for (int i = 0; i < FAN; i++) {
-        stage *source = add_stage(graph, "count", count_many, NULL, 0, true);
-        source->end = n / FAN;
-        m.inputs[i] = weir_in_from(sink, source->out, CAPACITY / FAN);
-        weir_group_add(m.group, m.inputs[i]);
-    }
-    run_and_free(graph);
-    return m.sum;
-}
-WORKLOAD("fanin", fanin, 50000000)
 
 typedef struct {
     weir_in *in;
