@@ -45,6 +45,7 @@ void weir__caller_init(weir__caller *c, const weir__operator *op, const weir_cal
         typed && op->item.size && (callback->takes_batches || callback->item->size != c->item_size);
     c->singly = c->guarded || c->weighs || bundles ||
                 (c->borrows && !weir_type_equal(&op->item, &weir_bytes_type));
+    c->plain = !c->singly && !c->borrows;
 }
 
 weir_callback *weir__callback_copy(weir_graph *graph, const weir_callback *callback,
@@ -103,7 +104,16 @@ void weir__return_borrowed(weir_graph *graph, const weir_callback *callback, con
     }
 }
 
-weir_status weir__call(weir__caller *c, const void *items, void *results, size_t count) {
+weir_status weir__count_kept(weir__caller *c, weir_status status) {
+    if (c->callback.untyped || c->role == WEIR__EXPANDS) return status;
+    status = (weir_status)(status & ~WEIR_KEPT);
+    if (status > WEIR_SKIP) return status;
+    c->calls.taken++;
+    c->calls.made += status == WEIR_OK;
+    return WEIR_OK;
+}
+
+weir_status weir__call_with_care(weir__caller *c, const void *items, void *results, size_t count) {
     weir_calls *calls = &c->calls;
     const size_t item_step = c->role == WEIR__EXPANDS ? 0 : c->item_size;
     const size_t result_step = c->role == WEIR__FOLDS ? 0 : c->result_size;
@@ -114,17 +124,11 @@ weir_status weir__call(weir__caller *c, const void *items, void *results, size_t
         void *result = calls->results = results ? (char *)results + made * result_step : NULL;
         calls->count = c->singly ? 1 : count - taken;
         status = c->guarded ? run_guarded(c) : c->callback.run(calls);
-        bool kept = !c->callback.untyped && status >= WEIR_KEPT && c->role != WEIR__EXPANDS;
+        bool ends_here = status > WEIR_OK && status < WEIR_KEPT;
         if (c->borrows)
             weir__return_borrowed(c->op->graph, &c->callback, &c->op->item, item,
-                                  calls->taken + (status > 0 && !kept),
-                                  calls->made && c->result_size);
-        if (kept) status = (weir_status)(status & ~WEIR_KEPT);
-        if (kept && status <= WEIR_SKIP) {
-            calls->taken++;
-            calls->made += status == WEIR_OK;
-            status = WEIR_OK;
-        }
+                                  calls->taken + ends_here, calls->made && c->result_size);
+        if (status >= WEIR_KEPT) status = weir__count_kept(c, status);
         if (c->weighs && calls->made) c->op->result.weigh(result, &c->weight);
         taken += calls->taken;
         made += calls->made;

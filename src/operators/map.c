@@ -14,7 +14,7 @@ typedef struct stage {
 
 /* With a pool, makes `result` start with the buffer that this turn holds. WEIR_EAGAIN if a later
  * turn has to hold a larger one. */
-static weir_status lend_buffer(stage *s, const void *item, void *result) {
+static inline weir_status lend_buffer(stage *s, const void *item, void *result) {
     if (!s->pool) return WEIR_OK;
     weir_status status = weir__claim_buffer(&s->lane.options, s->pool, item, &s->buffer);
     memcpy(result, &s->buffer, sizeof s->buffer);
@@ -27,7 +27,7 @@ static void reclaim_buffer(stage *s, weir_status status) {
 }
 
 /* How many of `wanted` calls this turn makes. */
-static size_t begin_calls(stage *s, size_t wanted) {
+static inline size_t begin_calls(stage *s, size_t wanted) {
     s->lane.caller.weight.bytes = 0;
     if (s->pool || weir__lane_single(&s->lane)) return 1;
     return weir_actor_budget(s->lane.op.actor, wanted);
@@ -87,7 +87,11 @@ static weir_status map_turn(weir_actor *self, void *state) {
     if (status < 0) return status == WEIR_EAGAIN ? WEIR_OK : status;
     weir__caller *caller = &s->lane.caller;
     status = weir__call(caller, items, results, begin_calls(s, weir__min(count, room)));
-    return settle(s, items, caller->calls.taken, caller->calls.made, status);
+    if (status != WEIR_OK || s->pool || s->lane.failures)
+        return settle(s, items, caller->calls.taken, caller->calls.made, status);
+    weir_out_advance(op->out, caller->calls.made);
+    weir_in_advance(op->in, caller->calls.taken);
+    return WEIR_OK;
 }
 
 /* A kind of stage. */

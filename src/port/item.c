@@ -20,7 +20,8 @@ static inline bool in_turn(weir_port *port, const char *call) {
 bool weir__in_turn(weir_port *port, const char *call) { return in_turn(port, call); }
 
 static size_t window_count(const weir_port *port) {
-    return (port->window.limit - port->window.cursor) / port->window.size;
+    uint32_t length = port->window.limit - port->window.cursor;
+    return length == port->window.size ? 1 : length / port->window.size;
 }
 
 /* Opens a window that is used up, if there is anything to open it on. */
