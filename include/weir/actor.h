@@ -22,8 +22,8 @@ typedef weir_status weir_turn_fn(weir_actor *self, void *state);
 /* Called once, after the last turn and before the outputs end, with how the actor ended: WEIR_OK,
  * WEIR_STOPPED, WEIR_CANCELLED (with the graph, or because no output is wanted any more), or an
  * error, which is then also the last error. It cannot use the ports. A failure that it returns,
- * other than the outcome itself, always counts, and takes the place of a clean end. `self` is NULL
- * if the actor could not be made. */
+ * other than the outcome itself, always counts, and takes the place of a clean end. WEIR_YIELD says
+ * what `finish_only_frees` does, for this call. `self` is NULL if the actor could not be made. */
 typedef weir_status weir_finish_fn(weir_actor *self, void *state, weir_status outcome);
 
 /* All but `turn` may be zero. */

@@ -58,10 +58,9 @@ struct stall {
     weir_time idle_since;         /* of its family, plus 1, or 0 */
     weir_time errors_due;         /* when to look at the errors that are waited for, or 0 */
     ATOMIC(const void *) survey;  /* the last to have marked its actors */
-    ATOMIC(size_t) open_ways;     /* queues and late stop ports that its stop has yet to close */
+    ATOMIC(size_t) open_ways;     /* queues and late waits that its stop has yet to close */
     ATOMIC(bool) concerns_parent; /* whose search wants to hear of the next change */
     size_t ways_closed;
-    ATOMIC(size_t) closing_rounds; /* the surveys that have closed any */
 };
 
 struct weir_graph {
@@ -111,7 +110,7 @@ struct weir_graph {
     struct mutex mutex; /* for the rest, once it has started */
     struct list_node *children;
     struct arena arena;
-    weir_actor **scratch;           /* room for all its actors, once an error has needed it */
+    weir_actor **scratch;           /* for ending/walk.c, once that has needed it */
     ATOMIC(struct fault *) failure; /* the error that is its result */
     ATOMIC(size_t) undecided;       /* how many errors are on their way */
     bool settling_awaited;
