@@ -1,6 +1,7 @@
 /* One actor serves all three framings. A frame is its head (a prefix), its body and its tail (a
  * delimiter), and the framings differ only in how they find where it ends. */
 #include "buffer_cache.h"
+#include "line_feeds.h"
 #include "stream.h"
 #include "wide.h"
 
@@ -16,6 +17,12 @@ enum { LINES_CHECKED = 2 };
 /* So many bytes after the first line also count, if they have come with its end. Waiting for them
  * would hold up a peer that waits for a reply. */
 enum { LOOKAHEAD = 4096 };
+
+/* From this length on, memchr() finds the end of a line sooner. */
+enum { LONG_LINE = 192 };
+
+/* How far ahead to ask for text, which another core has just written. */
+enum { PREFETCH = 2048 };
 
 static const unsigned char utf8_mark[] = {0xef, 0xbb, 0xbf};
 
@@ -235,19 +242,54 @@ static weir_status complete_held(framer *self, weir_bytes *item) {
     return status;
 }
 
+/* Cuts up to `room` lines off `text` for as long as they are short and need no check. */
+static size_t cut_short_lines(framer *self, weir_bytes *text, weir_bytes *lines, size_t room) {
+    if (self->framing != LINES || self->count < LINES_CHECKED ||
+        self->limit < LONG_LINE + FEED_STRIDE)
+        return 0;
+    unsigned char *start = text->data, *end = start + text->size;
+    const bool keep = self->keep;
+    weir_bytes_owner *owner = text->owner;
+    size_t count = 0;
+    for (unsigned char *at = start;
+         end - at >= FEED_STRIDE && at - start < LONG_LINE && count < room; at += FEED_STRIDE) {
+        if (end - at > PREFETCH) __builtin_prefetch(at + PREFETCH);
+        for (uint64_t feeds = line_feeds(at); feeds && count < room; feeds &= feeds - 1) {
+            unsigned char *feed = at + __builtin_ctzll(feeds);
+            size_t size = (size_t)(feed - start);
+            size = keep ? size + 1 : size - (size && feed[-1] == '\r');
+            lines[count++] = (weir_bytes){start, size, owner};
+            start = feed + 1;
+        }
+    }
+    self->count += count;
+    self->position += (size_t)(start - text->data);
+    skip(text, (size_t)(start - text->data));
+    return count;
+}
+
 /* Puts the frames that lie within `item`, as far as there is room. */
 static weir_status slice_frames(framer *self, weir_bytes *item) {
-    size_t room, count = 0;
-    weir_bytes *frames = weir_out_span(self->out, &room), rest = *item;
     weir_status status = WEIR_OK;
-    extent found = {0};
-    while (count < room && rest.size && (status = find(self, &rest, &found)) == WEIR_OK) {
-        frames[count++] = cut(self, &rest, found);
-        skip(&rest, found.whole);
+    size_t room;
+    bool long_lines = false;
+    for (weir_bytes *frames;
+         status == WEIR_OK && item->size && (frames = weir_out_span(self->out, &room));) {
+        weir_bytes rest = *item;
+        size_t count = 0;
+        while (count < room && rest.size) {
+            if (!long_lines) count += cut_short_lines(self, &rest, frames + count, room - count);
+            extent found = {0};
+            if (count == room || !rest.size || (status = find(self, &rest, &found)) != WEIR_OK)
+                break;
+            frames[count++] = cut(self, &rest, found);
+            skip(&rest, found.whole);
+            long_lines = found.whole >= LONG_LINE;
+        }
+        *item = rest;
+        weir_bytes_retain(item, count);
+        weir_out_advance(self->out, count);
     }
-    *item = rest;
-    weir_bytes_retain(item, count);
-    weir_out_advance(self->out, count);
     return status;
 }
 
