@@ -6,6 +6,7 @@ project(weir VERSION ${version} LANGUAGES C
         DESCRIPTION "Concurrent pipelines in bounded memory")
 
 option(WEIR_IO "Build libweir-io, if libuv is found" ON)
+option(WEIR_TLS "Build libweir-tls, if libweir-io is built and OpenSSL 3 is found" ON)
 option(WEIR_NATS "Build libweir-nats, if the NATS C client is found" ON)
 option(WEIR_PROGRAMS "Build the examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(WEIR_TESTS "Build the tests, if cmocka is found" ${WEIR_PROGRAMS})

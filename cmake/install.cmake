@@ -27,6 +27,7 @@ endfunction()
 set(depends)
 weir_install(weir "${PROJECT_DESCRIPTION}" "" "" libc6-dev)
 weir_install(weir-io "Files, pipes and sockets for weir" weir libuv libuv1-dev)
+weir_install(weir-tls "TLS for weir's sockets" "weir-io openssl" "" libssl-dev)
 weir_install(weir-nats "weir pipelines over NATS JetStream" "weir libnats" "" libnats-dev)
 
 write_basic_package_version_file(weir-config-version.cmake COMPATIBILITY SameMajorVersion)

@@ -1,26 +1,27 @@
-# libweir, libweir-io and libweir-nats.
+# libweir, libweir-io, libweir-tls and libweir-nats.
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig QUIET)
 
-# weir_find(NAME): makes the target PkgConfig::NAME if pkg-config knows the library NAME.
+# weir_find(NAME [>=VERSION]): makes the target PkgConfig::weir_NAME if pkg-config knows the library.
 function(weir_find name)
     if(PKG_CONFIG_FOUND)
-        pkg_check_modules(weir_${name} QUIET IMPORTED_TARGET GLOBAL ${name})
+        pkg_check_modules(weir_${name} QUIET IMPORTED_TARGET GLOBAL ${name}${ARGN})
     endif()
     if(NOT weir_${name}_FOUND)
-        message(STATUS "weir: ${name} is not installed; leaving out what needs it")
+        message(STATUS "weir: ${name}${ARGN} is not installed; leaving out what needs it")
     endif()
 endfunction()
 
 add_custom_target(weir-libraries)
 
-# weir_library(PART FILE FOLDERS folder... [NEEDS target...])
+# weir_library(PART FILE [ON file] FOLDERS folder... [NEEDS target...])
 #
 # Compiles the folders once, and from that makes libFILE.a (weir::PART-static) and libFILE.so
-# (weir::PART-shared). weir::PART is the one that BUILD_SHARED_LIBS asks for.
+# (weir::PART-shared). weir::PART is the one that BUILD_SHARED_LIBS asks for. ON names the library
+# of weir's that it is built on.
 function(weir_library part file)
-    cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "FOLDERS;NEEDS")
+    cmake_parse_arguments(PARSE_ARGV 2 arg "" ON "FOLDERS;NEEDS")
     list(TRANSFORM arg_FOLDERS APPEND /*.c)
     file(GLOB sources CONFIGURE_DEPENDS ${arg_FOLDERS})
     if(NOT sources)
@@ -43,8 +44,8 @@ function(weir_library part file)
         target_include_directories(${target} PUBLIC
                                    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
         target_link_libraries(${target} PUBLIC ${arg_NEEDS})
-        if(NOT part STREQUAL weir)
-            target_link_libraries(${target} PUBLIC weir-${kind})
+        if(DEFINED arg_ON)
+            target_link_libraries(${target} PUBLIC ${arg_ON}-${kind})
         endif()
         add_dependencies(weir-libraries ${target})
     endforeach()
@@ -68,13 +69,20 @@ weir_library(weir weir NEEDS Threads::Threads
 if(WEIR_IO)
     weir_find(libuv)
     if(TARGET PkgConfig::weir_libuv)
-        weir_library(io weir-io FOLDERS src/io NEEDS PkgConfig::weir_libuv)
+        weir_library(io weir-io ON weir FOLDERS src/io NEEDS PkgConfig::weir_libuv)
+    endif()
+endif()
+
+if(WEIR_TLS AND TARGET weir-io-static)
+    weir_find(openssl >=3)
+    if(TARGET PkgConfig::weir_openssl)
+        weir_library(tls weir-tls ON weir-io FOLDERS src/tls NEEDS PkgConfig::weir_openssl)
     endif()
 endif()
 
 if(WEIR_NATS)
     weir_find(libnats)
     if(TARGET PkgConfig::weir_libnats)
-        weir_library(nats weir-nats FOLDERS src/nats NEEDS PkgConfig::weir_libnats)
+        weir_library(nats weir-nats ON weir FOLDERS src/nats NEEDS PkgConfig::weir_libnats)
     endif()
 endif()

@@ -1,6 +1,6 @@
-# find_package(weir [COMPONENTS io nats]) gives weir::weir, and weir::io and weir::nats where they
-# and their dependencies are installed. Each is static unless BUILD_SHARED_LIBS is on; add -static
-# or -shared to the name to choose.
+# find_package(weir [COMPONENTS io tls nats]) gives weir::weir, and weir::io, weir::tls and
+# weir::nats where they and their dependencies are installed. Each is static unless
+# BUILD_SHARED_LIBS is on; add -static or -shared to the name to choose.
 
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
@@ -25,6 +25,9 @@ endfunction()
 
 _weir_import(weir weir "")
 _weir_import(io weir-io libuv)
+if(TARGET weir::io)
+    _weir_import(tls weir-tls openssl)
+endif()
 _weir_import(nats weir-nats libnats)
 
 foreach(_weir_part IN LISTS weir_FIND_COMPONENTS)
@@ -33,6 +36,6 @@ foreach(_weir_part IN LISTS weir_FIND_COMPONENTS)
     elseif(weir_FIND_REQUIRED_${_weir_part})
         set(weir_FOUND FALSE)
         set(weir_NOT_FOUND_MESSAGE "weir::${_weir_part} is not installed, or pkg-config does not \
-find the library under it (libuv for io, libnats for nats).")
+find the library under it (libuv for io, that and openssl for tls, libnats for nats).")
     endif()
 endforeach()

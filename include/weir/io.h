@@ -7,6 +7,7 @@
 #include <weir/file.h>
 #include <weir/follow.h>
 #include <weir/frame.h>
+#include <weir/layer.h>
 #include <weir/loop.h>
 #include <weir/process.h>
 #include <weir/signals.h>

@@ -9,9 +9,15 @@ WEIR_BEGIN
 /* A loop. Graphs on any runtime may share it. */
 typedef struct weir_loop weir_loop;
 
+/* As a number of threads: one for each CPU that a pool would use. */
+#define WEIR_EACH_CPU SIZE_MAX
+
 /* Zero is the default for each member. */
 typedef struct weir_loop_options {
     const weir_allocator *allocator; /* for the loop, its runtime and its sockets' buffers */
+    /* With more than one, a listener deals its connections out to them, each to run on its own
+     * thread, as light turns on many cores want. All else uses the first. 0: one. */
+    size_t threads;
     WEIR_RESERVED;
 } weir_loop_options;
 
@@ -19,8 +25,9 @@ typedef struct weir_loop_options {
  * construction error for the graph that it is given to. `options` may be NULL. */
 WEIR_API weir_loop *weir_loop_new(const weir_loop_options *options);
 
-/* Joins the thread and frees the loop. Accepts NULL. Returns WEIR_EMISUSE and frees nothing while
- * a graph that uses the loop has not been freed, or when called on the loop's own thread. */
+/* Joins the threads and frees the loop, after any look-up of a name that the system is still busy
+ * with. Accepts NULL. Returns WEIR_EMISUSE, and the loop goes on, while a graph that uses it has
+ * not been freed, or when called on a thread of the loop's own. */
 WEIR_API weir_status weir_loop_free(weir_loop *loop);
 
 /* The runtime whose turns run on the loop's own thread, or NULL for NULL. A graph of light turns

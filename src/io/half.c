@@ -1,21 +1,14 @@
 #include "half.h"
-#include "socket.h"
-#include "survey.h"
+#include "opener.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <weir/timer.h>
 
 /* No event says that the peer has taken a few more bytes, so a limit is checked this often. */
 enum { CHECKS_PER_LIMIT = 4 };
 
-#define SHORTEST_PAUSE WEIR_MS
-#define LONGEST_PAUSE (128 * WEIR_MS)
-
-static weir_time earlier(weir_time a, weir_time b) { return a < b ? a : b; }
-
 void weir__half_pause(half *self) {
-    self->backoff = self->backoff ? earlier(2 * self->backoff, LONGEST_PAUSE) : SHORTEST_PAUSE;
+    self->backoff = longer_pause(self->backoff);
     self->resume = weir_after(self->backoff);
 }
 
@@ -26,17 +19,10 @@ weir_time weir__half_stalled_for(half *self, uint64_t progress) {
     return now - self->since;
 }
 
-/* Whether the graph is still dealing with what it has read, or is making something to write. */
-static bool graph_is_busy(const weir_socket *socket) {
-    const weir_actor *reader = socket->reader.actor, *writer = socket->writer.actor;
-    return weir__survey(reader, WEIR_PORT_OUTPUT, writer).busy ||
-           weir__survey(writer, WEIR_PORT_INPUT, reader).busy;
-}
-
 static bool is_idle(half *self, weir_time stalled, weir_time now) {
     weir_socket *socket = self->socket;
     if (stalled < socket->idle || now - atomic_load(&socket->active) < socket->idle) return false;
-    if (self->event == WEIR_READABLE && graph_is_busy(socket)) {
+    if (self->event == WEIR_READABLE && weir__socket_graph_is_busy(socket)) {
         self->since = now;
         return false;
     }
@@ -46,7 +32,7 @@ static bool is_idle(half *self, weir_time stalled, weir_time now) {
 
 static weir_status fail_idle(const weir_socket *socket) {
     return weir_fail(WEIR_EEXPIRED, "the connection to %s was idle for %" PRId64 " ms",
-                     socket->peer.text, socket->idle / WEIR_MS);
+                     socket_name(socket), socket->idle / WEIR_MS);
 }
 
 /* A writer that waits for its input is not at its port, so the reader keeps the idle limit for
@@ -73,13 +59,14 @@ static void add_writer_watch(weir_socket *socket) {
 /* Returns WEIR_EAGAIN, a failure, or WEIR_OK if it is only the loop's report that is late. */
 static weir_status check_limits(half *self, weir_time now, weir_time cutoff) {
     weir_socket *socket = self->socket;
-    if (!self->resume && weir__poll_now(socket->fd, self->event)) return WEIR_OK;
+    if (!self->resume && socket_is_open(socket) && weir__poll_now(socket->fd, self->event))
+        return WEIR_OK;
     self->checked = now;
     weir_time stalled = weir__half_stalled_for(self, weir__socket_queued(socket));
     if (socket->idle && is_idle(self, stalled, now)) return fail_idle(socket);
     if (now >= cutoff && stalled >= WRITE_PATIENCE)
         return weir_fail(WEIR_EEXPIRED, "the listener's grace time is over, and %s reads no more",
-                         socket->peer.text);
+                         socket_name(socket));
     return WEIR_EAGAIN;
 }
 
@@ -93,7 +80,7 @@ static weir_status wake_by(half *self, weir_port *port, weir_time now, weir_time
 /* For a port that is not ready. The end of the grace time gives the reader its last turns. */
 static weir_status wait_within_limits(half *self, weir_port *port) {
     weir_socket *socket = self->socket;
-    weir_time cutoff = socket_cutoff(socket);
+    weir_time cutoff = socket_is_open(socket) ? socket_cutoff(socket) : WEIR_NEVER;
     if (!socket->idle && cutoff == WEIR_NEVER && !self->resume) return WEIR_EAGAIN;
 
     weir_time now = weir_now(), due = self->resume ? self->resume : WEIR_NEVER;
@@ -115,67 +102,73 @@ static weir_status wait_within_limits(half *self, weir_port *port) {
     return wake_by(self, port, now, earlier(due, self->checked + period));
 }
 
-static weir_status ready(weir_port *port, void *state) {
+static weir_status poll_peer(const half *self, weir_port *port) {
+    const weir_socket *socket = self->socket;
+    if (self->wait == WAIT_FOR_NOTHING) return WEIR_OK;
+    if (!socket_is_open(socket)) return WEIR_EAGAIN;
+    if (socket->opener && socket->opener->failed) return WEIR_OK;
+    /* A layer may hold bytes that came with the end of its handshake. */
+    if (socket->layer && !self->has_called) return WEIR_OK;
+    return weir__watch_ready(socket->watch, self->event, port);
+}
+
+weir_status weir__half_ready(weir_port *port, void *state) {
     half *self = state;
     if (self->resume && weir_now() >= self->resume) self->resume = 0;
-    weir_status status = WEIR_EAGAIN;
-    if (!self->resume)
-        status = self->wait == WAIT_FOR_NOTHING
-                     ? WEIR_OK
-                     : weir__watch_ready(self->socket->watch, self->event, port);
+    weir_status status = self->resume ? WEIR_EAGAIN : poll_peer(self, port);
     return status == WEIR_EAGAIN ? wait_within_limits(self, port) : status;
 }
 
-static void detach(weir_port *port, void *state) {
+void weir__half_detach(weir_port *port, void *state) {
     half *self = state;
-    weir__watch_detach(self->socket->watch, self->event);
-    weir__grace_leave(self->socket->grace, &self->waiter);
+    weir_socket *socket = self->socket;
+    if (socket_is_open(socket) && socket->watch) weir__watch_detach(socket->watch, self->event);
+    weir__grace_leave(socket->grace, &self->waiter);
 }
 
-void weir__half_add_port(half *self) {
-    static const weir_port_kind kind = {.name = "socket", .ready = ready, .detach = detach};
-    weir_port *port = weir_port_new(self->actor, &kind, self);
-    if (self->socket->grace) weir__grace_join(self->socket->grace, &self->waiter, port);
+void weir__half_add_port(half *self, const weir_port_kind *kind) {
+    self->port = weir_port_new(self->actor, kind, self);
+    if (self->socket->grace) weir__grace_join(self->socket->grace, &self->waiter, self->port);
 }
 
 bool weir__half_can_call(half *self) {
-    if (!atomic_load(&self->socket->refused_for_now)) return true;
-    if (weir__socket_reconnect(self->socket)) return true;
-    self->wait = WAIT_FOR_PEER;
-    weir__half_pause(self);
+    if (socket_is_open(self->socket)) return true;
+    half_set_wait(self, WAIT_FOR_PEER);
     return false;
 }
 
-weir_status weir__half_fail(const half *self) {
-    const weir_socket *socket = self->socket;
-    const char *verb = self->event == WEIR_READABLE ? "read from" : "write to";
-    return weir_fail_errno(socket->error, "%s %s", socket->unreachable ? "connect to" : verb,
-                           socket->peer.text);
+void weir__half_begin_call(half *self) {
+    pthread_mutex_lock(&self->socket->lock);
+    self->socket->awaited = self->event;
+    self->socket->moved = false;
 }
 
-weir_status weir__half_conclude(half *self, ssize_t result, size_t most) {
+/* A layer may have to write before it can read on, or the reverse. That is rare, and the other half
+ * has the watch's place for that event, so this one just tries again. */
+weir_status weir__half_end_call(half *self, weir_status status) {
     weir_socket *socket = self->socket;
-    if (result < 0 && errno != EAGAIN && errno != EINTR) weir__socket_note_error(socket, errno);
-    /* EPIPE says that the peer had closed its half in good order before it reset the other. */
-    bool ended = result == 0 && self->event == WEIR_READABLE && socket->error == EPIPE;
-    bool failed = result <= 0 && socket->error && !ended;
-    socket->connected |= result >= 0 && !failed;
+    bool crossed = socket->awaited != self->event;
+    if (socket->moved) self->since = WEIR_NEVER;
     pthread_mutex_unlock(&socket->lock);
-
-    if (failed) return weir__half_fail(self);
-    if (result < (ssize_t)most) weir__watch_clear(socket->watch, self->event);
-    if (result > 0) {
-        if (socket->idle) atomic_store(&socket->active, weir_now());
-        self->since = WEIR_NEVER;
-    }
-    return result < 0 ? WEIR_EAGAIN : WEIR_OK;
+    self->has_called = true;
+    half_set_wait(self, status == WEIR_EAGAIN && !crossed ? WAIT_FOR_PEER : WAIT_FOR_NOTHING);
+    if (status == WEIR_EAGAIN && crossed) weir__half_pause(self);
+    return status;
 }
 
 static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
     half *self = state;
+    weir_socket *socket = self->socket;
     self->clean = outcome >= 0;
     self->since = WEIR_NEVER;
-    weir__socket_release(self);
+    if (self == &socket->writer) {
+        weir_bytes_release(&socket->unsent);
+        if (socket->account) weir__account_set_backlog(socket->account, 0);
+    }
+    pthread_mutex_lock(&socket->lock);
+    self->ended = true;
+    weir__socket_release(socket);
+    pthread_mutex_unlock(&socket->lock);
     return outcome;
 }
 
@@ -185,7 +178,7 @@ weir_actor *weir__half_new(weir_socket *socket, weir_poll_event event, weir_turn
     if (self->socket) {
         weir_graph_fail(socket->graph,
                         weir_fail(WEIR_EMISUSE, "the socket to %s has an actor \"%s\" already",
-                                  socket->peer.text, name));
+                                  socket_name(socket), name));
         return NULL;
     }
     *self = (half){.socket = socket, .event = event, .since = WEIR_NEVER};

@@ -19,10 +19,12 @@ typedef enum half_wait { WAIT_FOR_PEER, WAIT_FOR_NOTHING } half_wait;
 typedef struct half {
     weir_socket *socket; /* NULL: it has not been added */
     weir_actor *actor;
+    weir_port *port;
     weir_poll_event event;
-    half_wait wait;
+    _Atomic half_wait wait;
     bool ended; /* under the socket's lock */
     bool clean; /* how it ended */
+    bool has_called;
     grace_waiter waiter;
 
     weir_time resume, backoff; /* the end of the pause, or 0, and its length */
@@ -31,11 +33,28 @@ typedef struct half {
     weir_time checked, alarm;  /* when the limits were last looked at, and the port will be woken */
 } half;
 
+static inline weir_time earlier(weir_time a, weir_time b) { return a < b ? a : b; }
+
+/* The pause that follows one of `length`, which is 0 for none, when no event can be waited for. */
+static inline weir_time longer_pause(weir_time length) {
+    return length ? earlier(2 * length, 128 * WEIR_MS) : WEIR_MS;
+}
+
+/* Whether it has been added and has not ended. Under the socket's lock. */
+static inline bool half_is_at_work(const half *self) { return self->socket && !self->ended; }
+
+/* Relaxed: to other threads it is only a hint. */
+static inline void half_set_wait(half *self, half_wait wait) {
+    atomic_store_explicit(&self->wait, wait, memory_order_relaxed);
+}
+
 /* Adds the actor. NULL after a construction error, or on making one. */
 weir_actor *weir__half_new(weir_socket *socket, weir_poll_event event, weir_turn_fn *turn);
 
-/* Adds the port, after the actor's input or output. */
-void weir__half_add_port(half *self);
+/* Adds the port, after the actor's input or output, of a kind with the two callbacks below. */
+void weir__half_add_port(half *self, const weir_port_kind *kind);
+weir_status weir__half_ready(weir_port *port, void *state);
+void weir__half_detach(weir_port *port, void *state);
 
 /* Puts off the next turn, for longer each time until `backoff` is set to 0. */
 void weir__half_pause(half *self);
@@ -43,14 +62,13 @@ void weir__half_pause(half *self);
 /* Takes a reading of `progress`, and returns for how long it has been the same. */
 weir_time weir__half_stalled_for(half *self, uint64_t progress);
 
-/* Whether calls can be made. If a full backlog still holds up the connection, it pauses. */
+/* Whether the socket is open. If not, the next turn waits for that. */
 bool weir__half_can_call(half *self);
 
-/* Concludes a call that was made under the socket's lock, which this releases. Returns WEIR_OK,
- * WEIR_EAGAIN or a failure. One that moved less than `most` has found that the next would wait. */
-weir_status weir__half_conclude(half *self, ssize_t result, size_t most);
+/* Takes the socket's lock for a call. */
+void weir__half_begin_call(half *self);
 
-/* Fails with the socket's error. */
-weir_status weir__half_fail(const half *self);
+/* Releases it, and has the next turn wait if the call came to WEIR_EAGAIN. Returns `status`. */
+weir_status weir__half_end_call(half *self, weir_status status);
 
 #endif

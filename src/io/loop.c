@@ -8,7 +8,8 @@
 #include <weir/port.h>
 #include <weir/thread.h>
 
-enum { SOCKET_BUFFER = 64 << 10 };
+/* The bytes of spare buffers of each size that a loop keeps. The rest go back after a peak. */
+enum { KEPT_BUFFERS = 2 << 20 };
 
 /* How long turns may keep the loop from looking at its descriptors. */
 #define STEP (500 * WEIR_US)
@@ -20,13 +21,16 @@ struct weir_loop {
     uv_timer_t timer;
     weir_runtime *runtime;
     weir_allocator allocator;
-    buffer_cache buffers;
+    buffer_cache buffers[BUFFER_SIZES];
     poll_set polled;
+    weir_loop **threads; /* if it has more than one: itself, and a loop for each of the others */
+    size_t thread_count, thread_capacity;
 
     pthread_mutex_t lock; /* for what follows, and for that part of every watch */
     pthread_t thread;
     watch *changed;
-    size_t watches; /* that have not been freed */
+    loop_call *calls, *last_call;
+    size_t users; /* such as watches that have not been freed */
     bool quit;
 };
 
@@ -115,8 +119,14 @@ static bool apply_changes(weir_loop *loop) {
         else
             poll_watch(self);
     }
+    loop_call *call = loop->calls;
+    loop->calls = NULL;
     bool quit = loop->quit;
     pthread_mutex_unlock(&loop->lock);
+    for (loop_call *next; call; call = next) {
+        next = call->next;
+        call->run(call->context, &loop->uv);
+    }
     return !quit;
 }
 
@@ -132,9 +142,7 @@ watch *weir__watch_new(weir_loop *loop, int fd, bool ready) {
     }
     *self = (watch){.poll.data = self, .loop = loop, .fd = fd};
     atomic_init(&self->ready, ready ? UV_READABLE | UV_WRITABLE : 0);
-    pthread_mutex_lock(&loop->lock);
-    loop->watches++;
-    pthread_mutex_unlock(&loop->lock);
+    weir__loop_retain(loop);
     return self;
 }
 
@@ -170,7 +178,7 @@ void weir__watch_free(watch *self) {
     weir_loop *loop = self->loop;
     pthread_mutex_lock(&loop->lock);
     self->closing = true;
-    loop->watches--;
+    loop->users--;
     change(self);
     pthread_mutex_unlock(&loop->lock);
 }
@@ -179,7 +187,38 @@ bool weir__poll_now(int fd, weir_poll_event event) {
     return poll(&(struct pollfd){fd, event == WEIR_READABLE ? POLLIN : POLLOUT, 0}, 1, 0) > 0;
 }
 
-buffer_cache *weir__loop_buffers(weir_loop *loop) { return &loop->buffers; }
+weir_loop *weir__loop_retain(weir_loop *loop) {
+    pthread_mutex_lock(&loop->lock);
+    loop->users++;
+    pthread_mutex_unlock(&loop->lock);
+    return loop;
+}
+
+void weir__loop_release(weir_loop *loop) {
+    pthread_mutex_lock(&loop->lock);
+    loop->users--;
+    pthread_mutex_unlock(&loop->lock);
+}
+
+void weir__loop_call(weir_loop *loop, loop_call *call) {
+    pthread_mutex_lock(&loop->lock);
+    call->next = NULL;
+    *(loop->calls ? &loop->last_call->next : &loop->calls) = call;
+    loop->last_call = call;
+    uv_async_send(&loop->async);
+    pthread_mutex_unlock(&loop->lock);
+}
+
+const weir_allocator *weir__loop_allocator(const weir_loop *loop) { return &loop->allocator; }
+
+const weir_allocator *weir__loop_buffer_allocator(weir_loop *loop, buffer_size size) {
+    return weir__buffer_cache_allocator(&loop->buffers[size]);
+}
+
+weir_loop *const *weir__loop_threads(const weir_loop *loop, size_t *count) {
+    *count = loop->thread_count;
+    return loop->threads;
+}
 
 poll_set *weir__loop_poll_set(weir_loop *loop) { return &loop->polled; }
 
@@ -235,12 +274,19 @@ static void close_uv(uv_loop_t *uv) {
 }
 
 static void destroy(weir_loop *loop) {
-    weir__buffer_cache_clear(&loop->buffers);
+    for (buffer_size size = 0; size < BUFFER_SIZES; size++)
+        weir__buffer_cache_clear(&loop->buffers[size]);
+    weir_deallocate(&loop->allocator, loop->threads, loop->thread_capacity * sizeof(weir_loop *));
     pthread_mutex_destroy(&loop->lock);
     weir_deallocate(&loop->allocator, loop, sizeof *loop);
 }
 
 static weir_status open_loop(weir_loop *loop) {
+    for (buffer_size size = 0; size < BUFFER_SIZES; size++) {
+        loop->buffers[size] = (buffer_cache){
+            .size = bytes_in(size), .allocator = &loop->allocator, .keep = KEPT_BUFFERS};
+        if (!weir__loop_buffer_allocator(loop, size)) return WEIR_ENOMEM;
+    }
     int code = open_uv(&loop->uv);
     if (code) return weir_fail_errno(-code, "make an event loop");
     uv_timer_init(&loop->uv, &loop->timer);
@@ -256,14 +302,13 @@ static weir_status open_loop(weir_loop *loop) {
     return status;
 }
 
-weir_loop *weir_loop_new(const weir_loop_options *options) {
-    const weir_allocator *allocator = options ? options->allocator : NULL;
+static weir_loop *make_loop(const weir_allocator *allocator) {
     weir_loop *loop = weir_allocate(allocator, sizeof *loop, _Alignof(weir_loop));
     if (!loop) {
         weir_fail(WEIR_ENOMEM, "out of memory for a loop");
         return NULL;
     }
-    *loop = (weir_loop){.buffers = {.size = SOCKET_BUFFER, .allocator = &loop->allocator}};
+    *loop = (weir_loop){0};
     if (allocator) loop->allocator = *allocator;
     pthread_mutex_init(&loop->lock, NULL);
     loop->runtime = weir_runtime_new(
@@ -274,13 +319,52 @@ weir_loop *weir_loop_new(const weir_loop_options *options) {
     return NULL;
 }
 
-weir_status weir_loop_free(weir_loop *loop) {
-    if (!loop) return WEIR_OK;
+/* As many as a pool has workers by default. 0 sets the last error. */
+static size_t count_cpus(const weir_allocator *allocator) {
+    weir_runtime *pool = weir_runtime_new(&(weir_runtime_options){.allocator = allocator});
+    size_t count = pool ? weir_runtime_workers(pool) : 0;
+    weir_runtime_free(pool);
+    return count;
+}
+
+static weir_status add_threads(weir_loop *loop, size_t count) {
+    loop->threads = weir_allocate(&loop->allocator, count * sizeof(weir_loop *), sizeof(void *));
+    if (!loop->threads) return weir_fail(WEIR_ENOMEM, "out of memory for a loop");
+    loop->thread_capacity = count;
+    for (; loop->thread_count < count; loop->thread_count++) {
+        weir_loop *next = loop->thread_count ? make_loop(&loop->allocator) : loop;
+        if (!next) return weir_last_error()->status;
+        loop->threads[loop->thread_count] = next;
+    }
+    return WEIR_OK;
+}
+
+weir_loop *weir_loop_new(const weir_loop_options *given) {
+    weir_loop_options options = given ? *given : (weir_loop_options){0};
+    if (options.threads == WEIR_EACH_CPU && !(options.threads = count_cpus(options.allocator)))
+        return NULL;
+    if (options.threads > WEIR_MAX_WORKERS) {
+        weir_fail(WEIR_ELIMIT, "a loop has at most %d threads, not %zu", WEIR_MAX_WORKERS,
+                  options.threads);
+        return NULL;
+    }
+    weir_loop *loop = make_loop(options.allocator);
+    if (!loop || options.threads < 2 || add_threads(loop, options.threads) == WEIR_OK) return loop;
+    weir_loop_free(loop);
+    return NULL;
+}
+
+static bool is_used(weir_loop *loop) {
     pthread_mutex_lock(&loop->lock);
-    bool used = loop->watches || atomic_load(&loop->polled.ports);
-    bool quit = loop->quit = !used && !on_own_thread(loop);
+    bool used = loop->users || atomic_load(&loop->polled.ports) || on_own_thread(loop);
     pthread_mutex_unlock(&loop->lock);
-    if (!quit) return weir_fail(WEIR_EMISUSE, "cannot free a loop that a graph still uses");
+    return used;
+}
+
+static weir_status free_unused(weir_loop *loop) {
+    pthread_mutex_lock(&loop->lock);
+    loop->quit = true;
+    pthread_mutex_unlock(&loop->lock);
     uv_async_send(&loop->async);
     pthread_join(loop->thread, NULL);
 
@@ -292,6 +376,18 @@ weir_status weir_loop_free(weir_loop *loop) {
     weir__poll_set_close(&loop->polled);
     destroy(loop);
     return WEIR_OK;
+}
+
+weir_status weir_loop_free(weir_loop *loop) {
+    if (!loop) return WEIR_OK;
+    bool used = is_used(loop);
+    for (size_t i = 1; i < loop->thread_count; i++) used |= is_used(loop->threads[i]);
+    if (used) return weir_fail(WEIR_EMISUSE, "cannot free a loop that a graph still uses");
+    for (; loop->thread_count > 1; loop->thread_count--) {
+        weir_status status = free_unused(loop->threads[loop->thread_count - 1]);
+        if (status != WEIR_OK) return status;
+    }
+    return free_unused(loop);
 }
 
 weir_runtime *weir_loop_runtime(const weir_loop *loop) { return loop ? loop->runtime : NULL; }

@@ -12,6 +12,21 @@
 
 typedef struct watch watch;
 
+/* Something for the loop's own thread to do. */
+typedef struct loop_call {
+    void (*run)(void *context, uv_loop_t *uv);
+    void *context;
+    struct loop_call *next;
+} loop_call;
+
+/* The two sizes of the buffers that a loop's sockets share. */
+typedef enum buffer_size { SMALL_BUFFER, LARGE_BUFFER, BUFFER_SIZES } buffer_size;
+enum { SMALL_BUFFER_SIZE = 4 << 10, LARGE_BUFFER_SIZE = 64 << 10 };
+
+static inline size_t bytes_in(buffer_size size) {
+    return size == SMALL_BUFFER ? SMALL_BUFFER_SIZE : LARGE_BUFFER_SIZE;
+}
+
 /* Takes over `fd`, which can be polled and may be made non-blocking. On failure it closes that,
  * sets the last error and returns NULL. This and the calls below are for any thread. */
 watch *weir__watch_new(weir_loop *loop, int fd, bool ready);
@@ -31,8 +46,21 @@ void weir__watch_free(watch *self);
 /* Whether `fd` is ready for `event`, hung up or in error at this moment. */
 bool weir__poll_now(int fd, weir_poll_event event);
 
-/* The buffers that the loop's sockets share. */
-buffer_cache *weir__loop_buffers(weir_loop *loop);
+/* Counts one more user, as a watch is, and one fewer. The first returns `loop`. */
+weir_loop *weir__loop_retain(weir_loop *loop);
+void weir__loop_release(weir_loop *loop);
+
+/* Has the loop make `call`, after those sent before. For one of its users. */
+void weir__loop_call(weir_loop *loop, loop_call *call);
+
+/* The allocator that the loop was made with. */
+const weir_allocator *weir__loop_allocator(const weir_loop *loop);
+
+/* The allocator with which weir_bytes_new() makes a buffer of that size, or recycles one. */
+const weir_allocator *weir__loop_buffer_allocator(weir_loop *loop, buffer_size size);
+
+/* The loops of all its threads, and their `*count`, which is 0 if it has only its own. */
+weir_loop *const *weir__loop_threads(const weir_loop *loop, size_t *count);
 
 /* The descriptors of the loop's poll ports. */
 poll_set *weir__loop_poll_set(weir_loop *loop);

@@ -2,31 +2,65 @@
  *
  * A peer that has not been sent the end of a stream takes a clean close for word that all it sent
  * has been dealt with. Such a socket therefore stays open until its graph has a result. */
-#include "socket.h"
+#include "opener.h"
+#include "survey.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
-#include <weir/snapshot.h>
 
-static void set_option(int fd, int level, int name) {
-    setsockopt(fd, level, name, &(int){1}, sizeof(int));
+void weir__socket_tune(int fd) {
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
-int weir__socket_open(weir_address *address) {
+int weir__socket_open(weir_address *address, const weir_socket_options *options) {
     sa_family_t family;
     memcpy(&family, address->storage, sizeof family);
     int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && family != AF_UNIX) { /* those that it accepts inherit these */
-        set_option(fd, IPPROTO_TCP, TCP_NODELAY);
-        set_option(fd, SOL_SOCKET, SO_KEEPALIVE);
-    }
-    return fd;
+    if (fd < 0) return -1;
+    if (family != AF_UNIX) weir__socket_tune(fd); /* those that it accepts inherit that */
+    if (!options || !options->prepare || !options->prepare(fd, options->context)) return fd;
+    int error = errno;
+    close(fd);
+    errno = error;
+    return -1;
 }
 
-static void reset_on_close(int fd) {
+static weir_status check_kind(int fd, bool listening) {
+    int type, listens;
+    if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) ||
+        getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}))
+        return weir_fail_errno(errno, "adopt descriptor %d", fd);
+    if (type != SOCK_STREAM)
+        return weir_fail(WEIR_EINVAL, "descriptor %d is not a stream socket", fd);
+    if (!listens == !listening) return WEIR_OK;
+    return weir_fail(WEIR_EINVAL, "descriptor %d is %s", fd,
+                     listening ? "not listening" : "listening, and so needs weir_listen_fd()");
+}
+
+weir_status weir__socket_take_over(int fd, bool listening, weir_address *address) {
+    weir_status status = check_kind(fd, listening);
+    *address = (weir_address){0};
+    socklen_t size = sizeof address->storage;
+    struct sockaddr *raw = address_raw(address);
+    if (status == WEIR_OK &&
+        ((listening ? getsockname(fd, raw, &size) : getpeername(fd, raw, &size)) ||
+         ioctl(fd, FIONBIO, &(int){1}) || fcntl(fd, F_SETFD, FD_CLOEXEC)))
+        status = weir_fail_errno(errno, "adopt descriptor %d", fd);
+    if (status != WEIR_OK) {
+        if (fd >= 0) close(fd);
+        return status;
+    }
+    address->size = size;
+    weir__address_describe(address);
+    return WEIR_OK;
+}
+
+void weir__socket_reset_on_close(int fd) {
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
 }
 
@@ -34,9 +68,18 @@ static bool ended_cleanly(const weir_socket *self) {
     return self->writer.socket ? self->writer.clean : self->reader.clean;
 }
 
+/* Bytes that stay unread turn the close into a reset, which a layer must not belie. */
+static bool ends_layer(weir_socket *self) {
+    int unread;
+    return socket_is_open(self) && !ioctl(self->fd, FIONREAD, &unread) && !unread &&
+           weir__socket_end_layer(self) == WEIR_OK;
+}
+
+/* Under the lock, which keeps out a listener that looks for stalled peers. */
 static void close_socket(weir_socket *self, bool cleanly) {
     if (!self->watch) return;
-    if (!cleanly) reset_on_close(self->fd);
+    if (cleanly && self->layer && !self->shut) cleanly = ends_layer(self);
+    if (!cleanly) weir__socket_reset_on_close(self->fd);
     weir__watch_free(self->watch);
     self->watch = NULL;
 }
@@ -47,22 +90,27 @@ static bool awaits_result(const weir_socket *self) {
     return ended_cleanly(self) && !self->shut && (self->grace || self->list->readers == 1);
 }
 
-static bool is_at_work(const half *self) { return self->socket && !self->ended; }
-
-void weir__socket_release(half *ended) {
-    weir_socket *self = ended->socket;
-    pthread_mutex_lock(&self->lock);
-    ended->ended = true;
-    if (!is_at_work(&self->reader) && !is_at_work(&self->writer) && !awaits_result(self))
+void weir__socket_release(weir_socket *self) {
+    if (half_is_at_work(&self->reader) || half_is_at_work(&self->writer)) return;
+    if (self->opening) {
+        atomic_store(&self->opener->unwanted, true);
+        weir_port_wake(self->opener->port);
+    } else if (!awaits_result(self)) {
         close_socket(self, ended_cleanly(self));
-    pthread_mutex_unlock(&self->lock);
+    }
 }
 
 static void graph_ended(void *context, weir_graph *graph, weir_status result) {
     const socket_list *list = context;
     if (graph != list->graph) return;
-    for (weir_socket *self = list->first; self; self = self->next)
+    for (weir_socket *self = list->first; self; self = self->next) {
+        pthread_mutex_lock(&self->lock);
         close_socket(self, result >= 0 && ended_cleanly(self));
+        pthread_mutex_unlock(&self->lock);
+        if (!self->account) continue;
+        weir__account_close(self->account);
+        weir__evictee_leave(self);
+    }
 }
 
 /* NULL after a construction error, or on making one. */
@@ -82,98 +130,79 @@ static void clean_up(void *state) {
     weir_socket *self = state;
     close_socket(self, false);
     weir_pool_free(self->pool);
+    if (self->account) weir__account_free(self->account);
     pthread_mutex_destroy(&self->lock);
 }
 
-/* `ready` is false for a descriptor that must be polled before it is used. */
-static weir_socket *adopt(weir_graph *graph, weir_loop *loop, int fd, const weir_address *peer,
-                          const weir_socket_options *given, bool ready) {
+weir_socket *weir__socket_new(weir_graph *graph, weir_loop *loop, int fd, const weir_address *peer,
+                              const weir_socket_options *given, bool connected) {
     weir_socket_options options = given ? *given : (weir_socket_options){0};
     if (options.idle < 0)
         weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "a socket's idle limit is negative"));
+    if (!loop) weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "the loop is NULL"));
     socket_list *list = list_of(graph);
     weir_socket *self = list ? weir_graph_alloc(graph, sizeof *self) : NULL;
     if (!self) {
-        reset_on_close(fd);
+        if (fd < 0) return NULL;
+        weir__socket_reset_on_close(fd);
         close(fd);
         return NULL;
     }
-    self->watch = weir__watch_new(loop, fd, ready);
-    if (!self->watch) {
+    if (fd >= 0 && !(self->watch = weir__watch_new(loop, fd, connected))) {
         weir_graph_fail(graph, weir_last_error()->status);
         return NULL;
     }
     self->list = list;
-    self->next = list->first;
-    list->first = self;
     self->graph = graph;
     self->loop = loop;
     self->fd = fd;
+    atomic_init(&self->phase, fd < 0 ? SOCKET_DIALING : SOCKET_OPEN);
+    self->connected = connected;
     self->idle = options.idle;
-    self->capacity = options.capacity ? options.capacity : 4;
+    self->capacity = options.capacity;
     self->pool = options.pool ? weir_pool_retain(options.pool) : NULL;
-    self->peer = *peer;
+    self->address = *peer;
+    atomic_init(&self->peer, &self->address);
     pthread_mutex_init(&self->lock, NULL);
-    return weir_graph_defer(graph, clean_up, self) ? self : NULL;
+    if (!weir_graph_defer(graph, clean_up, self)) return NULL;
+    self->next = list->first;
+    return list->first = self;
 }
 
-weir_socket *weir__socket_accepted(weir_graph *graph, weir_loop *loop, int fd,
-                                   const weir_address *peer, const weir_socket_options *options,
-                                   grace *listener) {
-    weir_socket *self = adopt(graph, loop, fd, peer, options, true);
-    if (!self) return NULL;
-    self->connected = true;
-    self->grace = listener;
-    return self;
-}
-
-/* Returns 0 or an errno. A Unix socket does not wait in a full backlog, as TCP does: it gives
- * EAGAIN, and no event says when to try again. */
-static int start_connecting(int fd, weir_address *peer) {
-    return !connect(fd, address_raw(peer), peer->size) || errno == EINPROGRESS ? 0 : errno;
-}
-
-weir_socket *weir_connect(weir_graph *graph, weir_loop *loop, const weir_address *address,
-                          const weir_socket_options *options) {
-    if (!address) weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "the address is NULL"));
-    if (!graph || !address || weir_graph_error(graph)) return NULL;
-    weir_address peer = *address;
-    int fd = weir__socket_open(&peer), error = fd < 0 ? errno : start_connecting(fd, &peer);
-    if (error && error != EAGAIN) {
-        weir_graph_fail(graph, weir_fail_errno(error, "connect to %s", peer.text));
-        if (fd >= 0) close(fd);
+weir_socket *weir_socket_adopt(weir_graph *graph, weir_loop *loop, int fd,
+                               const weir_socket_options *options) {
+    weir_address peer;
+    weir_status status = weir__socket_take_over(fd, false, &peer);
+    if (status != WEIR_OK) {
+        weir_graph_fail(graph, status);
         return NULL;
     }
-    weir_socket *self = adopt(graph, loop, fd, &peer, options, error == EAGAIN);
-    if (self) atomic_store(&self->refused_for_now, error == EAGAIN);
-    return self;
-}
-
-bool weir__socket_reconnect(weir_socket *self) {
-    pthread_mutex_lock(&self->lock);
-    int error = atomic_load(&self->refused_for_now) ? start_connecting(self->fd, &self->peer) : 0;
-    if (error != EAGAIN) {
-        if (error) weir__socket_note_error(self, error);
-        atomic_store(&self->refused_for_now, false);
-    }
-    pthread_mutex_unlock(&self->lock);
-    return error != EAGAIN;
-}
-
-void weir__socket_note_error(weir_socket *self, int error) {
-    if (self->error) return;
-    self->error = error;
-    self->unreachable = !self->connected && error != ECONNRESET && error != EPIPE;
+    if (peer.port) weir__socket_tune(fd);
+    return weir__socket_new(graph, loop, fd, &peer, options, true);
 }
 
 size_t weir__socket_queued(const weir_socket *self) {
-    int queued;
-    return ioctl(self->fd, SIOCOUTQ, &queued) ? 0 : (size_t)queued;
+    int queued, fd = weir_socket_fd(self);
+    return fd < 0 || ioctl(fd, SIOCOUTQ, &queued) ? 0 : (size_t)queued;
+}
+
+bool weir__socket_graph_is_busy(const weir_socket *self) {
+    const weir_actor *reader = self->reader.actor, *writer = self->writer.actor;
+    return weir__survey(reader, WEIR_PORT_OUTPUT, writer).busy ||
+           weir__survey(writer, WEIR_PORT_INPUT, reader).busy;
+}
+
+int weir_socket_fd(const weir_socket *socket) {
+    return socket && atomic_load(&socket->phase) != SOCKET_DIALING ? socket->fd : -1;
 }
 
 const weir_address *weir_socket_peer(const weir_socket *socket) {
-    return socket ? &socket->peer : NULL;
+    return socket ? atomic_load(&socket->peer) : NULL;
 }
+
+const char *weir_socket_host(const weir_socket *socket) { return socket ? socket->host : NULL; }
+
+weir_graph *weir_socket_graph(const weir_socket *socket) { return socket ? socket->graph : NULL; }
 
 weir_loop *weir_socket_loop(const weir_socket *socket) { return socket ? socket->loop : NULL; }
 

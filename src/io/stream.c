@@ -21,3 +21,20 @@ void weir__stream_advance(gather *self, weir_in *in, size_t written) {
     weir_bytes_release_many(self->items, whole);
     weir_in_advance(in, whole);
 }
+
+size_t weir__stream_copy(weir_in *in, unsigned char *buffer, size_t size) {
+    size_t filled = 0;
+    while (filled < size) {
+        gather span;
+        span.items = weir_in_span(in, &span.count);
+        if (!span.count) break;
+        size_t before = filled;
+        for (size_t i = 0; i < span.count && filled < size; i++) {
+            size_t part = span.items[i].size < size - filled ? span.items[i].size : size - filled;
+            if (part) memcpy(buffer + filled, span.items[i].data, part);
+            filled += part;
+        }
+        weir__stream_advance(&span, in, filled - before);
+    }
+    return filled;
+}

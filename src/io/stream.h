@@ -35,4 +35,8 @@ void weir__stream_gather(gather *self, weir_in *in);
 /* Releases the items that `written` bytes have used up, and leaves the rest in the link. */
 void weir__stream_advance(gather *self, weir_in *in, size_t written);
 
+/* Moves as many of the next bytes of `in` as there are to `buffer`, up to `size`, and returns how
+ * many. */
+size_t weir__stream_copy(weir_in *in, unsigned char *buffer, size_t size);
+
 #endif

@@ -48,6 +48,13 @@ static void own_pool_supplies_the_buffers(void **state) {
     weir_pool_free(pool);
 }
 
+static void budget_supplies_the_buffers(void **state) {
+    weir_pool *budget = weir_budget_new(150000, NULL);
+    echo_through("127.0.0.1:0", (weir_socket_options){.pool = budget});
+    assert_int_equal(weir_pool_available(budget), 150000);
+    weir_pool_free(budget);
+}
+
 static void refusal_is_an_error_that_names_the_address(void **state) {
     int fd = peer_listen(&the.address, "127.0.0.1:0");
     shutdown(fd, SHUT_RDWR);
@@ -352,6 +359,7 @@ int main(void) {
         TWICE(ipv6_echoes),
         TWICE(unix_socket_replaces_a_stale_file_and_removes_its_own),
         TWICE(own_pool_supplies_the_buffers),
+        TWICE(budget_supplies_the_buffers),
         TWICE(refusal_is_an_error_that_names_the_address),
         TWICE(reset_is_no_clean_end_whichever_half_finds_it),
         TWICE(failed_stream_reaches_the_peer_as_a_reset),

@@ -1,0 +1,226 @@
+/* A listener that is full: its budget in bytes, and whom it evicts. */
+#include "support_socket.h"
+
+#include <poll.h>
+#include <sys/resource.h>
+
+#define PATIENCE (20 * WEIR_MS)
+
+enum { MIB = 1 << 20 };
+
+/* Gives the listener many times its patience, in which no connection may end. */
+static void assert_nobody_is_evicted(void) {
+    weir_error result;
+    assert_status(weir_receive(the.results, &result, weir_after(8 * PATIENCE)), WEIR_ETIMEOUT);
+}
+
+static void assert_evicted(const char *why) {
+    weir_error result = next_result();
+    assert_status(result.status, WEIR_EEXPIRED);
+    assert_contains(result.message, why);
+}
+
+/* Moves enough bytes to make up for any stall so far. */
+static void keep_up(int fd) {
+    char bytes[1000] = {0};
+    assert_int_equal(write(fd, bytes, sizeof bytes), sizeof bytes);
+    assert_int_equal(recv(fd, bytes, sizeof bytes, MSG_WAITALL), sizeof bytes);
+}
+
+static void silent_peers_stay_while_no_client_waits(void **state) {
+    start_server(echo, (weir_listen_options){.connections = 1, .patience = PATIENCE});
+    int fd = peer_connect(&the.address);
+    assert_echoes(fd);
+    assert_nobody_is_evicted();
+    assert_comes_to_rest(getpid());
+    assert_echoes(fd);
+    close(fd);
+}
+
+static void client_takes_the_place_of_the_longest_stalled(void **state) {
+    start_server(echo, (weir_listen_options){.connections = 3, .patience = PATIENCE});
+    int fds[5];
+    for (size_t i = 0; i < 3; i++) keep_up(fds[i] = peer_connect(&the.address));
+    keep_up(fds[0]);
+    for (size_t i = 3; i < 5; i++) {
+        assert_nobody_is_evicted();
+        keep_up(fds[i] = peer_connect(&the.address));
+        assert_evicted("no room for more connections");
+        assert_stream(fds[i - 2], 0, ECONNRESET);
+    }
+    assert_nobody_is_evicted();
+    close(fds[0]), close(fds[3]), close(fds[4]);
+}
+
+static void silent_peer_is_evicted_by_default_after_a_second(void **state) {
+    start_server(echo, (weir_listen_options){.connections = 1});
+    weir_time start = weir_now();
+    int silent = peer_connect(&the.address), next = peer_connect(&the.address);
+    assert_echoes(next);
+    assert_true(weir_now() - start >= WEIR_SECOND);
+    assert_stream(silent, 0, ECONNRESET);
+    close(next);
+}
+
+static void endless_patience_evicts_nobody(void **state) {
+    start_server(echo, (weir_listen_options){.connections = 1, .patience = WEIR_NEVER});
+    int first = peer_connect(&the.address), second = peer_connect(&the.address);
+    assert_comes_to_rest(getpid());
+    assert_echoes(first);
+    close(first);
+    assert_echoes(second);
+    close(second);
+}
+
+static void peer_that_drips_bytes_is_evicted(void **state) {
+    start_server(echo, (weir_listen_options){.connections = 1, .patience = 10 * PATIENCE});
+    int slow = peer_connect(&the.address), next = peer_connect(&the.address);
+    weir_error result;
+    while (weir_receive(the.results, &result, weir_after(PATIENCE)) == WEIR_ETIMEOUT)
+        send(slow, "x", 1, MSG_NOSIGNAL);
+    assert_status(result.status, WEIR_EEXPIRED);
+    assert_echoes(next);
+    close(slow), close(next);
+}
+
+static void peer_that_never_reads_is_evicted(void **state) {
+    start_server(talk, (weir_listen_options){.connections = 1, .patience = PATIENCE});
+    int deaf = peer_connect(&the.address), next = peer_connect(&the.address);
+    assert_int_equal(read(next, &(char){0}, 1), 1);
+    assert_evicted("stalled");
+    close(deaf), close(next);
+}
+
+static void echo_through_the_gate(weir_graph *child, weir_socket *socket, void *context) {
+    weir_write_socket(gate(weir_read_socket(socket)), socket);
+}
+
+static void connection_that_is_at_work_is_not_evicted(void **state) {
+    start_server(echo_through_the_gate,
+                 (weir_listen_options){.connections = 1, .patience = PATIENCE});
+    int first = peer_connect(&the.address);
+    pattern_write(first, 1);
+    gate_await();
+    int second = peer_connect(&the.address);
+    assert_nobody_is_evicted();
+    gate_open();
+    assert_stream(first, 1, ECONNRESET);
+    assert_echoes(second);
+    close(second);
+}
+
+static void lack_of_descriptors_evicts_too(void **state) {
+    start_server(echo, (weir_listen_options){.patience = PATIENCE});
+    int next = socket(AF_INET, SOCK_STREAM, 0), silent = peer_connect(&the.address);
+    assert_echoes(silent);
+    int lowest_free = dup(silent);
+    close(lowest_free);
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)lowest_free, limit.rlim_max});
+    bool served = !connect(next, (struct sockaddr *)the.address.storage, the.address.size) &&
+                  write(next, "!", 1) == 1 && read(next, &(char){0}, 1) == 1;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    assert_true(served);
+    assert_stream(silent, 0, ECONNRESET);
+    close(next);
+}
+
+static void peers_that_never_read_are_evicted_for_memory_and_light_ones_stay(void **state) {
+    start_server(echo, (weir_listen_options){.memory = 100000, .patience = PATIENCE});
+    int light = peer_connect(&the.address), hog = peer_connect(&the.address);
+    assert_echoes(light);
+    while (send(hog, (char[1 << 16]){0}, 1 << 16, MSG_NOSIGNAL) > 0) continue;
+    assert_evicted("budget in bytes");
+    assert_nobody_is_evicted();
+    assert_echoes(light);
+    close(light), close(hog);
+}
+
+static weir_status count_bytes(weir_actor *actor, void *in) {
+    weir_bytes bytes;
+    if (!weir_take(*(weir_in **)in, &bytes)) return WEIR_DONE;
+    weir_semaphore_release(the.entered, bytes.size);
+    weir_bytes_release(&bytes);
+    return WEIR_OK;
+}
+
+/* Counts the bytes in `the.entered`, and takes a permit of `the.admitted` for each item. */
+static void count_when_admitted(weir_graph *child, weir_socket *socket, void *context) {
+    weir_in **in = weir_graph_alloc(child, sizeof(weir_in *));
+    weir_actor *actor = weir_actor_new(child, "count", count_bytes, in);
+    *in = weir_in_from(actor, weir_read_socket(socket), 0);
+    weir_permit_new(actor, the.admitted, 1);
+}
+
+enum { CROWD = 100, UPLOAD = 60000 };
+
+/* Has so many peers send to a consumer that takes nothing yet. Returns what their bytes take up. */
+static size_t upload_to_a_slow_consumer(int *fds, size_t memory) {
+    start_server(count_when_admitted,
+                 (weir_listen_options){.memory = memory, .patience = WEIR_SECOND / 2});
+    for (size_t i = 0; i < CROWD; i++) fds[i] = peer_connect(&the.address);
+    assert_comes_to_rest(getpid());
+    size_t before = the.heap.bytes;
+    for (size_t i = 0; i < CROWD; i++) {
+        pattern_write(fds[i], UPLOAD);
+        shutdown(fds[i], SHUT_WR);
+    }
+    weir_error result;
+    assert_status(weir_receive(the.results, &result, weir_after(WEIR_SECOND)), WEIR_ETIMEOUT);
+    gate_open();
+    for (size_t i = 0; i < CROWD; i++) {
+        assert_stream(fds[i], 0, 0);
+        assert_ok(next_result().status);
+    }
+    assert_int_equal(weir_semaphore_available(the.entered), CROWD * UPLOAD);
+    return the.heap.peak - before;
+}
+
+static void slow_consumer_makes_readers_wait_and_costs_no_connection(void **state) {
+    int fds[CROWD];
+    assert_in_range(upload_to_a_slow_consumer(fds, MIB), 0, MIB + CROWD * (16 << 10) + MIB / 4);
+}
+
+static void buffers_go_back_after_a_peak(void **state) {
+    int fds[CROWD];
+    assert_true(upload_to_a_slow_consumer(fds, 0) > 6 * MIB);
+    assert_comes_to_rest(getpid());
+    assert_in_range(the.heap.bytes, 0, 3 * MIB);
+}
+
+static weir_status never(weir_actor *actor, void *state) { return WEIR_DONE; }
+
+static void echo_and_see_the_stop(weir_graph *child, weir_socket *socket, void *context) {
+    echo(child, socket, context);
+    weir_socket_stop_port_new(weir_actor_new(child, "see", never, NULL), socket);
+}
+
+static void stop_patience_ends_a_silent_connection_that_sees_the_stop(void **state) {
+    start_server(echo_and_see_the_stop, (weir_listen_options){.stop_patience = PATIENCE});
+    int fd = peer_connect(&the.address);
+    assert_echoes(fd);
+    assert_nobody_is_evicted();
+    weir_graph_stop(the.graph);
+    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_STOPPED);
+    assert_evicted("has been stopped");
+    assert_stream(fd, 0, ECONNRESET);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TWICE(silent_peers_stay_while_no_client_waits),
+        ON_LOOP(client_takes_the_place_of_the_longest_stalled),
+        ON_LOOP(silent_peer_is_evicted_by_default_after_a_second),
+        ON_POOL(endless_patience_evicts_nobody),
+        TWICE(peer_that_drips_bytes_is_evicted),
+        TWICE(peer_that_never_reads_is_evicted),
+        TWICE(connection_that_is_at_work_is_not_evicted),
+        TWICE(lack_of_descriptors_evicts_too),
+        TWICE(peers_that_never_read_are_evicted_for_memory_and_light_ones_stay),
+        ON_POOL(slow_consumer_makes_readers_wait_and_costs_no_connection),
+        ON_LOOP(buffers_go_back_after_a_peak),
+        TWICE(stop_patience_ends_a_silent_connection_that_sees_the_stop),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
