@@ -46,7 +46,8 @@ struct blocking {
 /* What is seldom needed of an actor. Like actors made one after another share one. */
 struct actor_info {
     weir_graph *graph;
-    ATOMIC(uint64_t) turns; /* if its graph is observed. Each burst reads this line anyway */
+    ATOMIC(uint64_t) turns; /* if its graph is observed, unless this is `shared` */
+    bool shared;            /* these two lie on the line that each burst reads anyway */
     /* Only an actor with custom ports uses these, and it has an info of its own. */
     struct custom *claims; /* by rank, but for members of groups */
     struct custom *owing;
@@ -55,7 +56,7 @@ struct actor_info {
     weir_status outcome;         /* while it is ending but still owes */
     bool has_custom_ports, handles_stop, stops_late;
 
-    bool shared, background, finish_only_frees;
+    bool background, finish_only_frees;
     const char *name;
     weir_finish_fn *finish;
     struct blocking *blocking;

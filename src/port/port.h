@@ -49,10 +49,10 @@ struct port_info {
     size_t max_weight; /* likewise, or 0 */
     struct weights *weights;
     struct port_info *next_shared;
-    ATOMIC(uint64_t) count; /* if PORT_COUNTED: a link's laps, or else bytes */
     ATOMIC(uint64_t) drops;
     weir_actor *waiting; /* the sources that wait for this input to be wanted */
     bool shared, unwanted;
+    ATOMIC(uint64_t) count; /* if PORT_COUNTED: a link's laps, or else bytes */
 };
 
 /* One cache line, which only its own actor writes while items flow. */

@@ -65,7 +65,6 @@ static void prepare_customs(weir_actor *actor) {
 /* Gives an actor and its first `count` ports counters of their own. A link has them only at its
  * output: what has been taken follows from that and the fill. */
 static void prepare_counters(weir_actor *actor, size_t count) {
-    if (!weir__actor_unshare(actor)) return;
     for (weir_port *port = actor->ports; port && count--; port = port->next) {
         if (!(port->kind & (port_is_link(port) ? PORT_OUT : PORT_IN | PORT_OUT))) continue;
         if (!weir__port_unshare(port)) return;
@@ -73,6 +72,9 @@ static void prepare_counters(weir_actor *actor, size_t count) {
         /* Preloaded items may have made a lap already. */
         if (port_is_link(port)) port_count(port, atomic_get(&port->mark, RELAXED) >> 31);
     }
+    /* Last, so that its count of turns shares a cache line with the count that ends a port's info.
+     */
+    weir__actor_unshare(actor);
 }
 
 /* For the actor with this index, in a graph that counts `each_end` actors from each end. */
