@@ -113,7 +113,7 @@ static void throttle_is_a_limit_from_outside(void **state) {
     settle(*state);
     assert_contains(report_on_still(*state, NULL), "\nbottleneck: throttle (outside the graph)\n"
                                                    "  it waits for its timer 100% of the time\n"
-                                                   "  raise its limit");
+                                                   "  raise its rate");
 }
 
 static weir_sender *sender;
@@ -136,7 +136,7 @@ static void idle_service_waits_for_input(void **state) {
     open_queue();
     test_collect(weir_from_queue(*state, receiver, NULL));
     settle(*state);
-    assert_contains(report_on_still(*state, NULL), "\n  nothing in the graph holds it back");
+    assert_contains(report_on_still(*state, NULL), "\nbottleneck: none (waits for input)\n");
     weir_sender_close(sender);
 }
 

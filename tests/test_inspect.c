@@ -85,6 +85,18 @@ static void link_shows_its_bytes_and_is_full_by_weight(void **state) {
     assert_contains(printed(weir_explain, *state), "room in \"slow\" (full by weight), which");
 }
 
+static void link_that_is_bounded_by_count_shows_its_bytes_too(void **state) {
+    weir_inspect(*state, NULL);
+    weir_out *blocks = weir_generate(*state, make_block(NULL), NULL);
+    weir_throttle_options options = {.capacity = 10};
+    weir_for_each(weir_throttle(blocks, 1, 1000 * WEIR_SECOND, &options), ignore_block(NULL), NULL);
+    settle(*state);
+    weir_snapshot *snapshot = weir_snapshot_new(*state);
+    assert_int_equal(snapshot->ports->fill, 10);
+    assert_in_range(snapshot->ports->bytes, 3000 << 10, 3010 << 10);
+    weir_snapshot_free(snapshot);
+}
+
 static void gauges_need_no_set_up(void **state) {
     test_collect(leaky_gate_new(ints(*state, -1), "gate", 2));
     settle(*state);
@@ -126,7 +138,8 @@ static void thousand_children_are_one_box_and_keep_their_counts(void **state) {
     }
     const char *report =
         printed_once(weir_print_report, *state, "children \"peer\": 10 running, 990 ended\n");
-    assert_contains(report, "\npeer/serve                10890    9900    9900 ");
+    assert_contains(report, "\npeer/\n  source ");
+    assert_contains(report, "\n  serve                   10890    9900    9900 ");
     assert_contains(printed(weir_print_dot, *state), "peer ×1000");
     assert_output(piped(weir_print_dot, *state, "dot -Tplain | grep -c ^node"), "8\n");
     assert_output(piped(weir_print_trace, *state, "jq 'any(.name == \"serve\")'"), "true\n");
@@ -158,7 +171,7 @@ static void children_of_endless_shapes_are_left_out(void **state) {
         start_child(*state, name, false);
     }
     const char *report = printed_once(weir_print_report, *state, "further shapes are left out\n");
-    assert_int_equal(occurrences(report, "/serve  "), 63);
+    assert_int_equal(occurrences(report, "\n  serve  "), 63);
 }
 
 static void trace_keeps_the_latest_in_bounded_memory(void **state) {
@@ -242,6 +255,7 @@ int main(void) {
         POOL_TEST(names_stay_text_in_every_format),
         BOTH_TEST(report_has_exact_counts),
         SIM_TEST(link_shows_its_bytes_and_is_full_by_weight),
+        SIM_TEST(link_that_is_bounded_by_count_shows_its_bytes_too),
         SIM_TEST(gauges_need_no_set_up),
         POOL_TEST(thousand_lanes_are_one_box),
         POOL_TEST(thousand_children_are_one_box_and_keep_their_counts),

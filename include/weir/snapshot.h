@@ -44,8 +44,8 @@ typedef struct weir_port_snapshot {
     size_t fill;             /* the items in that, or the permits that are free */
     size_t
         limit; /* the fill at which it is full for now: less than `capacity` if items are heavy */
-    size_t
-        bytes; /* about what those items take and keep alive, or WEIR_NONE if nobody weighs them */
+    size_t bytes; /* about what those items take and keep alive, or WEIR_NONE if their type has no
+                     `weigh`. Counted, unless they are bounded by weight */
     weir_time idle_for; /* since a semaphore's last release, to some milliseconds; or -1 */
     weir_time due_in;   /* until a timer or other alarm wakes it, or WEIR_NEVER */
 

@@ -167,15 +167,17 @@ static weir__word how_busy(const weir__profile *profile, const weir__row *row) {
     weir__word who = row->lanes && row->members > 1
                          ? weir__word_of("its %zu lanes are", row->members)
                          : weir__word_of("it is");
-    if (delay(profile, row) < OFTEN / 2)
-        return weir__word_of("%s busy %s of the time", who.text, busy.text);
+    double rest = 1 - mean_load(profile, row),
+           delayed = delay(profile, row) < rest ? delay(profile, row) : rest;
+    if (delayed < OFTEN / 2) return weir__word_of("%s busy %s of the time", who.text, busy.text);
     return weir__word_of("%s busy %s of the time, and short of a CPU %s", who.text, busy.text,
-                         percent(delay(profile, row)).text);
+                         percent(delayed).text);
 }
 
 static bool blame_outside(const weir__profile *profile, const weir__row *row, verdict *v) {
-    weir__word time = percent(share(profile, row, row->time[WEIR__OUTSIDE]));
-    bool hindered = row->time[WEIR__HINDERED] > MOSTLY * row->time[WEIR__OUTSIDE];
+    double alone = ratio(row->time[WEIR__HOLDING], profile->time);
+    weir__word time = percent(greater(share(profile, row, row->time[WEIR__OUTSIDE]), alone));
+    bool hindered = row->time[WEIR__HINDERED] > MOSTLY * row->time[WEIR__OUTSIDE] || alone > MOSTLY;
     if (hindered && row->awaited_hub != WEIR_NONE) {
         name_hub(profile, row->awaited_hub, v);
         return give(
@@ -185,9 +187,11 @@ static bool blame_outside(const weir__profile *profile, const weir__row *row, ve
     }
     name_row(profile, row, v);
     return give(v, "outside the graph",
-                weir__word_of("it waits for its %s %s of the time", row->awaited.text, time.text),
-                hindered ? "raise its limit, or speed up what it waits for"
-                         : "nothing in the graph holds it back; give it more input");
+                weir__word_of("%s waits for its %s %s of the time",
+                              is_uneven(profile, row) ? "one of them" : "it", row->awaited.text,
+                              time.text),
+                strcmp(row->awaited.text, "timer") ? "speed up what it waits for"
+                                                   : "raise its rate, or shorten its wait");
 }
 
 /* The share of the items that one of the row's lanes has been sent, if that is far too many, or 0.
@@ -246,7 +250,7 @@ static bool blame_stage(const weir__profile *profile, const weir__row *row, verd
 static bool blame_link(const weir__profile *profile, const weir__edge *edge, weir__word evidence,
                        verdict *v) {
     v->edge = (size_t)(edge - profile->edges.at);
-    v->name = weir__edge_label(profile, edge);
+    v->name = weir__edge_label(profile, edge, true);
     if (room(edge) < MOSTLY * (double)edge->level.capacity)
         return give(v, "heavy items", evidence,
                     "make them lighter, or allow it more bytes with weir_out_set_max_weight");
@@ -378,6 +382,23 @@ static bool stages_share_the_cpu(const weir__profile *profile, verdict *v) {
                     : "make several stages cheaper, or join them into one");
 }
 
+static bool nothing_is_held_up(const weir__profile *profile, verdict *v) {
+    double outside = 0, busy = 0, held = 0;
+    for (size_t i = 0; i < profile->rows.count; i++) {
+        const weir__row *row = &profile->rows.at[i];
+        if (row->background) continue;
+        outside += row->time[WEIR__OUTSIDE];
+        busy = greater(busy, load(profile, row) + delay(profile, row));
+        held += row->time[WEIR__HELD] + row->time[WEIR__HINDERED];
+    }
+    if (outside < MOSTLY * profile->time || busy > MOSTLY || held > OFTEN * profile->time)
+        return false;
+    v->name = weir__word_of("none");
+    return give(v, "waits for input",
+                weir__word_of("no stage is occupied over %s of the time", percent(busy).text),
+                "nothing in the graph holds it back; give it more input");
+}
+
 static bool others_wait_for_one(const weir__profile *profile, verdict *v) {
     const weir__row *row = foremost(profile, blame, NULL);
     if (!row || !stands_out(profile, blame, row)) return false;
@@ -387,8 +408,9 @@ static bool others_wait_for_one(const weir__profile *profile, verdict *v) {
 
 weir__bottleneck weir__find_bottleneck(const weir__profile *profile) {
     static rule *const rules[] = {
-        too_little_is_known, stage_is_saturated, hand_offs_take_the_time, ends_of_a_link_take_turns,
-        permits_are_awaited, turns_are_small,    stages_share_the_cpu,    others_wait_for_one};
+        too_little_is_known,       stage_is_saturated,   hand_offs_take_the_time,
+        ends_of_a_link_take_turns, permits_are_awaited,  turns_are_small,
+        nothing_is_held_up,        stages_share_the_cpu, others_wait_for_one};
     verdict v = {.row = WEIR_NONE, .edge = WEIR_NONE, .hub = WEIR_NONE, .name = {"unknown"}};
     mark_those_ahead(profile);
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)

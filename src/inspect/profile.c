@@ -273,12 +273,12 @@ weir__word weir__row_label(const weir__profile *profile, size_t index, bool with
                          row->folded ? weir__word_of(" ×%zu", row->members).text : "");
 }
 
-weir__word weir__edge_label(const weir__profile *profile, const weir__edge *edge) {
+weir__word weir__edge_label(const weir__profile *profile, const weir__edge *edge, bool with_graph) {
     weir__word from = edge->from == WEIR_NONE ? profile->hubs.at[edge->hub].name
-                                              : weir__row_label(profile, edge->from, true);
+                                              : weir__row_label(profile, edge->from, with_graph);
     weir__word to = edge->to == WEIR_NONE
                         ? profile->hubs.at[edge->hub].name
-                        : weir__row_label(profile, edge->to, edge->from == WEIR_NONE);
+                        : weir__row_label(profile, edge->to, with_graph && edge->from == WEIR_NONE);
     return weir__word_of("%s → %s", from.text, to.text);
 }
 

@@ -161,7 +161,7 @@ double weir__mean_stay(const weir__profile *profile, const weir__edge *edge);
 weir__word weir__row_label(const weir__profile *profile, size_t index, bool with_graph);
 
 /* The same for an edge: "read → parse". */
-weir__word weir__edge_label(const weir__profile *profile, const weir__edge *edge);
+weir__word weir__edge_label(const weir__profile *profile, const weir__edge *edge, bool with_graph);
 
 /* The mean of a level, or "-". */
 weir__word weir__mean_level(const weir__level *level);

@@ -43,12 +43,31 @@ static void say_heading(weir__text *text, const weir__profile *profile, const we
         weir__say(text, "%zu actors in the middle of the graph are left out\n", profile->left_out);
 }
 
+static void say_at_most(weir__text *text, const char *name, size_t width) {
+    size_t whole = weir__column_width(name);
+    weir__say_column(text, name, whole < width ? whole : width);
+}
+
+/* Starts a line of a table. Those of children are indented, below the name of their `shape`, which
+ * is given unless it is that of the line before. */
+static void say_label(weir__text *text, const weir__profile *profile, size_t shape, size_t *before,
+                      weir__word label, size_t width) {
+    if (shape != *before) {
+        say_at_most(text, profile->shapes.at[shape].name.text, EVIDENCE_WIDTH);
+        weir__say(text, "/\n");
+    }
+    *before = shape;
+    weir__say(text, "%s", shape ? "  " : "");
+    weir__say_column(text, label.text, shape ? width - 2 : width);
+}
+
 static void say_actors(weir__text *text, const weir__profile *profile) {
     weir__say(text, "\n%-*s %7s %7s %7s  busy ready starved  held other\n", ACTOR_WIDTH, "actor",
               "turns", "taken", "put");
-    for (size_t i = 0; i < profile->rows.count; i++) {
+    for (size_t i = 0, shape = 0; i < profile->rows.count; i++) {
         const weir__row *row = &profile->rows.at[i];
-        weir__say_column(text, weir__row_label(profile, i, true).text, ACTOR_WIDTH);
+        say_label(text, profile, row->shape, &shape, weir__row_label(profile, i, false),
+                  ACTOR_WIDTH);
         /* These lanes work on items in place, in their operator's window. */
         bool borrows = row->lanes && !row->taken.total;
         weir__say(text, " %7s %7s %7s", total_of(profile, &row->turns).text,
@@ -64,16 +83,16 @@ static void say_actors(weir__text *text, const weir__profile *profile) {
 /* A thread also uses the CPU between its turns, to sleep and to wake. */
 static void say_threads(weir__text *text, const weir__profile *profile) {
     bool any = false;
-    for (size_t i = 0; profile->counted && i < profile->rows.count; i++) {
+    for (size_t i = 0, shape = 0; profile->counted && i < profile->rows.count; i++) {
         const weir__row *row = &profile->rows.at[i];
         if (!row->blocking) continue;
         if (!any)
             weir__say(text, "\n%-*s   a turn  its CPU  of a core\n", LINK_WIDTH, "blocking actor");
         any = true;
         double turns = weir__recent(&row->turns), cpu = weir__recent(&row->cpu) / WEIR_SECOND;
-        weir__say_column(text, weir__row_label(profile, i, true).text, LINK_WIDTH);
-        weir__say_right(
-            text, weir__seconds(turns && profile->samples ? row->time[WEIR__BUSY] / turns : -1), 8);
+        say_label(text, profile, row->shape, &shape, weir__row_label(profile, i, false),
+                  LINK_WIDTH);
+        weir__say_right(text, weir__seconds(turns ? row->time[WEIR__BUSY] / turns : -1), 8);
         weir__say_right(text, weir__seconds(turns ? cpu / turns : -1), 8);
         weir__say(text, " %9d%%\n",
                   profile->age ? (int)(100 * cpu * WEIR_SECOND / (double)profile->age + 0.5) : 0);
@@ -82,7 +101,7 @@ static void say_threads(weir__text *text, const weir__profile *profile) {
 
 static void say_links(weir__text *text, const weir__profile *profile) {
     bool any = false;
-    for (size_t i = 0; i < profile->edges.count; i++) {
+    for (size_t i = 0, shape = 0; i < profile->edges.count; i++) {
         const weir__edge *edge = &profile->edges.at[i];
         const weir__hub *hub = edge->hub == WEIR_NONE ? NULL : &profile->hubs.at[edge->hub];
         if ((hub && !hub->queue) || (edge->internal && !edge->drops.total)) continue;
@@ -91,7 +110,9 @@ static void say_links(weir__text *text, const weir__profile *profile) {
                       "link");
         any = true;
         const weir__level *level = hub ? &hub->level : &edge->level;
-        weir__say_column(text, weir__edge_label(profile, edge).text, LINK_WIDTH);
+        const weir__row *row = &profile->rows.at[edge->from == WEIR_NONE ? edge->to : edge->from];
+        say_label(text, profile, row->shape, &shape, weir__edge_label(profile, edge, false),
+                  LINK_WIDTH);
         weir__say_right(text, weir__amount(level->capacity), 8);
         weir__say_right(text, weir__share(level->sum, level->limits), 5);
         weir__say_right(text, weir__mean_bytes(level), 7);
@@ -127,11 +148,6 @@ static void say_workers(weir__text *text, const weir__profile *profile) {
                   weir__share(profile->workers.at[i], profile->time).text,
                   i + 1 < count ? "" : ")");
     weir__say(text, "\n");
-}
-
-static void say_at_most(weir__text *text, const char *name, size_t width) {
-    size_t whole = weir__column_width(name);
-    weir__say_column(text, name, whole < width ? whole : width);
 }
 
 void weir__say_report(weir__text *text, const weir__profile *profile, const weir_graph *graph) {

@@ -154,8 +154,8 @@ weir__word weir__duration(weir_time time) {
 
 weir__word weir__seconds(double seconds) {
     enum { LONGEST = 1000000000 };
-    return seconds < 0 || seconds > LONGEST ? weir__word_of("-")
-                                            : weir__duration((weir_time)(seconds * WEIR_SECOND));
+    return seconds <= 0 || seconds > LONGEST ? weir__word_of("-")
+                                             : weir__duration((weir_time)(seconds * WEIR_SECOND));
 }
 
 weir__word weir__amount(uint64_t count) {

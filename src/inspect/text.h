@@ -53,7 +53,7 @@ weir__word weir__word_of(const char *format, ...) WEIR_PRINTF(1);
 /* "42 s", "1.5 ms". */
 weir__word weir__duration(weir_time time);
 
-/* The same from seconds, or "-" if they are negative. */
+/* The same from seconds, or "-" unless they are positive. */
 weir__word weir__seconds(double seconds);
 
 /* Adds a space, and a word of our own at the right of `width` characters. */

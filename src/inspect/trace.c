@@ -60,8 +60,8 @@ void weir__trace_fills(weir__trace *trace, weir__profile *profile) {
         size_t fill = edge->level.now;
         if (edge->internal || fill + 1 == edge->traced) continue;
         edge->traced = fill + 1;
-        *begin_event(trace, &trace->rings[FILLS]) =
-            (event){.at = now, .value = fill, .track = i, .name = weir__edge_label(profile, edge)};
+        *begin_event(trace, &trace->rings[FILLS]) = (event){
+            .at = now, .value = fill, .track = i, .name = weir__edge_label(profile, edge, true)};
         pthread_mutex_unlock(&trace->rings[FILLS].mutex);
     }
 }

@@ -8,6 +8,8 @@
 
 /* Checks a new link, as far as it needs that. `max_weight` is 0 for none. */
 void weir__link_check(weir_port *out, size_t max_weight);
+/* Has a counted output's items weighed, even if its link is not bounded by that. */
+void weir__link_gauge(weir_port *out);
 /* Before what has been put or taken is published. */
 void weir__checked_publish(weir_port *port);
 /* Narrows a window that has just been opened. */

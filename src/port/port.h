@@ -48,6 +48,7 @@ struct port_info {
     size_t capacity;   /* of its link, by default */
     size_t max_weight; /* likewise, or 0 */
     struct weights *weights;
+    struct gauge *gauge;
     struct port_info *next_shared;
     ATOMIC(uint64_t) drops;
     weir_actor *waiting; /* the sources that wait for this input to be wanted */

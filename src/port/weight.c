@@ -32,6 +32,13 @@ struct weights {
     } parts[PARTS];
 };
 
+/* For a link that has no such bound, and is weighed only because its graph is observed. */
+struct gauge {
+    weir_weight put; /* of the latest few linkfuls */
+    uint64_t items;
+    ATOMIC(size_t) mean;
+};
+
 void weir__link_check(weir_port *out, size_t max_weight) {
     bool weighed = out->info->type->weigh && max_weight && max_weight != SIZE_MAX;
     if (weighed && weir__port_unshare(out)) {
@@ -47,6 +54,24 @@ void weir__link_check(weir_port *out, size_t max_weight) {
     out->checked = out->peer->checked || out->info->weights;
     if (out->checked) actor_attend(out->actor, CAREFUL);
     if (out->peer->checked) actor_attend(out->peer->actor, CAREFUL);
+}
+
+void weir__link_gauge(weir_port *out) {
+    if (!out->info->type->weigh || out->info->weights) return;
+    out->info->gauge = weir__actor_alloc(out->actor, sizeof(struct gauge), _Alignof(struct gauge));
+    out->checked = true;
+    actor_attend(out->actor, CAREFUL);
+}
+
+static void gauge(weir_port *out, const unsigned char *items, uint32_t count) {
+    struct gauge *g = out->info->gauge;
+    if (g->items * out->window.size >= (uint64_t)QUARTER * out->window.length) {
+        g->put.bytes /= 2;
+        g->items /= 2;
+    }
+    weir_type_weigh(out->info->type, items, count, &g->put);
+    g->items += count;
+    atomic_set(&g->mean, (size_t)(g->put.bytes / g->items), RELAXED);
 }
 
 static void remember(struct weights *w, const weir_window *window, struct part more) {
@@ -95,6 +120,8 @@ void weir__checked_publish(weir_port *port) {
         if (length) weigh(port, items, length / window->size);
         port->info->weights->granted = 0;
         window->limit = window->cursor;
+    } else if (port->info->gauge && length) {
+        gauge(port, items, length / window->size);
     }
 }
 
@@ -152,5 +179,8 @@ size_t weir__link_limit(const weir_port *out) {
 
 size_t weir__link_weight(const weir_port *out, size_t items) {
     const struct weights *w = out->info->weights;
-    return w ? items * atomic_get(&w->mean, RELAXED) : 0;
+    const struct gauge *g = out->info->gauge;
+    return w   ? items * atomic_get(&w->mean, RELAXED)
+           : g ? items * atomic_get(&g->mean, RELAXED)
+               : 0;
 }

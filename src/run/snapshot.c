@@ -113,7 +113,8 @@ static void describe_link(const weir_port *port, weir_port_snapshot *view) {
     view->capacity = length / size;
     view->fill = MIN(fill, length) / size;
     view->limit = weir__link_limit(out);
-    if (out->info->weights) view->bytes = view->fill * size + weir__link_weight(out, view->fill);
+    if (out->info->weights || out->info->gauge)
+        view->bytes = view->fill * size + weir__link_weight(out, view->fill);
     view->closed |= atomic_get(&out->peer->ending, RELAXED) & END_CLOSED;
     if (out->kind & PORT_COUNTED) view->items = items_through(out);
     if (port != out) view->items -= MIN(view->fill, view->items);

@@ -69,8 +69,10 @@ static void prepare_counters(weir_actor *actor, size_t count) {
         if (!(port->kind & (port_is_link(port) ? PORT_OUT : PORT_IN | PORT_OUT))) continue;
         if (!weir__port_unshare(port)) return;
         port->kind |= PORT_COUNTED;
+        if (!port_is_link(port) || !port->peer) continue;
         /* Preloaded items may have made a lap already. */
-        if (port_is_link(port)) port_count(port, atomic_get(&port->mark, RELAXED) >> 31);
+        port_count(port, atomic_get(&port->mark, RELAXED) >> 31);
+        weir__link_gauge(port);
     }
     /* Last, so that its count of turns shares a cache line with the count that ends a port's info.
      */
