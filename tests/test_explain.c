@@ -63,6 +63,33 @@ static void chain_crosses_a_queue_into_a_child(void **state) {
     weir_receiver_close(receiver);
 }
 
+static weir_status idle(weir_actor *self, void *state) {
+    (void)self, (void)state;
+    return WEIR_OK;
+}
+
+static void chain_follows_ports_that_are_shown_as_ends_of_one_thing(void **state) {
+    static const weir_port_kind kind = {.name = "pipe"};
+    weir_port *end = weir_port_new(weir_actor_new(*state, "reader", idle, NULL), &kind, NULL);
+    weir_port_set_name(end, "pipe");
+    weir_port_show_as(end, WEIR_PORT_INPUT, &kind);
+    weir_actor *writer =
+        weir_port_actor(test_collect(leaky_gate_new(ints(*state, -1), "gate", 0))->in);
+    end = weir_port_new(writer, &kind, NULL);
+    weir_port_show_as(end, WEIR_PORT_OUTPUT, &kind);
+    settle(*state);
+    assert_contains(printed(weir_explain, *state),
+                    "\"reader\" waits for an item from \"pipe\", fed by \"sink\", which waits for "
+                    "an item from \"gate\", which");
+}
+
+static void only_a_port_without_items_can_be_shown_as_another(void **state) {
+    weir_out *out = ints(*state, 1);
+    weir_port_show_as(WEIR_PORT(out), WEIR_PORT_INPUT, out);
+    test_collect(out);
+    assert_run(*state, WEIR_EINVAL);
+}
+
 static void timer_says_when_it_is_due(void **state) {
     test_collect(weir_throttle(ints(*state, -1), 1, 1000 * WEIR_SECOND, NULL));
     settle(*state);
@@ -284,6 +311,8 @@ int main(void) {
         SIM_TEST(long_chain_skips_to_its_cause),
         SIM_TEST(cycle_is_called_one),
         SIM_TEST(chain_crosses_a_queue_into_a_child),
+        SIM_TEST(chain_follows_ports_that_are_shown_as_ends_of_one_thing),
+        SIM_TEST(only_a_port_without_items_can_be_shown_as_another),
         SIM_TEST(timer_says_when_it_is_due),
         STAGE_TEST(parallel_map_points_at_its_stuck_lane),
         STAGE_TEST(watchdog_barks_once_for_each_stall),

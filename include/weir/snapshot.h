@@ -130,6 +130,12 @@ WEIR_API bool weir_graph_observe(weir_graph *graph, const weir_observer *observe
  * the thread that builds the graph, or from any once it has started. */
 WEIR_API void *weir_graph_observer(const weir_graph *graph, const void *key);
 
+/* Has snapshots show a port of your own kind as an input or an output of `shared`, which is only an
+ * identity, under the port's name or else its actor's. Chains of waiting then lead from such an
+ * input to an output of the same thing, and from an output to an input, first to one that is
+ * switched off. Before the start. */
+WEIR_API void weir_port_show_as(weir_port *port, weir_port_role role, const void *shared);
+
 /* Adds to an output's drops, for an actor that discards items on purpose. In its turn. */
 WEIR_API void weir_out_count_drops(weir_out *out, size_t count);
 

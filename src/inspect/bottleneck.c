@@ -56,12 +56,12 @@ static bool has_small_turns(const weir__row *row) {
 /* Whether a queue feeds the row, or feeds the actor that does. */
 static bool is_behind_a_queue(const weir__profile *profile, size_t row) {
     const weir__edge *input = input_of(profile, row);
-    if (input && input->hub == WEIR_NONE) input = input_of(profile, input->from);
-    return input && input->hub != WEIR_NONE;
+    if (input && input->shared == WEIR_NONE) input = input_of(profile, input->from);
+    return input && input->shared != WEIR_NONE;
 }
 
 static bool is_users_link(const weir__edge *edge) {
-    return edge->hub == WEIR_NONE && !edge->internal && !edge->background;
+    return edge->shared == WEIR_NONE && !edge->internal && !edge->background;
 }
 
 /* Whether the row would put more if there were room. */
@@ -97,7 +97,7 @@ static const weir__edge *hastiest_link(const weir__profile *profile) {
 static bool items_pile_up(const weir__profile *profile, const weir__edge *edge) {
     if (weir__mean_stay(profile, edge) < LONG_STAY) return false;
     const weir__level *level =
-        edge->hub == WEIR_NONE ? &edge->level : &profile->hubs.at[edge->hub].level;
+        edge->shared == WEIR_NONE ? &edge->level : &profile->shared.at[edge->shared].level;
     if (weir__fullness(level) >= (ratio(level->sum, level->time) >= FEW_ITEMS ? MOSTLY : SATURATED))
         return true;
     if (level->now < FEW_ITEMS) return false;
@@ -111,17 +111,18 @@ static bool items_pile_up(const weir__profile *profile, const weir__edge *edge) 
 static void mark_those_ahead(const weir__profile *profile) {
     weir__row *rows = profile->rows.at;
     for (size_t i = 0; i < profile->rows.count; i++) rows[i].ahead = false;
-    for (size_t i = 0; i < profile->hubs.count; i++) profile->hubs.at[i].ahead = false;
+    for (size_t i = 0; i < profile->shared.count; i++) profile->shared.at[i].ahead = false;
     for (bool changed = true; changed;) {
         changed = false;
         for (size_t i = profile->edges.count; i--;) {
             const weir__edge *edge = &profile->edges.at[i];
-            weir__hub *hub = edge->hub == WEIR_NONE ? NULL : &profile->hubs.at[edge->hub];
-            if (hub ? !hub->queue : !is_users_link(edge)) continue;
-            bool *from = edge->from == WEIR_NONE ? &profile->hubs.at[edge->hub].ahead
+            weir__shared *object =
+                edge->shared == WEIR_NONE ? NULL : &profile->shared.at[edge->shared];
+            if (object ? !object->queue : !is_users_link(edge)) continue;
+            bool *from = edge->from == WEIR_NONE ? &profile->shared.at[edge->shared].ahead
                                                  : &rows[edge->from].ahead;
-            bool to =
-                edge->to == WEIR_NONE ? profile->hubs.at[edge->hub].ahead : rows[edge->to].ahead;
+            bool to = edge->to == WEIR_NONE ? profile->shared.at[edge->shared].ahead
+                                            : rows[edge->to].ahead;
             if (!*from && (to || (edge->to != WEIR_NONE && items_pile_up(profile, edge))))
                 changed = *from = true;
         }
@@ -153,9 +154,9 @@ static void name_row(const weir__profile *profile, const weir__row *row, verdict
                          : row->name;
 }
 
-static void name_hub(const weir__profile *profile, size_t hub, verdict *v) {
-    v->hub = hub;
-    v->name = profile->hubs.at[hub].name;
+static void name_shared(const weir__profile *profile, size_t object, verdict *v) {
+    v->shared = object;
+    v->name = profile->shared.at[object].name;
 }
 
 static weir__word how_busy(const weir__profile *profile, const weir__row *row) {
@@ -178,8 +179,8 @@ static bool blame_outside(const weir__profile *profile, const weir__row *row, ve
     double alone = ratio(row->time[WEIR__HOLDING], profile->time);
     weir__word time = percent(greater(share(profile, row, row->time[WEIR__OUTSIDE]), alone));
     bool hindered = row->time[WEIR__HINDERED] > MOSTLY * row->time[WEIR__OUTSIDE] || alone > MOSTLY;
-    if (hindered && row->awaited_hub != WEIR_NONE) {
-        name_hub(profile, row->awaited_hub, v);
+    if (hindered && row->awaited_queue != WEIR_NONE) {
+        name_shared(profile, row->awaited_queue, v);
         return give(
             v, "slow consumer",
             weir__word_of("%s waits for room in it %s of the time", row->name.text, time.text),
@@ -204,6 +205,14 @@ static double skew(const weir__profile *profile, const weir__row *row) {
     return most * (double)row->members > STANDS_OUT ? most : 0;
 }
 
+/* State by key has an actor "NAME keys", which gives its lanes one item of a key at a time. */
+static bool goes_by_key(const weir__profile *profile, const weir__row *lanes) {
+    if (lanes->keyed || lanes->partner == WEIR_NONE) return lanes->keyed;
+    const weir__edge *jobs = input_of(profile, lanes->partner);
+    return jobs && jobs->background && jobs->from != WEIR_NONE &&
+           strstr(profile->rows.at[jobs->from].name.text, " keys");
+}
+
 static bool blame_lanes(const weir__profile *profile, const weir__row *row, bool waits,
                         verdict *v) {
     weir__word evidence = how_busy(profile, row);
@@ -211,7 +220,7 @@ static bool blame_lanes(const weir__profile *profile, const weir__row *row, bool
     if (hottest > 0)
         evidence = weir__word_of("one of its %zu lanes gets %s of the items", row->members,
                                  percent(hottest).text);
-    if (hottest > 0 || (row->keyed && is_uneven(profile, row)))
+    if (hottest > 0 || (is_uneven(profile, row) && goes_by_key(profile, row)))
         return give(v, "hot key", evidence,
                     "spread the items over more keys; more lanes will not help");
     if (is_uneven(profile, row))
@@ -328,18 +337,18 @@ static bool items_stand_in_line(const weir__profile *profile, size_t claimant) {
 static bool permits_are_awaited(const weir__profile *profile, verdict *v) {
     size_t best = WEIR_NONE;
     double most = OFTEN * profile->time;
-    for (size_t i = 0; i < profile->hubs.count; i++) {
-        if (profile->hubs.at[i].awaited <= most) continue;
-        most = profile->hubs.at[best = i].awaited;
+    for (size_t i = 0; i < profile->shared.count; i++) {
+        if (profile->shared.at[i].awaited <= most) continue;
+        most = profile->shared.at[best = i].awaited;
     }
-    if (best == WEIR_NONE || items_stand_in_line(profile, profile->hubs.at[best].claimant))
+    if (best == WEIR_NONE || items_stand_in_line(profile, profile->shared.at[best].claimant))
         return false;
-    name_hub(profile, best, v);
-    const weir__hub *hub = &profile->hubs.at[v->hub];
-    bool pool = !strcmp(hub->kind, "pool");
+    name_shared(profile, best, v);
+    const weir__shared *object = &profile->shared.at[v->shared];
+    bool pool = !strcmp(object->kind, "pool");
     return give(v, pool ? "too few buffers" : "too few permits",
                 weir__word_of("%s waits for them %s of the time, and no stage is saturated",
-                              profile->rows.at[hub->claimant].name.text,
+                              profile->rows.at[object->claimant].name.text,
                               weir__share(most, profile->time).text),
                 "allow more, or give them back sooner");
 }
@@ -411,7 +420,7 @@ weir__bottleneck weir__find_bottleneck(const weir__profile *profile) {
         too_little_is_known,       stage_is_saturated,   hand_offs_take_the_time,
         ends_of_a_link_take_turns, permits_are_awaited,  turns_are_small,
         nothing_is_held_up,        stages_share_the_cpu, others_wait_for_one};
-    verdict v = {.row = WEIR_NONE, .edge = WEIR_NONE, .hub = WEIR_NONE, .name = {"unknown"}};
+    verdict v = {.row = WEIR_NONE, .edge = WEIR_NONE, .shared = WEIR_NONE, .name = {"unknown"}};
     mark_those_ahead(profile);
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
         if (rules[i](profile, &v)) return v;

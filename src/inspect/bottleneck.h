@@ -7,9 +7,9 @@
 /* With fewer there is no verdict. */
 enum { WEIR__FEWEST_SAMPLES = 16 };
 
-/* It is a row, an edge, a hub, or none of them. The others are WEIR_NONE. */
+/* It is a row, an edge, a shared object, or none of them. The others are WEIR_NONE. */
 typedef struct weir__bottleneck {
-    size_t row, edge, hub;
+    size_t row, edge, shared;
     weir__word name;
     const char *cause; /* such as "slow stage" */
     weir__word evidence;

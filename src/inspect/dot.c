@@ -32,18 +32,20 @@ static void say_fill(weir__text *text, const weir__level *level) {
     if (level->bytes > 0) weir__say(text, ", %s", weir__mean_bytes(level).text);
 }
 
-static void say_hub(weir__text *text, const weir__hub *hub, size_t index, bool marked) {
+static void say_shared(weir__text *text, const weir__shared *object, size_t index, bool marked) {
     weir__say(text, "  h%zu [shape=%s, style=filled, label=\"", index,
-              hub->queue ? "cylinder" : "ellipse");
-    if (strcmp(hub->name.text, hub->kind) != 0) weir__say(text, "%s ", hub->kind);
-    say_line(text, hub->name.text);
-    say_fill(text, &hub->level);
-    weir__say(text, "%s\", %s];\n", hub->queue ? "" : " free",
+              object->queue ? "cylinder" : "ellipse");
+    bool opaque = object->queue && !object->level.capacity;
+    if (!opaque && strcmp(object->name.text, object->kind) != 0)
+        weir__say(text, "%s ", object->kind);
+    say_line(text, object->name.text);
+    if (!opaque) say_fill(text, &object->level);
+    weir__say(text, "%s\", %s];\n", object->queue ? "" : " free",
               marked ? MARKED : "fillcolor=\"#fcf3cf\"");
 }
 
 static void say_end(weir__text *text, const weir__edge *edge, size_t row) {
-    weir__say(text, "%c%zu", row == WEIR_NONE ? 'h' : 'a', row == WEIR_NONE ? edge->hub : row);
+    weir__say(text, "%c%zu", row == WEIR_NONE ? 'h' : 'a', row == WEIR_NONE ? edge->shared : row);
 }
 
 static void say_port(weir__text *text, const char *attribute, const char *name) {
@@ -55,8 +57,8 @@ static void say_port(weir__text *text, const char *attribute, const char *name) 
 static void say_edge(weir__text *text, const weir__profile *profile, const weir__edge *edge,
                      bool marked) {
     const weir__level *level = &edge->level;
-    bool link = edge->hub == WEIR_NONE && !edge->internal;
-    bool permit = edge->hub != WEIR_NONE && !profile->hubs.at[edge->hub].queue;
+    bool link = edge->shared == WEIR_NONE && !edge->internal;
+    bool permit = edge->shared != WEIR_NONE && !profile->shared.at[edge->shared].queue;
     weir__say(text, "  ");
     say_end(text, edge, edge->from);
     weir__say(text, " -> ");
@@ -83,10 +85,11 @@ static void say_edge(weir__text *text, const weir__profile *profile, const weir_
 }
 
 static size_t shape_of(const weir__profile *profile, const weir__edge *edge) {
-    return edge->hub == WEIR_NONE ? profile->rows.at[edge->from].shape : 0;
+    return edge->shared == WEIR_NONE ? profile->rows.at[edge->from].shape : 0;
 }
 
-/* The edges of hubs go with the first shape, or they would draw the hub into a child's box. */
+/* The edges of shared objects go with the first shape, or they would draw the object into a child's
+ * box. */
 static void say_shape(weir__text *text, const weir__profile *profile, size_t shape,
                       const weir__bottleneck *marked) {
     for (size_t i = 0; i < profile->rows.count; i++)
@@ -112,8 +115,8 @@ void weir__say_dot(weir__text *text, const weir__profile *profile, const weir_gr
     weir__say(text, " (%s)\\n", bottleneck.cause);
     weir__say_name(text, WEIR__DOT, bottleneck.evidence.text);
     weir__say(text, "\";\n");
-    for (size_t i = 0; i < profile->hubs.count; i++)
-        say_hub(text, &profile->hubs.at[i], i, i == bottleneck.hub);
+    for (size_t i = 0; i < profile->shared.count; i++)
+        say_shared(text, &profile->shared.at[i], i, i == bottleneck.shared);
     for (size_t i = 1; i < profile->shapes.count; i++) {
         const weir__shape *shape = &profile->shapes.at[i];
         weir__say(text, "  subgraph cluster%zu {\n  style=dashed; label=\"", i);

@@ -43,8 +43,8 @@ static void say_stream(weir__text *text, const weir_port_snapshot *port, const c
         say_name(text, "", other);
         if (sends && port->limit < port->capacity) weir__say(text, " (full by weight)");
     } else if (port->shared_name) {
-        say_name(text, "queue ", port->shared_name);
-        weir__say(text, " (%zu of %zu full)", port->fill, port->capacity);
+        say_name(text, port->capacity ? "queue " : "", port->shared_name);
+        if (port->capacity) weir__say(text, " (%zu of %zu full)", port->fill, port->capacity);
         if (other) say_name(text, sends ? ", read by " : ", fed by ", other);
     } else {
         say_other(text, port);

@@ -92,7 +92,7 @@ static inline const weir__edge *input_of(const weir__profile *profile, size_t ro
     for (size_t i = 0; i < profile->edges.count; i++) {
         const weir__edge *edge = &profile->edges.at[i];
         if (edge->to != row || edge->internal ||
-            (edge->hub != WEIR_NONE && !profile->hubs.at[edge->hub].queue))
+            (edge->shared != WEIR_NONE && !profile->shared.at[edge->shared].queue))
             continue;
         if (!best || mean_fill(edge) > mean_fill(best)) best = edge;
     }

@@ -54,15 +54,14 @@ static const weir__edge *say_edge(const printer *p, size_t id) {
     for (int i = 0; i < 2; i++) {
         size_t row = i ? edge->to : edge->from;
         say_label(p, i ? "to" : "from",
-                  row == WEIR_NONE ? profile->hubs.at[edge->hub].name.text
+                  row == WEIR_NONE ? profile->shared.at[edge->shared].name.text
                                    : profile->rows.at[row].name.text);
     }
     return edge;
 }
 
 static bool carries_items(const weir__profile *profile, size_t id) {
-    size_t hub = profile->edges.at[id].hub;
-    return hub == WEIR_NONE || profile->hubs.at[hub].queue;
+    return weir__holds_items(profile, &profile->edges.at[id]);
 }
 
 static void say_gauges(printer *p) {
@@ -86,12 +85,12 @@ static void say_gauges(printer *p) {
     for (size_t i = 0; i < profile->edges.count; i++)
         if (!profile->edges.at[i].level.unweighed) say_count(p, say_edge(p, i)->level.bytes_now);
     say_family(p, "free_permits", "Free permits of a semaphore, or buffers of a pool.");
-    for (size_t i = 0; i < profile->hubs.count; i++) {
-        const weir__hub *hub = &profile->hubs.at[i];
-        if (hub->queue) continue;
+    for (size_t i = 0; i < profile->shared.count; i++) {
+        const weir__shared *object = &profile->shared.at[i];
+        if (object->queue) continue;
         say_series(p, 0, i);
-        say_label(p, hub->kind, hub->name.text);
-        say_count(p, hub->level.now);
+        say_label(p, object->kind, object->name.text);
+        say_count(p, object->level.now);
     }
 }
 

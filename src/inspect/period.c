@@ -18,7 +18,7 @@ bool weir__profile_copy(weir__profile *copy, const weir__profile *profile) {
                             .left_out = profile->left_out,
                             .age = profile->age};
     return COPY_LIST(copy, profile, rows) && COPY_LIST(copy, profile, edges) &&
-           COPY_LIST(copy, profile, hubs) && COPY_LIST(copy, profile, workers);
+           COPY_LIST(copy, profile, shared) && COPY_LIST(copy, profile, workers);
 }
 
 static void subtract_level(weir__level *level, const weir__level *earlier) {
@@ -43,12 +43,12 @@ static void subtract_edge(weir__edge *edge, const weir__edge *earlier) {
     edge->items.before = earlier->items.total;
 }
 
-static void subtract_hub(weir__hub *hub, const weir__hub *earlier) {
-    subtract_level(&hub->level, &earlier->level);
-    hub->awaited -= earlier->awaited;
+static void subtract_shared(weir__shared *object, const weir__shared *earlier) {
+    subtract_level(&object->level, &earlier->level);
+    object->awaited -= earlier->awaited;
     for (size_t i = 0; i < 2; i++) {
-        hub->ends[i].stay -= earlier->ends[i].stay;
-        hub->ends[i].items.before = earlier->ends[i].items.total;
+        object->ends[i].stay -= earlier->ends[i].stay;
+        object->ends[i].items.before = earlier->ends[i].items.total;
     }
 }
 
@@ -58,8 +58,8 @@ void weir__profile_subtract(weir__profile *profile, const weir__profile *earlier
         subtract_row(&profile->rows.at[i], &earlier->rows.at[i]);
     for (size_t i = 0; i < earlier->edges.count; i++)
         subtract_edge(&profile->edges.at[i], &earlier->edges.at[i]);
-    for (size_t i = 0; i < earlier->hubs.count; i++)
-        subtract_hub(&profile->hubs.at[i], &earlier->hubs.at[i]);
+    for (size_t i = 0; i < earlier->shared.count; i++)
+        subtract_shared(&profile->shared.at[i], &earlier->shared.at[i]);
     for (size_t i = 0; i < earlier->workers.count; i++)
         profile->workers.at[i] -= earlier->workers.at[i];
     profile->samples -= earlier->samples;

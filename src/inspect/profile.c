@@ -30,12 +30,12 @@ static weir__edge *edge_of(const placing *p, size_t port) {
 static weir__level *note_fill(const placing *p, weir__edge *edge, const weir_port_snapshot *port) {
     size_t bytes = port->bytes == WEIR_NONE ? 0 : port->bytes;
     edge->level.unweighed = port->bytes == WEIR_NONE;
-    if (edge->hub == WEIR_NONE) {
+    if (edge->shared == WEIR_NONE) {
         edge->level.now += port->fill;
         edge->level.bytes_now += bytes;
         return &edge->level;
     }
-    weir__level *level = &p->profile->hubs.at[edge->hub].level;
+    weir__level *level = &p->profile->shared.at[edge->shared].level;
     level->now = edge->level.now = port->fill;
     edge->level.bytes_now = bytes;
     level->unweighed = edge->level.unweighed;
@@ -76,17 +76,17 @@ static bool sample_outside(const placing *p, size_t index, size_t awaited, bool 
     const weir_port_snapshot *port = &p->snapshot->ports[awaited];
     const weir__edge *edge = edge_of(p, awaited);
     if (weir__is_permit(port)) {
-        weir__hub *hub = &profile->hubs.at[edge->hub];
-        if (hub->sample != profile->samples && !row->background) hub->awaited += weight;
-        hub->sample = profile->samples;
-        hub->claimant = (size_t)(row - profile->rows.at);
+        weir__shared *object = &profile->shared.at[edge->shared];
+        if (object->sample != profile->samples && !row->background) object->awaited += weight;
+        object->sample = profile->samples;
+        object->claimant = (size_t)(row - profile->rows.at);
         return false;
     }
     bool hindered = has_item || port->role == WEIR_PORT_OUTPUT;
     row->time[WEIR__OUTSIDE] += weight;
     if (hindered) row->time[WEIR__HINDERED] += weight;
     if (strcmp(row->awaited.text, port->kind) != 0) row->awaited = weir__word_of("%s", port->kind);
-    row->awaited_hub = edge ? edge->hub : WEIR_NONE;
+    row->awaited_queue = edge ? edge->shared : WEIR_NONE;
     return hindered;
 }
 
@@ -102,9 +102,9 @@ static void sample_holding(const placing *p, size_t index, double weight) {
     row->votes = strcmp(row->suspect.text, name.text) ? row->votes - 1 : row->votes + 1;
 }
 
-static void sample_queue(weir__profile *profile, weir__hub *hub, const weir_port_snapshot *port,
-                         double weight) {
-    weir__end *end = &hub->ends[port->role == WEIR_PORT_OUTPUT];
+static void sample_queue(weir__profile *profile, weir__shared *object,
+                         const weir_port_snapshot *port, double weight) {
+    weir__end *end = &object->ends[port->role == WEIR_PORT_OUTPUT];
     if (end->sample != profile->samples || end->queue != port->shared)
         end->stay += weight * (double)port->fill;
     end->sample = profile->samples;
@@ -123,8 +123,8 @@ static void sample_port(const placing *p, size_t index, bool awaited, double wei
     level->limits += weight * (double)port->limit;
     if (!level->unweighed) level->bytes += weight * (double)port->bytes;
     level->time += weight;
-    if (edge->hub != WEIR_NONE)
-        sample_queue(p->profile, &p->profile->hubs.at[edge->hub], port, weight);
+    if (edge->shared != WEIR_NONE)
+        sample_queue(p->profile, &p->profile->shared.at[edge->shared], port, weight);
 }
 
 static void sample_actor(const placing *p, const weir__wait *waits, size_t index, double weight) {
@@ -207,8 +207,8 @@ static void count_actor(const placing *p, const weir__wait *waits, size_t index,
         add(&edge->items, port->items, ended);
         if (edge->busiest < port->items) edge->busiest = port->items;
         add(&edge->drops, port->drops, ended);
-        if (edge->hub != WEIR_NONE)
-            add(&p->profile->hubs.at[edge->hub].ends[port->role == WEIR_PORT_OUTPUT].items,
+        if (edge->shared != WEIR_NONE)
+            add(&p->profile->shared.at[edge->shared].ends[port->role == WEIR_PORT_OUTPUT].items,
                 port->items, ended);
         if (waits) note_fill(p, edge, port);
     }
@@ -231,8 +231,8 @@ static void forget_live(weir__profile *profile) {
         weir__edge *edge = &profile->edges.at[i];
         edge->items.live = edge->drops.live = 0;
     }
-    for (size_t i = 0; i < profile->hubs.count; i++)
-        profile->hubs.at[i].ends[0].items.live = profile->hubs.at[i].ends[1].items.live = 0;
+    for (size_t i = 0; i < profile->shared.count; i++)
+        profile->shared.at[i].ends[0].items.live = profile->shared.at[i].ends[1].items.live = 0;
 }
 
 weir_status weir__profile_count(weir__profile *profile, const weir_snapshot *snapshot) {
@@ -258,9 +258,9 @@ void weir__profile_free(weir__profile *profile) {
     if (profile->shapes.room) weir__list_free(profile->allocator, &profile->shapes);
     weir__list_free(profile->allocator, &profile->rows);
     weir__list_free(profile->allocator, &profile->edges);
-    weir__list_free(profile->allocator, &profile->hubs);
+    weir__list_free(profile->allocator, &profile->shared);
     weir__list_free(profile->allocator, &profile->workers);
-    weir__index_free(profile->allocator, &profile->hub_index);
+    weir__index_free(profile->allocator, &profile->shared_index);
 }
 
 /* ---- Reading ---- */
@@ -274,10 +274,10 @@ weir__word weir__row_label(const weir__profile *profile, size_t index, bool with
 }
 
 weir__word weir__edge_label(const weir__profile *profile, const weir__edge *edge, bool with_graph) {
-    weir__word from = edge->from == WEIR_NONE ? profile->hubs.at[edge->hub].name
+    weir__word from = edge->from == WEIR_NONE ? profile->shared.at[edge->shared].name
                                               : weir__row_label(profile, edge->from, with_graph);
     weir__word to = edge->to == WEIR_NONE
-                        ? profile->hubs.at[edge->hub].name
+                        ? profile->shared.at[edge->shared].name
                         : weir__row_label(profile, edge->to, with_graph && edge->from == WEIR_NONE);
     return weir__word_of("%s → %s", from.text, to.text);
 }
@@ -296,7 +296,9 @@ weir__word weir__mean_bytes(const weir__level *level) {
 }
 
 static const weir__end *end_of(const weir__profile *profile, const weir__edge *edge) {
-    return edge->hub == WEIR_NONE ? NULL : &profile->hubs.at[edge->hub].ends[edge->to == WEIR_NONE];
+    return edge->shared == WEIR_NONE
+               ? NULL
+               : &profile->shared.at[edge->shared].ends[edge->to == WEIR_NONE];
 }
 
 /* By Little's law, that is the fill summed over time. */

@@ -38,10 +38,10 @@ typedef struct weir__tally {
 
 /* How full something is. */
 typedef struct weir__level {
-    size_t capacity;           /* 0 for a semaphore without a limit */
-    size_t now;                /* in the latest snapshot: summed over links, the latest of a hub */
-    size_t bytes_now;          /* likewise */
-    bool unweighed;            /* the bytes are not known */
+    size_t capacity;  /* 0 for a semaphore without a limit */
+    size_t now;       /* in the latest snapshot: summed over links, the latest of a shared object */
+    size_t bytes_now; /* likewise */
+    bool unweighed;   /* the bytes are not known */
     double sum, limits, bytes; /* each multiplied by the time for which it held */
     double time;
 } weir__level;
@@ -57,11 +57,11 @@ typedef struct weir__row {
     weir__tally turns, taken, put, cpu;
     size_t now[WEIR__ACTIVITIES];
     double time[WEIR__ROW_TIMES];
-    size_t sample;      /* the last that counted as WEIR__HOLDING */
-    weir__word awaited; /* what it last waited for outside the graph */
-    size_t awaited_hub; /* which was this queue, or else WEIR_NONE */
-    weir__word suspect; /* the member that was holding in most samples, if any one was */
-    size_t votes;       /* by which that leads */
+    size_t sample;        /* the last that counted as WEIR__HOLDING */
+    weir__word awaited;   /* what it last waited for outside the graph */
+    size_t awaited_queue; /* which was this queue, or else WEIR_NONE */
+    weir__word suspect;   /* the member that was holding in most samples, if any one was */
+    size_t votes;         /* by which that leads */
 } weir__row;
 
 /* The ports at one end of a queue. */
@@ -73,7 +73,7 @@ typedef struct weir__end {
 } weir__end;
 
 /* A semaphore, a pool or a queue. */
-typedef struct weir__hub {
+typedef struct weir__shared {
     weir__word name;
     const char *kind;
     bool queue;
@@ -83,11 +83,11 @@ typedef struct weir__hub {
     double awaited;    /* for which some actor waited for its permits */
     size_t sample;     /* the last that counted towards that */
     size_t claimant;   /* the row that waited in it */
-} weir__hub;
+} weir__shared;
 
-/* Like links, or like ports of a hub, which then stands for the end that is WEIR_NONE. */
+/* Like links, or like ports of a shared object, which then stands for the end that is WEIR_NONE. */
 typedef struct weir__edge {
-    size_t from, to, hub;
+    size_t from, to, shared;
     weir__word from_port, to_port, type;
     size_t members;
     bool background;
@@ -113,9 +113,9 @@ typedef struct weir__profile {
     WEIR__LIST(weir__shape) shapes; /* with no room, in a copy */
     WEIR__LIST(weir__row) rows;
     WEIR__LIST(weir__edge) edges;
-    WEIR__LIST(weir__hub) hubs;
+    WEIR__LIST(weir__shared) shared;
     WEIR__LIST(double) workers; /* each one's time in turns */
-    weir__index hub_index;
+    weir__index shared_index;
     size_t samples;
     double time;     /* that they stand for */
     bool counted;    /* the tallies mean something */
@@ -149,6 +149,12 @@ void weir__profile_subtract(weir__profile *profile, const weir__profile *earlier
 /* The count since the first sample. */
 static inline double weir__recent(const weir__tally *tally) {
     return (double)(tally->total - tally->before);
+}
+
+/* Whether it is a link or a queue, and not a semaphore or a thing that is only shown as a queue. */
+static inline bool weir__holds_items(const weir__profile *profile, const weir__edge *edge) {
+    return edge->shared == WEIR_NONE ||
+           (profile->shared.at[edge->shared].queue && edge->level.capacity);
 }
 
 /* The time that all items together have spent in the edge's link or queue. */

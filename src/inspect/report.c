@@ -103,13 +103,14 @@ static void say_links(weir__text *text, const weir__profile *profile) {
     bool any = false;
     for (size_t i = 0, shape = 0; i < profile->edges.count; i++) {
         const weir__edge *edge = &profile->edges.at[i];
-        const weir__hub *hub = edge->hub == WEIR_NONE ? NULL : &profile->hubs.at[edge->hub];
-        if ((hub && !hub->queue) || (edge->internal && !edge->drops.total)) continue;
+        const weir__shared *object =
+            edge->shared == WEIR_NONE ? NULL : &profile->shared.at[edge->shared];
+        if (!weir__holds_items(profile, edge) || (edge->internal && !edge->drops.total)) continue;
         if (!any)
             weir__say(text, "\n%-*s capacity  fill   bytes    wait   items   drops\n", LINK_WIDTH,
                       "link");
         any = true;
-        const weir__level *level = hub ? &hub->level : &edge->level;
+        const weir__level *level = object ? &object->level : &edge->level;
         const weir__row *row = &profile->rows.at[edge->from == WEIR_NONE ? edge->to : edge->from];
         say_label(text, profile, row->shape, &shape, weir__edge_label(profile, edge, false),
                   LINK_WIDTH);
@@ -125,15 +126,16 @@ static void say_links(weir__text *text, const weir__profile *profile) {
 
 static void say_permits(weir__text *text, const weir__profile *profile) {
     bool any = false;
-    for (size_t i = 0; i < profile->hubs.count; i++) {
-        const weir__hub *hub = &profile->hubs.at[i];
-        if (hub->queue) continue;
+    for (size_t i = 0; i < profile->shared.count; i++) {
+        const weir__shared *object = &profile->shared.at[i];
+        if (object->queue) continue;
         if (!any)
             weir__say(text, "\n%-*s     mean free   free now awaited\n", LINK_WIDTH - 1, "permits");
         any = true;
-        weir__say_column(text, hub->name.text, LINK_WIDTH);
-        weir__say(text, " %12s %10s %7s\n", weir__mean_level(&hub->level).text,
-                  weir__amount(hub->level.now).text, weir__share(hub->awaited, profile->time).text);
+        weir__say_column(text, object->name.text, LINK_WIDTH);
+        weir__say(text, " %12s %10s %7s\n", weir__mean_level(&object->level).text,
+                  weir__amount(object->level.now).text,
+                  weir__share(object->awaited, profile->time).text);
     }
 }
 

@@ -1,4 +1,4 @@
-/* Folding a graph into rows, edges and hubs. */
+/* Folding a graph into rows, edges and shared objects. */
 #include "profile.h"
 #include "waits.h"
 
@@ -62,7 +62,7 @@ static bool add_row(folder *f, const weir_actor_snapshot *actor, bool folded, si
     weir__profile *profile = f->profile;
     weir__row row = {.shape = profile->shapes.count,
                      .partner = WEIR_NONE,
-                     .awaited_hub = WEIR_NONE,
+                     .awaited_queue = WEIR_NONE,
                      .folded = folded,
                      .lanes = keeper != WEIR_NONE,
                      .blocking = actor->blocking,
@@ -109,32 +109,33 @@ static size_t row_of_port(const folder *f, size_t port) {
     return f->row_of[f->snapshot->ports[port].actor - f->first_actor];
 }
 
-/* The hubs of the first graph are known by their addresses, which it keeps from being reused. Other
- * hubs of children and of crowds are folded by name. Returns WEIR_NONE if there is no memory. */
-static size_t hub_of(folder *f, const weir_port_snapshot *port, const weir__row *row) {
+/* The shared objects of the first graph are known by their addresses, which it keeps from being
+ * reused. Other objects of children and of crowds are folded by name. Returns WEIR_NONE if there is
+ * no memory. */
+static size_t shared_of(folder *f, const weir_port_snapshot *port, const weir__row *row) {
     weir__profile *profile = f->profile;
     const char *kind = port->role != WEIR_PORT_OTHER ? "queue"
                        : strcmp(port->kind, "pool")  ? "semaphore"
                                                      : "pool";
     uint64_t address = weir__mix(0, (uintptr_t)port->shared);
-    size_t hub = weir__index_find(&profile->hub_index, address);
-    if (hub != WEIR_NONE) return hub;
+    size_t object = weir__index_find(&profile->shared_index, address);
+    if (object != WEIR_NONE) return object;
     bool by_name = row->shape || row->folded;
     size_t *place =
-        weir__index_at(profile->allocator, &profile->hub_index,
+        weir__index_at(profile->allocator, &profile->shared_index,
                        by_name ? stem_key((uint64_t)kind[0], port->shared_name) : address);
-    if (!place || !weir__list_reserve(profile->allocator, &profile->hubs, 1)) return WEIR_NONE;
+    if (!place || !weir__list_reserve(profile->allocator, &profile->shared, 1)) return WEIR_NONE;
     if (*place == WEIR_NONE) {
-        *place = profile->hubs.count++;
-        profile->hubs.at[*place] = (weir__hub){.name = weir__word_of("%s", port->shared_name),
-                                               .kind = kind,
-                                               .queue = port->role != WEIR_PORT_OTHER,
-                                               .level.capacity = port->capacity};
+        *place = profile->shared.count++;
+        profile->shared.at[*place] = (weir__shared){.name = weir__word_of("%s", port->shared_name),
+                                                    .kind = kind,
+                                                    .queue = port->role != WEIR_PORT_OTHER,
+                                                    .level.capacity = port->capacity};
     }
-    hub = *place;
-    if (row->shape) return hub;
-    place = weir__index_at(profile->allocator, &profile->hub_index, address);
-    return place ? *place = hub : WEIR_NONE;
+    object = *place;
+    if (row->shape) return object;
+    place = weir__index_at(profile->allocator, &profile->shared_index, address);
+    return place ? *place = object : WEIR_NONE;
 }
 
 static void list_port(weir__row *row, const weir_port_snapshot *port) {
@@ -149,18 +150,18 @@ static weir__word name_of(const char *name) { return weir__word_of("%s", name ? 
 static bool place_port(folder *f, size_t index) {
     weir__profile *profile = f->profile;
     const weir_port_snapshot *port = &f->snapshot->ports[f->first_port + index];
-    size_t own = row_of_port(f, f->first_port + index), hub = WEIR_NONE;
+    size_t own = row_of_port(f, f->first_port + index), object = WEIR_NONE;
     weir__row *row = &profile->rows.at[own];
     bool sends = port->role == WEIR_PORT_OUTPUT, linked = port->peer != WEIR_NONE;
     f->edge_of[index] = WEIR_NONE;
     row->keyed |= row->lanes && port->role == WEIR_PORT_INPUT && !weir__is_internal(port);
     if (!port->shared_name && strcmp(port->kind, "link") != 0) list_port(row, port);
     if (!port->shared_name && !(linked && sends)) return true;
-    if (port->shared_name && (hub = hub_of(f, port, row)) == WEIR_NONE) return false;
+    if (port->shared_name && (object = shared_of(f, port, row)) == WEIR_NONE) return false;
 
     size_t other = linked ? row_of_port(f, port->peer) : WEIR_NONE;
     bool folded = row->folded || (linked && profile->rows.at[other].folded);
-    uint64_t key = weir__mix(weir__mix(weir__mix(weir__mix(EDGE, own), other), hub), sends);
+    uint64_t key = weir__mix(weir__mix(weir__mix(weir__mix(EDGE, own), other), object), sends);
     size_t *place = entry(f, weir__mix(key, folded ? WEIR_NONE : index));
     if (!place || !weir__list_reserve(profile->allocator, &profile->edges, 1)) return false;
     if (*place == WEIR_NONE) {
@@ -168,7 +169,7 @@ static bool place_port(folder *f, size_t index) {
         *place = profile->edges.count++;
         profile->edges.at[*place] = (weir__edge){.from = sends ? own : other,
                                                  .to = sends ? other : own,
-                                                 .hub = hub,
+                                                 .shared = object,
                                                  .from_port = name_of(sends ? port->name : far),
                                                  .to_port = name_of(sends ? far : port->name),
                                                  .type = name_of(port->type),

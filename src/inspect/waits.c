@@ -16,16 +16,24 @@ static uint64_t end_key(const weir_port_snapshot *port, bool sends) {
     return weir__mix(weir__mix(0, (uintptr_t)port->shared), sends);
 }
 
-/* Notes an actor at each end of each queue, one that is not waiting if there is one. */
+/* How likely the port's actor is to be the one for whom the other end waits. */
+static int prominence(const weir_snapshot *snapshot, const weir_port_snapshot *port) {
+    return 2 * (!port->type && !port->on) +
+           (snapshot->actors[port->actor].state != WEIR_ACTOR_WAITING);
+}
+
+/* Notes the most prominent port at each end of each queue, or of what is shown as one. */
 static bool index_queues(const weir_snapshot *snapshot, weir__index *ends) {
     for (size_t i = 0; i < snapshot->port_count; i++) {
         const weir_port_snapshot *port = &snapshot->ports[i];
         weir_actor_state state = snapshot->actors[port->actor].state;
         if (port->role == WEIR_PORT_OTHER || !port->shared || state == WEIR_ACTOR_ENDED) continue;
-        size_t *actor = weir__index_at(weir__allocator_of(snapshot), ends,
-                                       end_key(port, port->role == WEIR_PORT_OUTPUT));
-        if (!actor) return false;
-        if (*actor == WEIR_NONE || state != WEIR_ACTOR_WAITING) *actor = port->actor;
+        size_t *best = weir__index_at(weir__allocator_of(snapshot), ends,
+                                      end_key(port, port->role == WEIR_PORT_OUTPUT));
+        if (!best) return false;
+        if (*best == WEIR_NONE ||
+            prominence(snapshot, port) > prominence(snapshot, &snapshot->ports[*best]))
+            *best = i;
     }
     return true;
 }
@@ -34,14 +42,15 @@ static size_t counterpart(const weir_snapshot *snapshot, const weir__index *ends
                           const weir_port_snapshot *port) {
     if (port->peer != WEIR_NONE) return snapshot->ports[port->peer].actor;
     if (port->role == WEIR_PORT_OTHER || !port->shared) return WEIR_NONE;
-    return weir__index_find(ends, end_key(port, port->role == WEIR_PORT_INPUT));
+    size_t other = weir__index_find(ends, end_key(port, port->role == WEIR_PORT_INPUT));
+    return other == WEIR_NONE ? WEIR_NONE : snapshot->ports[other].actor;
 }
 
-/* How well a member explains why its group waits. An output or a permit is on only when there is
- * work for it. An idle lane, which waits for this very actor, explains nothing. */
+/* How well a member explains why its group waits. An output of items or a permit is on only when
+ * there is work for it. An idle lane, which waits for this very actor, explains nothing. */
 static int relevance(const weir_snapshot *snapshot, const weir__index *ends, size_t index) {
     const weir_port_snapshot *port = &snapshot->ports[index];
-    if (port->role == WEIR_PORT_OUTPUT) return 7;
+    if (port->role == WEIR_PORT_OUTPUT) return port->type ? 7 : 3;
     if (weir__is_permit(port)) return 5;
     if (port->role == WEIR_PORT_OTHER) {
         bool unset = !strcmp(port->kind, "timer") && port->due_in == WEIR_NEVER;

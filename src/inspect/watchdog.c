@@ -43,7 +43,8 @@ static bool has_work(const weir_snapshot *snapshot, const weir_actor_snapshot *a
         bool waiting = actor->state == WEIR_ACTOR_WAITING;
         bool awaited =
             waiting && port->on && (actor->waits_on == i || actor->waits_on == port->group);
-        if (awaited && (port->role == WEIR_PORT_OUTPUT || weir__is_permit(port))) return true;
+        if (awaited && ((port->role == WEIR_PORT_OUTPUT && port->type) || weir__is_permit(port)))
+            return true;
         if (port->role == WEIR_PORT_INPUT && (port->fill || !waiting)) return true;
     }
     /* A lane's input is in the background, but what it works on is not. */

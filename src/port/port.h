@@ -151,6 +151,8 @@ struct custom {
     ATOMIC(bool) served;    /* it is on its actor's stack of those */
     ATOMIC(bool) raised;    /* it `is_flag`, and has been woken since it last looked */
     bool is_flag, owing, closes_when_paid, keeps_claim;
+    uint8_t shown_as; /* the role and the identity that weir_port_show_as() was given */
+    const void *shown_on;
     struct alarm alarm;
     const void *subject;   /* the shared object, if any */
     const char *kind_name; /* if the ops' name says too little */

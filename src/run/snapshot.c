@@ -128,6 +128,12 @@ static void describe_custom(const weir_port *port, weir_port_snapshot *view, boo
     if (port->kind & PORT_COUNTED)
         view->items = atomic_get(&port->info->count, RELAXED) / port->window.size;
     if (custom->ops->describe) custom->ops->describe(custom->subject, view);
+    if (custom->shown_on) {
+        view->role = (weir_port_role)custom->shown_as;
+        view->shared = custom->shown_on;
+        view->shared_name = view->name ? view->name : port->actor->info->name;
+        view->name = NULL;
+    }
     if (!view->limit) view->limit = view->capacity;
     view->kind = custom->kind_name ? custom->kind_name : custom->ops->name;
     weir_time deadline = running ? weir__alarm_deadline(&custom->alarm) : WEIR_NEVER;
@@ -301,6 +307,18 @@ static weir_snapshot *take(weir_graph *graph, bool abridged) {
 weir_snapshot *weir_snapshot_new(weir_graph *graph) { return take(graph, false); }
 
 weir_snapshot *weir_snapshot_abridged(weir_graph *graph) { return take(graph, true); }
+
+void weir_port_show_as(weir_port *port, weir_port_role role, const void *shared) {
+    if (!weir__port_building(port, "weir_port_show_as")) return;
+    if (port_is_link(port) || port->info->type || !shared ||
+        (role != WEIR_PORT_INPUT && role != WEIR_PORT_OUTPUT)) {
+        weir__refuse(port->actor, port, WEIR_EINVAL,
+                     "weir_port_show_as needs a port without items, a direction and an identity");
+    } else {
+        port->custom->shown_on = shared;
+        port->custom->shown_as = (uint8_t)role;
+    }
+}
 
 void weir_snapshot_free(weir_snapshot *view) {
     if (!view) return;
