@@ -69,8 +69,35 @@ static void finish_runs_once_wherever_building_fails(void **state) {
     assert_int_equal(without_stream, 1);
 }
 
+enum { QUICK_CALLS = 3000, LATER_CALLS = 5 };
+
+/* One call waits until the sink has every result before it, and other lanes have made later calls.
+ */
+WEIR_MAP(wait_for_neighbours, uint64_t, uint64_t, weir_semaphore)
+(const uint64_t *n, uint64_t *result, weir_semaphore *done) {
+    *result = *n;
+    if (*n > QUICK_CALLS) return weir_semaphore_release(done, 1);
+    return *n < QUICK_CALLS ? WEIR_OK
+                            : weir_semaphore_acquire(done, QUICK_CALLS + LATER_CALLS, WEIR_NEVER);
+}
+
+WEIR_EACH(report_result, uint64_t, weir_semaphore)(const uint64_t *n, weir_semaphore *done) {
+    return weir_semaphore_release(done, 1);
+}
+
+static void a_blocking_call_holds_up_neither_results_before_it_nor_items_after_it(void **state) {
+    weir_semaphore *done = weir_semaphore_new(0, NULL);
+    weir_out *s = weir_range(*state, 0, QUICK_CALLS + 1 + LATER_CALLS, NULL);
+    s = weir_map_parallel(s, wait_for_neighbours(done), OPTIONS(.lanes = 2, .blocking = true));
+    weir_for_each(s, report_result(done), NULL);
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(weir_semaphore_available(done), 1 + LATER_CALLS);
+    weir_semaphore_free(done);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        BOTH_TEST(a_blocking_call_holds_up_neither_results_before_it_nor_items_after_it),
         BOTH_TEST(a_parallel_map_can_complete_while_it_waits_for_a_buffer),
         BOTH_TEST(last_follows_a_callback_that_completes_the_stream),
         SIM_TEST(finish_runs_once_wherever_building_fails),

@@ -65,9 +65,10 @@ typedef struct weir_callback_options {
     /* A lane is an actor that runs the callback. Only the parallel operators have more than one. */
     size_t lanes; /* 0: weir_runtime_workers() */
     /* The most items between the input and the output of weir_map_parallel() or
-     * weir_map_unordered(). 0: for each lane 128 KiB of them, from 4 to 2,048; at most 8 if it is
-     * blocking; and 32 to 256 if items or results own something of unknown weight. With 0, items
-     * and results beyond one for each lane also weigh about WEIR_DEFAULT_WEIGHT for each lane. */
+     * weir_map_unordered(). 0: for each lane 128 KiB of them, from 4 to 2,048. For a blocking lane
+     * it is 8, or up to 256 while calls are cheap. If items or results own something of unknown
+     * weight, it is 32 to 256, or 8 if blocking. With 0, items and results beyond one for each lane
+     * also weigh about WEIR_DEFAULT_WEIGHT for each lane. */
     size_t window;
     bool blocking;                  /* gives each lane a thread, so that its callbacks may wait */
     void (*interrupt)(void *state); /* as for an actor; perhaps before `init` has run */

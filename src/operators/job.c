@@ -1,17 +1,38 @@
 #include "job.h"
 
+/* A blocking lane holds the lock for as long as its turn may touch the run. */
+static void let_recall(weir__runner *runner, bool recallable) {
+    if (!runner->lane.options.blocking) return;
+    if (!recallable) pthread_mutex_lock(&runner->lock);
+    runner->recallable = recallable;
+    if (recallable) pthread_mutex_unlock(&runner->lock);
+}
+
+bool weir__job_recall(weir__runner *runner, weir__window *window) {
+    if (pthread_mutex_trylock(&runner->lock)) return false;
+    bool recallable = runner->recallable;
+    if (recallable) weir__window_take_back(window, &runner->run, 1);
+    pthread_mutex_unlock(&runner->lock);
+    return recallable;
+}
+
 /* Calls the callback for up to `count` more items, and returns the first status that is neither
  * WEIR_OK nor WEIR_SKIP, whose item is not counted as done, or else WEIR_OK. */
 static weir_status map_some(weir__runner *runner, size_t count) {
     const weir__slots *slots = &runner->slots;
     const weir_calls *calls = &runner->lane.caller.calls;
     size_t slot = runner->run.first + runner->run.done;
+    size_t weight = runner->lane.caller.weight.bytes;
+    let_recall(runner, true);
     weir_status status = weir__call(&runner->lane.caller, slots->items + slot * slots->item_size,
                                     slots->results + slot * slots->result_size, count);
+    let_recall(runner, false);
     /* The results lie side by side, in the first slots of their items. */
     memset(slots->outcomes + slot, WEIR__RESULT, calls->made);
     memset(slots->outcomes + slot + calls->made, WEIR__NOTHING, calls->taken - calls->made);
     runner->run.done += calls->taken;
+    runner->run.weight += runner->lane.caller.weight.bytes - weight;
+    runner->calls += calls->taken;
     return status;
 }
 
@@ -67,17 +88,18 @@ weir_status weir__job_turn(weir_actor *self, void *state) {
     weir_status status = runner->fate == WEIR__FAILED ? weir_fail_with(&runner->error) : WEIR_OK;
     runner->fate = WEIR__UNTOUCHED;
     weir__caller *caller = &runner->lane.caller;
-    caller->weight.bytes = 0;
+    caller->weight.bytes = runner->calls = 0;
+    let_recall(runner, false);
     for (runner->took = 0; status == WEIR_OK && runner->run.done < runner->run.count;) {
         size_t count = weir__min(runner->stride, runner->run.count - runner->run.done);
         status = runner->lane.options.pool ? map_pooled(runner) : map_some(runner, count);
         runner->took = weir_now() - start;
-        if (runner->took > 2 * WEIR__JOB_TIME || weir__is_heavy(caller) ||
+        if (runner->took > 2 * runner->job_time || weir__is_heavy(caller) ||
             weir_actor_interrupted(self))
             break;
     }
-    runner->run.weight += caller->weight.bytes;
     settle(runner, status);
+    if (runner->lane.options.blocking) pthread_mutex_unlock(&runner->lock);
     weir_put(runner->lane.op.out, &t);
     return WEIR_OK;
 }

@@ -2,16 +2,22 @@
  *
  * A token on a link says "this job is yours" one way, and "done" the other. The links order every
  * access to the job, so there are no atomics on that path, and a deadlock around a parallel map is
- * seen like any other. */
+ * seen like any other. The exception is a blocking lane, whose call may wait for any time: during
+ * a call, the coordinator can take back all of its run but that item. */
 #ifndef WEIR_JOB_H
 #define WEIR_JOB_H
 
 #include "lane.h"
 #include "window.h"
 
+#include <pthread.h>
+
 /* How long a job should take: enough to pay for its trip to another core. A lane that finds it
  * much slower than that gives the rest back. */
 #define WEIR__JOB_TIME (100 * WEIR_US)
+
+/* The same for a blocking lane, whose every job may cost two switches of threads. */
+#define WEIR__BLOCKING_JOB_TIME (500 * WEIR_US)
 
 typedef unsigned char weir__token;
 
@@ -35,7 +41,11 @@ typedef struct weir__runner {
 
     weir__run run;
     size_t stride; /* calls between two looks at the clock */
-    weir_time took;
+    weir_time job_time, took;
+    size_t calls;  /* in that time */
+    weir_time due; /* when the coordinator takes the run back, or WEIR_NEVER */
+    pthread_mutex_t lock;
+    bool recallable; /* the lane has not begun, or is in a call */
     weir__fate fate;
     weir_status ending; /* if that is WEIR__FINAL */
     weir_error error;   /* of the item that failed */
@@ -43,6 +53,9 @@ typedef struct weir__runner {
 
 /* The turn of such a lane. */
 weir_turn_fn weir__job_turn;
+
+/* Takes back all of a blocking lane's run but the next item. False if the lane is busy with it. */
+bool weir__job_recall(weir__runner *runner, weir__window *window);
 
 /* The item after those that are done. */
 void *weir__job_item(const weir__runner *runner);

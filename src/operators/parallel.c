@@ -3,7 +3,8 @@
  *
  * A lane has one run at a time, so no item is stuck behind a slow one while another lane is idle.
  * Runs are sized by how long the last took. When even the longest would be over before another core
- * could start on it, the coordinator makes the calls itself, from link to link. */
+ * could start on it, the coordinator makes the calls itself, from link to link. When a blocking
+ * lane's run is overdue, the coordinator takes back all of it but the item that holds it up. */
 #include "job.h"
 
 enum {
@@ -17,15 +18,15 @@ enum {
  * worth lending. Items of unknown weight may own a lot, so dear ones use only part of theirs. */
 enum {
     MIN_WINDOW = 4,
-    BLOCKING_WINDOW = 8,
+    DEAR_BLOCKING_WINDOW = 8,
     DEAR_WINDOW = 32,
-    OWNING_WINDOW = 256,
+    SHORT_WINDOW = 256,
     PLAIN_WINDOW = 2048
 };
 #define WINDOW_BYTES ((size_t)128 << 10)
 
 /* The members of the coordinator's group. Each lane's link back follows. */
-enum { INPUT, OUTPUT, FIRST_LANE };
+enum { INPUT, OUTPUT, TIMER, FIRST_LANE };
 
 typedef struct coordinator {
     weir__operator op;
@@ -33,9 +34,12 @@ typedef struct coordinator {
     weir_port *group;
     weir__diverter diverter;
     weir_port *pool_port;
+    weir_port *timer; /* for the first run that will be overdue */
+    bool blocking, timer_is_set;
+    weir_time job_time;
     weir__runner **runners, **idle;
     size_t count, idle_count;
-    size_t pace; /* how many items a lane does in WEIR__JOB_TIME */
+    size_t pace; /* how many items a lane does in `job_time` */
     size_t max_run;
     size_t least_window; /* how much of it is used however dear the items are */
     size_t max_weight;   /* of its items, and of its results */
@@ -59,6 +63,7 @@ static weir_status leave(weir_actor *self, void *state, weir_status outcome) {
     if (atomic_fetch_sub_explicit(&c->actors, 1, memory_order_acq_rel) != 1) return WEIR_OK;
     for (size_t i = 0; i < c->count; i++) {
         weir__runner *runner = c->runners[i];
+        pthread_mutex_destroy(&runner->lock);
         if (runner->run.count == 0) continue;
         if (runner->fate == WEIR__FINAL)
             weir__window_close(&c->window, &runner->run);
@@ -83,16 +88,36 @@ static bool calls_itself(const coordinator *c) {
 /* Sizes the next runs by how long `done` items took. They shrink at once and grow by steps. */
 static void learn_pace(coordinator *c, size_t done, weir_time took) {
     if (done == 0) return;
-    uint64_t fit = (uint64_t)WEIR__JOB_TIME * done / (uint64_t)(took + 1);
+    uint64_t fit = (uint64_t)c->job_time * done / (uint64_t)(took + 1);
     c->pace = weir__min(weir__limit(fit + 1), weir__min(2 * c->pace, WEIR_MAX_RING));
 }
 
 /* How many calls to make between two looks at the clock. */
-static size_t stride(const coordinator *c) { return weir__min(c->pace / LOOKS + 1, MAX_STRIDE); }
+static size_t stride(const coordinator *c) {
+    return c->blocking ? 1 : weir__min(c->pace / LOOKS + 1, MAX_STRIDE);
+}
 
 static void send_job(coordinator *c, weir__runner *runner) {
     runner->stride = stride(c);
+    if (c->blocking && runner->run.count > 1) {
+        runner->recallable = true;
+        runner->due = weir_after(2 * c->job_time);
+        if (!c->timer_is_set) weir_timer_at(c->timer, runner->due);
+        c->timer_is_set = true;
+    }
     weir_try_put(runner->go, &(weir__token){0});
+}
+
+static void recall_overdue_runs(coordinator *c) {
+    weir_time now = weir_now(), next = WEIR_NEVER;
+    for (size_t i = 0; i < c->count; i++) {
+        weir__runner *runner = c->runners[i];
+        if (runner->due <= now)
+            runner->due = weir__job_recall(runner, &c->window) ? WEIR_NEVER : now + c->job_time;
+        if (runner->due < next) next = runner->due;
+    }
+    weir_timer_at(c->timer, next);
+    c->timer_is_set = next != WEIR_NEVER;
 }
 
 /* However heavy the results are, each lane may make one, and the oldest item must not wait. */
@@ -111,7 +136,8 @@ static void lend_runs(coordinator *c) {
 }
 
 static void receive_job(coordinator *c, weir__runner *runner) {
-    learn_pace(c, runner->run.done, runner->took);
+    learn_pace(c, runner->calls, runner->took);
+    runner->due = WEIR_NEVER;
     if (runner->fate == WEIR__DIVERTED) {
         weir__divert(&c->diverter, weir__job_item(runner), &runner->error);
         weir__job_pass_over(runner, WEIR__UNTOUCHED);
@@ -249,6 +275,7 @@ static weir_status end(weir_actor *self, void *state) {
     if (c->ending < 0) return fail(c, c->own_error ? NULL : c->op.in);
     for (size_t i = 0; i < c->count; i++) weir_out_end(c->runners[i]->go);
     weir_in_cancel(c->op.in);
+    weir_port_switch(c->timer, false);
     weir_port_switch(c->group, true);
     weir_actor_become(self, await_lanes);
     return WEIR_OK;
@@ -263,6 +290,7 @@ static weir_status coordinate(weir_actor *self, void *state) {
         if (!weir_take(runner->back, &t)) return fail(c, runner->back);
         receive_job(c, runner);
     }
+    if (picked == TIMER) recall_overdue_runs(c);
     size_t finished = c->window.finished, waiting = c->window.waiting;
     bool room = weir__window_emit(&c->window, c->op.out);
     bool open = !c->window.closed && c->input_ending == WEIR_OK, direct = calls_itself(c);
@@ -300,9 +328,8 @@ static bool has_unknown_weight(const weir__operator *op) {
 /* Slots for each lane. */
 static size_t default_window(const weir__operator *op, bool blocking) {
     size_t size = op->item.size > op->result.size ? op->item.size : op->result.size;
-    size_t most = blocking                 ? BLOCKING_WINDOW
-                  : has_unknown_weight(op) ? OWNING_WINDOW
-                                           : PLAIN_WINDOW;
+    size_t most = blocking || has_unknown_weight(op) ? SHORT_WINDOW : PLAIN_WINDOW;
+    if (blocking && has_unknown_weight(op)) most = DEAR_BLOCKING_WINDOW;
     return size > WINDOW_BYTES / MIN_WINDOW ? MIN_WINDOW : weir__min(WINDOW_BYTES / size, most);
 }
 
@@ -313,6 +340,9 @@ static weir__runner *runner_new(coordinator *c, weir_port *idle_ports, const wei
     if (!runner) return NULL;
     atomic_fetch_add_explicit(&c->actors, 1, memory_order_relaxed);
     runner->coordinator = c;
+    runner->job_time = c->job_time;
+    runner->due = WEIR_NEVER;
+    runner->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     runner->slots = c->window.slots;
     runner->diverts = c->diverter.out;
 
@@ -354,15 +384,21 @@ static weir_out *parallel_new(weir_out *stream, const weir_callback *map,
     c->group = weir_group_new(op->actor, WEIR_FAIR);
     weir_group_add(c->group, op->in);
     weir_group_add(c->group, op->out);
+    weir_group_add(c->group, c->timer = weir_timer_new(op->actor));
+    weir_port_switch(c->timer, c->blocking = all.blocking);
+    c->job_time = all.blocking ? WEIR__BLOCKING_JOB_TIME : WEIR__JOB_TIME;
 
     size_t lanes = weir__lane_count(graph, &all);
     size_t window = all.window ? all.window : lanes * default_window(op, all.blocking);
-    c->least_window = !all.window && has_unknown_weight(op) ? lanes * DEAR_WINDOW : window;
+    c->least_window = all.window               ? window
+                      : all.blocking           ? lanes * DEAR_BLOCKING_WINDOW
+                      : has_unknown_weight(op) ? lanes * DEAR_WINDOW
+                                               : window;
     c->max_weight = all.window ? SIZE_MAX : lanes * WEIR_DEFAULT_WEIGHT;
     /* A lane's finish could run at any moment, beside a call that uses its state. */
     c->may_call = ordered && !all.blocking && !all.pool && !all.finish;
     c->pace = 1;
-    c->max_run = all.blocking || window < 2 * lanes ? 1 : window / (2 * lanes);
+    c->max_run = window < 2 * lanes ? 1 : window / (2 * lanes);
     c->runners = weir__array_new(op, lanes, sizeof(weir__runner *));
     c->idle = weir__array_new(op, lanes, sizeof(weir__runner *));
     weir__diverter_init(&c->diverter, op, &all);
