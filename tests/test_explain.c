@@ -2,6 +2,7 @@
 #include "printed.h"
 
 #include <semaphore.h>
+#include <weir/port.h>
 
 static void chain_leads_to_the_semaphore(void **state) {
     weir_semaphore *db = weir_semaphore_new(0, &(weir_semaphore_options){.name = "db"});
