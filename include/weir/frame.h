@@ -40,7 +40,7 @@ typedef weir_status weir_framer_fn(void *context, weir_frame_search *search);
 
 /* Zero is the default for each member. */
 typedef struct weir_frame_options {
-    const char *name; /* of the actor. NULL: "lines", "delimited" or "prefixed" */
+    const char *name; /* of the actor. NULL: "lines", "delimited", "prefixed" or "framer" */
     /* The most bytes in a frame, not counting its delimiter or prefix, up to WEIR_MAX_RING. A
      * longer one is WEIR_ELIMIT, with its position, found without buffering the rest of it.
      * 0: WEIR_FRAME_LIMIT. */
@@ -70,6 +70,10 @@ WEIR_API weir_out *weir_frame_delimited(weir_out *stream, const void *delimiter,
  * complete stream that ends inside a frame is WEIR_EINVAL. */
 WEIR_API weir_out *weir_frame_prefixed(weir_out *stream, size_t width,
                                        const weir_frame_options *options);
+
+/* The frames that `call` finds. A complete stream that ends inside a frame is WEIR_EINVAL. */
+WEIR_API weir_out *weir_frame_with(weir_out *stream, weir_framer_fn *call, void *context,
+                                   const weir_frame_options *options);
 
 WEIR_END
 #endif

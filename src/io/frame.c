@@ -1,15 +1,10 @@
-/* One actor serves all three framings. A frame is its head (a prefix), its body and its tail (a
- * delimiter), and the framings differ only in how they find where it ends. */
-#include "buffer_cache.h"
+/* Lines, delimiters and prefixes. One actor serves all three framings, which differ only in how
+ * they find where a frame ends. */
+#include "framer.h"
 #include "line_feeds.h"
-#include "stream.h"
 #include "wide.h"
 
 #include <inttypes.h>
-#include <weir/frame.h>
-
-/* Frames that span items are put together in recycled buffers, up to the larger size. */
-enum { SMALLEST_BUFFER = 1 << 10, LARGEST_RECYCLED = 256 << 10 };
 
 /* So many lines show how a text was saved. In little-endian UTF-16 the second starts with NUL. */
 enum { LINES_CHECKED = 2 };
@@ -26,26 +21,6 @@ enum { PREFETCH = 2048 };
 
 static const unsigned char utf8_mark[] = {0xef, 0xbb, 0xbf};
 
-typedef enum framing { LINES, DELIMITED, PREFIXED } framing;
-
-typedef struct framer {
-    weir_in *in;
-    weir_out *out;
-    framing framing;
-    bool keep, little_endian;
-    size_t limit, head, tail;
-    const unsigned char *delimiter; /* `tail` bytes. For lines, the longer of the two */
-    uint64_t count, position;       /* of the frames so far, and the bytes in them */
-    weir_bytes held;                /* the start of a frame, from earlier items */
-    size_t space;                   /* in the buffer of `held` */
-    buffer_cache buffers;
-
-    weir_counter *skipped; /* either of these lets it go on after an overlong frame */
-    weir_out *diverted;
-    uint64_t excess; /* bytes that are known to be of that frame, and have not been passed over */
-    bool unbounded;  /* and more may follow them */
-} framer;
-
 /* Byte `index` of the frame that starts with what is held and goes on in `item`. */
 static unsigned char byte_at(const framer *self, const weir_bytes *item, size_t index) {
     return index < self->held.size ? self->held.data[index] : item->data[index - self->held.size];
@@ -58,11 +33,6 @@ static bool starts_delimiter(const framer *self, const weir_bytes *item, size_t 
     while (same < size && byte_at(self, item, index + same) == self->delimiter[same]) same++;
     return same == size;
 }
-
-/* Where a frame ends: the size of its body, and of all of it. */
-typedef struct extent {
-    size_t body, whole;
-} extent;
 
 /* This and the next two return false if the frame does not end in `item`. */
 static inline bool find_line(const framer *self, const weir_bytes *item, extent *found) {
@@ -169,9 +139,7 @@ static weir_status too_long(const framer *self, const weir_bytes *item) {
                          "frame %" PRIu64 ", at byte %" PRIu64 ", announces %" PRIu64
                          " bytes, more than the limit of %zu bytes",
                          self->count + 1, self->position, announced(self, item), self->limit);
-    return weir_fail(
-        WEIR_ELIMIT, "%s %" PRIu64 ", at byte %" PRIu64 ", is longer than the limit of %zu bytes",
-        self->framing == LINES ? "line" : "frame", self->count + 1, self->position, self->limit);
+    return weir__framer_too_long(self);
 }
 
 /* Returns WEIR_OK, WEIR_EAGAIN if the frame does not end in `item`, or a failure. */
@@ -181,64 +149,11 @@ static inline weir_status find(const framer *self, const weir_bytes *item, exten
     return found->body > self->limit ? too_long(self, item) : check_text(self, item, found->whole);
 }
 
-/* Moves what is held to a buffer of at least `needed` bytes. */
-static weir_status grow(framer *self, size_t needed) {
-    size_t size = SMALLEST_BUFFER, most = self->head + self->limit + self->tail;
-    while (size < needed) size *= 2;
-    if (size > most) size = most;
-    if (size <= LARGEST_RECYCLED && size > self->buffers.size) {
-        weir__buffer_cache_clear(&self->buffers);
-        self->buffers.size = size;
-    }
-    weir_bytes buffer;
-    weir_status status = size <= LARGEST_RECYCLED
-                             ? weir__buffer_cache_take(&self->buffers, &buffer)
-                             : weir_bytes_new(&buffer, size, self->buffers.allocator);
-    if (status != WEIR_OK) return status;
-    self->space = buffer.size;
-    buffer.size = self->held.size;
-    if (buffer.size) memcpy(buffer.data, self->held.data, buffer.size);
-    weir_bytes_release(&self->held);
-    self->held = buffer;
-    return WEIR_OK;
-}
-
-static void skip(weir_bytes *item, size_t size) {
-    item->data += size;
-    item->size -= size;
-}
-
-/* Moves the first `size` bytes of `item` to the end of what is held. */
-static weir_status hold(framer *self, weir_bytes *item, size_t size) {
-    size_t needed = self->held.size + size;
-    weir_status status = needed > self->space ? grow(self, needed) : WEIR_OK;
-    if (status != WEIR_OK) return status;
-    memcpy(self->held.data + self->held.size, item->data, size);
-    self->held.size = needed;
-    skip(item, size);
-    return WEIR_OK;
-}
-
-/* The frame at the start of `bytes`, as the consumer is to see it. It counts no new slice. */
-static inline weir_bytes cut(framer *self, const weir_bytes *bytes, extent found) {
-    self->count++;
-    self->position += found.whole;
-    if (self->keep) return (weir_bytes){bytes->data, found.whole, bytes->owner};
-    return (weir_bytes){bytes->data + self->head, found.body, bytes->owner};
-}
-
-static void put_held(framer *self, extent found) {
-    weir_bytes frame = cut(self, &self->held, found);
-    self->held = (weir_bytes){0};
-    self->space = 0;
-    weir_put(self->out, &frame);
-}
-
 static weir_status complete_held(framer *self, weir_bytes *item) {
     extent found = {0};
     weir_status status = find(self, item, &found);
-    if (status == WEIR_OK) status = hold(self, item, found.whole - self->held.size);
-    if (status == WEIR_OK) put_held(self, found);
+    if (status == WEIR_OK) status = weir__framer_hold(self, item, found.whole - self->held.size);
+    if (status == WEIR_OK) weir__framer_put_held(self, found);
     return status;
 }
 
@@ -294,30 +209,16 @@ static weir_status slice_frames(framer *self, weir_bytes *item) {
 }
 
 static bool goes_on_after(const framer *self, weir_status status) {
-    return status == WEIR_ELIMIT && (self->skipped || self->diverted);
+    return status == WEIR_ELIMIT && framer_goes_on(self);
 }
 
 static weir_status begin_overlong(framer *self, const weir_bytes *item) {
-    if (self->skipped) __atomic_fetch_add(&self->skipped->value, 1, __ATOMIC_RELAXED);
-    self->count++;
+    framer_count_overlong(self);
     self->unbounded = self->framing != PREFIXED;
     if (!self->unbounded &&
         __builtin_add_overflow(announced(self, item), self->head, &self->excess))
         self->excess = UINT64_MAX;
     return WEIR_OK;
-}
-
-/* Takes the first `size` bytes of an overlong frame from what is held, or else from an item. */
-static void pass_over(framer *self, weir_bytes *from, size_t size) {
-    if (self->diverted) {
-        weir_bytes piece = weir_bytes_slice(from, 0, size);
-        weir_put(self->diverted, &piece);
-    }
-    self->position += size;
-    skip(from, size);
-    if (from != &self->held) return;
-    self->space = from->size ? self->space - size : 0;
-    if (!from->size) weir_bytes_release(from);
 }
 
 /* Passes over one piece, and holds back only what may be the start of the delimiter. */
@@ -329,10 +230,7 @@ static weir_status continue_overlong(framer *self, weir_bytes *item) {
         if (self->unbounded && seen < self->tail) return WEIR_EAGAIN;
         self->excess = self->unbounded ? seen - (self->tail - 1) : found.whole;
     }
-    weir_bytes *from = self->held.size ? &self->held : item;
-    size_t size = from->size < self->excess ? from->size : (size_t)self->excess;
-    self->excess -= size;
-    pass_over(self, from, size);
+    weir__framer_pass_over(self, item);
     return WEIR_OK;
 }
 
@@ -340,22 +238,19 @@ static weir_status end_stream(framer *self) {
     weir_status status = weir_in_status(self->in);
     size_t size = self->held.size;
     if (status != WEIR_DONE) return status;
-    if (self->excess)
-        return weir_fail(WEIR_EINVAL, "the stream ends inside frame %" PRIu64, self->count);
+    if (self->excess || (size && self->framing == PREFIXED)) return weir__framer_unfinished(self);
     if (!size) return WEIR_DONE;
-    if (self->framing == PREFIXED)
-        return weir_fail(WEIR_EINVAL,
-                         "the stream ends %zu bytes into frame %" PRIu64 ", at byte %" PRIu64, size,
-                         self->count + 1, self->position);
     const weir_bytes none = {self->held.data + size, 0, NULL};
     if (!self->unbounded)
         status = size > self->limit ? too_long(self, &none) : check_text(self, &none, size);
     if (goes_on_after(self, status)) status = begin_overlong(self, &none);
     if (status < 0) return status;
-    if (self->unbounded)
-        pass_over(self, &self->held, size);
-    else
-        put_held(self, (extent){size, size});
+    if (self->unbounded) {
+        self->excess = size;
+        weir__framer_pass_over(self, &self->held);
+    } else {
+        weir__framer_put_held(self, (extent){size, size});
+    }
     return WEIR_DONE;
 }
 
@@ -365,18 +260,14 @@ static weir_status use_item(framer *self, weir_bytes *item) {
     return goes_on_after(self, status) ? begin_overlong(self, item) : status;
 }
 
-/* The item stays in its link, and shrinks, until all of it is used. */
 static weir_status turn(weir_actor *actor, void *state) {
     framer *self = state;
     size_t count;
     weir_bytes *item = weir_in_span(self->in, &count);
     if (!count) return end_stream(self);
     weir_status status = item->size ? use_item(self, item) : WEIR_OK;
-    if (status == WEIR_EAGAIN) status = hold(self, item, item->size);
-    if (!item->size) {
-        weir_bytes_release(item);
-        weir_in_advance(self->in, 1);
-    }
+    if (status == WEIR_EAGAIN) status = weir__framer_hold(self, item, item->size);
+    framer_take_if_used(self, item);
     return status;
 }
 
@@ -394,75 +285,24 @@ static weir_status drop_mark(weir_actor *actor, void *state) {
         self->space = 0;
         self->position = size;
     } else if (same == seen) {
-        weir_status status = item->size ? hold(self, item, item->size) : WEIR_OK;
+        weir_status status = item->size ? weir__framer_hold(self, item, item->size) : WEIR_OK;
         return status == WEIR_OK ? turn(actor, self) : status;
     }
     weir_actor_become(actor, turn);
     return turn(actor, self);
 }
 
-static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
-    framer *self = state;
-    weir_bytes_release(&self->held);
-    weir__buffer_cache_clear(&self->buffers);
-    return outcome;
-}
-
-static weir_out *add_framer(weir_out *stream, framing kind, size_t head, const void *delimiter,
-                            size_t tail, const weir_frame_options *given) {
-    static const char *const names[] = {"lines", "delimited", "prefixed"};
-    weir_frame_options options = given ? *given : (weir_frame_options){0};
-    const char *name = options.name ? options.name : names[kind];
-    weir_graph *graph = stream_graph(stream);
-    const char *fault = NULL;
-    if (options.divert) *options.divert = NULL;
-    if (options.limit > WEIR_MAX_RING) fault = "a frame's limit is at most 1 GiB";
-    if (kind == PREFIXED && (head < 1 || head > 8)) fault = "a prefix has 1 to 8 bytes";
-    if (kind == DELIMITED && (!delimiter || tail < 1 || tail > WEIR_MAX_DELIMITER))
-        fault = "a delimiter has 1 to 256 bytes";
-    if (fault) {
-        weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "actor \"%s\": %s", name, fault));
-        return NULL;
-    }
-
-    framer *self = weir_graph_alloc(graph, sizeof *self);
-    unsigned char *copy = tail ? weir_graph_alloc(graph, tail) : NULL;
-    if (!self || (tail && !copy)) return NULL;
-    self->framing = kind;
-    self->keep = options.keep;
-    self->little_endian = options.little_endian;
-    self->limit = options.limit ? options.limit : WEIR_FRAME_LIMIT;
-    self->head = head;
-    self->tail = tail;
-    self->delimiter = tail ? memcpy(copy, delimiter, tail) : NULL;
-    self->buffers.allocator = weir_graph_allocator(graph);
-    self->skipped = options.skip;
-    weir_turn_fn *first = kind == LINES ? drop_mark : turn;
-    weir_actor *actor =
-        weir_actor_new_with(graph, &(weir_actor_options){.name = name,
-                                                         .turn = first,
-                                                         .state = self,
-                                                         .finish = finish,
-                                                         .finish_only_frees = true});
-    self->in = stream_consume(stream, actor, options.capacity ? options.capacity : 4);
-    self->out = weir_out_new(actor, &weir_bytes_type);
-    if (options.divert) {
-        *options.divert = self->diverted = weir_out_new(actor, &weir_bytes_type);
-        weir_port_set_name(self->diverted, "overlong");
-        weir_port_set_background(self->diverted);
-    }
-    return self->out;
-}
-
 weir_out *weir_frame_lines(weir_out *stream, const weir_frame_options *options) {
-    return add_framer(stream, LINES, 0, "\r\n", 2, options);
+    framer model = {.framing = LINES, .delimiter = (const unsigned char *)"\r\n", .tail = 2};
+    return weir__framer_new(stream, &model, drop_mark, options);
 }
 
 weir_out *weir_frame_delimited(weir_out *stream, const void *delimiter, size_t size,
                                const weir_frame_options *options) {
-    return add_framer(stream, DELIMITED, 0, delimiter, size, options);
+    framer model = {.framing = DELIMITED, .delimiter = delimiter, .tail = size};
+    return weir__framer_new(stream, &model, turn, options);
 }
 
 weir_out *weir_frame_prefixed(weir_out *stream, size_t width, const weir_frame_options *options) {
-    return add_framer(stream, PREFIXED, width, NULL, 0, options);
+    return weir__framer_new(stream, &(framer){.framing = PREFIXED, .head = width}, turn, options);
 }

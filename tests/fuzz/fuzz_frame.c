@@ -16,6 +16,7 @@ typedef struct trial {
     const uint8_t *data;
     size_t size;
     bool stopped;
+    bool by_callback; /* weir_frame_with() does the work of the other calls */
 
     weir_out *source;
     size_t sent, items;
@@ -61,11 +62,35 @@ static expected expect_frame(const trial *self) {
     return (expected){0, left, left, !self->stopped};
 }
 
+/* Whether a callback is shown too little of the frame to find its end. */
+static bool is_endless(const trial *self, expected frame) {
+    return self->by_callback && self->framing == DELIMITED &&
+           frame.whole + (frame.whole == frame.body) > self->options.limit + WEIR_MAX_DELIMITER;
+}
+
+static weir_status find_frame(void *context, weir_frame_search *search) {
+    const trial *self = context;
+    REQUIRE(search->size && search->seen <= search->size);
+    if (self->framing == PREFIXED) {
+        search->head = self->width;
+        search->body = expect_prefixed(self, search->data, search->size).body;
+        return search->size < self->width ? WEIR_EAGAIN : WEIR_OK;
+    }
+    size_t from = search->seen < self->width ? 0 : search->seen - self->width + 1;
+    const unsigned char *end =
+        memmem(search->data + from, search->size - from, self->delimiter, self->width);
+    search->body = end ? (size_t)(end - search->data) : search->size;
+    search->tail = end ? self->width : 0;
+    return end || search->last ? WEIR_OK : WEIR_EAGAIN;
+}
+
 /* The next frame that should come out, past those that are skipped. */
 static expected expect_next(trial *self) {
     for (;;) {
         expected next = expect_frame(self);
-        if (!next.finished || next.body <= self->options.limit || !self->options.skip) return next;
+        if (!next.finished || next.body <= self->options.limit || !self->options.skip ||
+            is_endless(self, next))
+            return next;
         self->overlong++;
         self->overlong_bytes += next.whole;
         self->at += next.whole;
@@ -98,7 +123,8 @@ static weir_status count_diverted(weir_actor *actor, void *state) {
 static void check_ending(trial *self, weir_graph *graph, weir_status status) {
     if (self->framing == LINES && strstr(weir_graph_message(graph), "convert")) return;
     expected next = expect_next(self);
-    bool overlong = next.body > self->options.limit && !self->options.skip;
+    bool overlong =
+        is_endless(self, next) || (next.body > self->options.limit && !self->options.skip);
     REQUIRE(!next.whole || !next.finished || overlong);
     if (self->stopped && !next.finished) { /* the bytes so far may not prove it overlong */
         REQUIRE(status == WEIR_STOPPED || (status == WEIR_ELIMIT && overlong));
@@ -111,17 +137,17 @@ static void check_ending(trial *self, weir_graph *graph, weir_status status) {
 }
 
 static weir_out *add_framer(trial *self) {
-    switch (self->framing) {
-    case LINES:
+    if (self->framing == LINES) {
         self->delimiter[0] = '\n';
         self->width = 1;
         if (self->size >= 3 && !memcmp(self->data, "\xef\xbb\xbf", 3)) self->at = 3;
         return weir_frame_lines(self->source, &self->options);
-    case DELIMITED:
-        self->width = (self->width - 1) % sizeof self->delimiter + 1;
-        return weir_frame_delimited(self->source, self->delimiter, self->width, &self->options);
-    default: return weir_frame_prefixed(self->source, self->width, &self->options);
     }
+    if (self->framing == DELIMITED) self->width = (self->width - 1) % sizeof self->delimiter + 1;
+    if (self->by_callback) return weir_frame_with(self->source, find_frame, self, &self->options);
+    if (self->framing == PREFIXED)
+        return weir_frame_prefixed(self->source, self->width, &self->options);
+    return weir_frame_delimited(self->source, self->delimiter, self->width, &self->options);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -134,7 +160,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
                               .little_endian = flags & 4,
                               .skip = flags & 24 ? &skipped : NULL,
                               .divert = flags & 16 ? &diverted : NULL}};
-    self.framing = fuzz_byte(&data, &size) % FRAMINGS;
+    unsigned kind = fuzz_byte(&data, &size);
+    self.framing = kind % FRAMINGS;
+    self.by_callback = kind / FRAMINGS % 2;
     size_t root = fuzz_byte(&data, &size);
     self.options.limit = root * root / 8 + 1;
     for (size_t i = 0; i < 3; i++) self.cuts[i] = fuzz_byte(&data, &size) * (i ? 1 : 4) + !i;
