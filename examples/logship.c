@@ -1,169 +1,204 @@
-/* Ships log lines from standard input into SQLite. A database that is slow slows the reading, and a
- * stop lets every whole line that has been read reach it. */
-#include <ctype.h>
+/* Ships log lines or syslog messages into SQLite. A database that is slow slows the reading, and a
+ * stop lets every whole line that has been read reach it. A followed file's position is committed
+ * with the rows, so that each line is stored once however a run ends. */
+#include "logship_input.h"
+
 #include <errno.h>
 #include <getopt.h>
 #include <iconv.h>
 #include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
 #include <sqlite3.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
-#include <weir/io.h>
-#include <weir/operators.h>
 
 static const char usage[] =
     "usage: weir-logship [--batch LINES] DATABASE < LOG\n"
+    "       weir-logship [--batch LINES] --follow FILE DATABASE\n"
+    "       weir-logship [--batch LINES] --listen ADDRESS DATABASE\n"
     "Adds lines of the form TIME LEVEL MESSAGE to the table log(time, level, message), such as\n"
     "    2031-05-17T09:30:00Z WARN disk is 91% full\n"
     "    2031-05-17 09:30:00,250 [info] started\n"
     "and counts and skips the others. A field that is not UTF-8 is stored as a BLOB. SIGINT or\n"
     "SIGTERM ends it once all that it read is stored.\n"
-    "  --batch LINES  commit after so many lines, or 200 ms if that is sooner (default 1000)\n";
-
-typedef struct field {
-    uint32_t start, end;
-    bool is_text;
-} field;
-
-/* A line, and where its three fields are in it. */
-typedef struct record {
-    weir_bytes line;
-    field fields[3];
-} record;
-
-static void drop_record(void *item) { weir_bytes_release(&((record *)item)->line); }
+    "  --batch LINES     commit after so many lines, or 200 ms if that is sooner (default 1000)\n"
+    "  --follow FILE     store each line of FILE once, from its beginning and as it grows, "
+    "through\n"
+    "                    rotations and from one run to the next\n"
+    "  --listen ADDRESS  take syslog messages over UDP and TCP at HOST:PORT, or at unix:PATH, and\n"
+    "                    add the columns host, app, pid, msgid and data for them\n";
 
 typedef struct shipper {
-    weir_counter overlong;
-    iconv_t decoder; /* these are the parser's */
-    uint64_t lines, bad, first_bad;
-    sqlite3 *db; /* these are the inserter's */
+    const char *follow, *listen;
+    input input;
+    char file[2 * PATH_MAX]; /* the name under which the position is stored */
+    weir_position position;  /* that is stored */
+    iconv_t decoder;
+    sqlite3 *db;
     sqlite3_stmt *insert;
     uint64_t stored;
 } shipper;
 
-/* Moves `*at` past the bytes that `test` gives the answer `wanted` for. False if there are none. */
-static bool pass(const weir_bytes *line, uint32_t *at, int (*test)(int), bool wanted) {
-    uint32_t start = *at;
-    while (*at < line->size && !test(line->data[*at]) == !wanted) ++*at;
-    return *at > start;
-}
-
-static bool split(record *self) {
-    static const char shape[] = "0000-00-00T00:00";
-    const weir_bytes *line = &self->line;
-    uint32_t at =
-        line->size >= 3 && !memcmp(line->data, "\xef\xbb\xbf", 3) ? 3 : 0; /* joined logs */
-    pass(line, &at, isblank, true);
-    if (line->size - at < strlen(shape) || memchr(line->data, 0, line->size)) return false;
-    self->fields[0].start = at;
-    for (const char *want = shape; *want; want++) {
-        int c = line->data[at++];
-        if (*want == '0' ? !isdigit(c) : c != *want && !(*want == 'T' && c == ' ')) return false;
-    }
-    pass(line, &at, isblank, false);
-    self->fields[0].end = at;
-
-    pass(line, &at, isblank, true);
-    if (at < line->size && line->data[at] == '[') at++;
-    self->fields[1].start = at;
-    if (!pass(line, &at, isalpha, true)) return false;
-    self->fields[1].end = at;
-    if (at < line->size && (line->data[at] == ']' || line->data[at] == ':')) at++;
-    if (!pass(line, &at, isblank, true) && at < line->size) return false;
-    self->fields[2].start = at;
-    self->fields[2].end = (uint32_t)line->size;
-    return true;
-}
-
-static bool is_utf8(iconv_t decoder, char *text, size_t size) {
-    for (char decoded[1024]; size;) {
-        size_t done = iconv(decoder, &text, &size, &(char *){decoded}, &(size_t){sizeof decoded});
-        if (done == (size_t)-1 && errno != E2BIG) return false;
-    }
-    return true;
-}
-
-static weir_status parse(void *context, void *item, void *result) {
-    shipper *self = context;
-    record *row = result;
-    self->lines++;
-    row->line = *(weir_bytes *)item;
-    if (split(row)) {
-        for (field *at = row->fields; at < row->fields + 3; at++)
-            at->is_text =
-                is_utf8(self->decoder, (char *)row->line.data + at->start, at->end - at->start);
-        return WEIR_OK;
-    }
-    if (!self->bad++) self->first_bad = self->lines;
-    weir_bytes_release(item);
-    return WEIR_SKIP;
+static weir_status check(shipper *self, bool good) {
+    return good ? WEIR_OK : weir_fail(WEIR_EFAIL, "%s", sqlite3_errmsg(self->db));
 }
 
 static bool execute(shipper *self, const char *sql) {
     return sqlite3_exec(self->db, sql, NULL, NULL, NULL) == SQLITE_OK;
 }
 
+static bool is_text(shipper *self, field text) {
+    while (text.at < text.end && (signed char)*text.at > 0) text.at++;
+    size_t size = (size_t)(text.end - text.at);
+    if (memchr(text.at, 0, size)) return false;
+    for (char decoded[1024], *at = (char *)text.at; size;) {
+        size_t done =
+            iconv(self->decoder, &at, &size, &(char *){decoded}, &(size_t){sizeof decoded});
+        if (done == (size_t)-1 && errno != E2BIG) return false;
+    }
+    return true;
+}
+
 static bool insert(shipper *self, const record *row) {
-    for (int i = 0; i < 3; i++) {
-        const char *data = (const char *)row->line.data + row->fields[i].start;
-        int size = (int)(row->fields[i].end - row->fields[i].start);
-        if (row->fields[i].is_text)
-            sqlite3_bind_text(self->insert, i + 1, data, size, SQLITE_STATIC);
+    for (int i = 0; i < sqlite3_bind_parameter_count(self->insert); i++) {
+        field text = row->fields[i];
+        if (!text.at)
+            sqlite3_bind_null(self->insert, i + 1);
+        else if (is_text(self, text))
+            sqlite3_bind_text(self->insert, i + 1, text.at, (int)(text.end - text.at),
+                              SQLITE_STATIC);
         else
-            sqlite3_bind_blob(self->insert, i + 1, data, size, SQLITE_STATIC);
+            sqlite3_bind_blob(self->insert, i + 1, text.at, (int)(text.end - text.at),
+                              SQLITE_STATIC);
     }
     sqlite3_step(self->insert);
     return sqlite3_reset(self->insert) == SQLITE_OK;
 }
 
+/* Replaces the stored position, provided that it is still the one that this run knows of. */
+static weir_status store_position(shipper *self, const weir_position *position) {
+    sqlite3_stmt *update = NULL;
+    sqlite3_prepare_v2(self->db,
+                       "INSERT INTO followed VALUES(?1, ?2) "
+                       "ON CONFLICT(file) DO UPDATE SET position = ?2 WHERE position = ?3",
+                       -1, &update, NULL);
+    if (!update) return check(self, false);
+    sqlite3_bind_text(update, 1, self->file, -1, SQLITE_STATIC);
+    sqlite3_bind_blob(update, 2, position, sizeof *position, SQLITE_STATIC);
+    sqlite3_bind_blob(update, 3, &self->position, sizeof *position, SQLITE_STATIC);
+    weir_status status = check(self, sqlite3_step(update) == SQLITE_DONE);
+    sqlite3_finalize(update);
+    if (status == WEIR_OK && !sqlite3_changes(self->db))
+        return weir_fail(WEIR_EFAIL, "another process follows %s into this database", self->file);
+    self->position = *position;
+    return status;
+}
+
+/* The name is absolute, and keeps a last symbolic link, whose target may change. */
+static weir_status load_position(shipper *self) {
+    char copy[PATH_MAX], directory[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", self->follow);
+    if (!realpath(dirname(copy), directory))
+        return weir_fail_errno(errno, "follow %s", self->follow);
+    snprintf(copy, sizeof copy, "%s", self->follow);
+    snprintf(self->file, sizeof self->file, "%s/%s", directory, basename(copy));
+
+    sqlite3_stmt *select;
+    if (!execute(self,
+                 "CREATE TABLE IF NOT EXISTS followed(file TEXT PRIMARY KEY, position BLOB)") ||
+        sqlite3_prepare_v2(self->db, "SELECT position FROM followed WHERE file = ?", -1, &select,
+                           NULL))
+        return check(self, false);
+    sqlite3_bind_text(select, 1, self->file, -1, SQLITE_STATIC);
+    bool found = sqlite3_step(select) == SQLITE_ROW;
+    bool whole = found && sqlite3_column_bytes(select, 0) == sizeof self->position;
+    if (whole) memcpy(&self->position, sqlite3_column_blob(select, 0), sizeof self->position);
+    weir_status status = check(self, sqlite3_finalize(select) == SQLITE_OK);
+    return found == whole ? status
+                          : weir_fail(WEIR_EINVAL, "the position of %s is damaged", self->file);
+}
+
 /* One transaction for each batch. Closing the database rolls back one that has failed. */
-static weir_status store(void *context, void *item) {
-    shipper *self = context;
-    weir_bundle *batch = item;
-    const record *rows = weir_bundle_items(batch);
+WEIR_EACH_BATCH(store, record, shipper)(const record *rows, size_t count, shipper *self) {
     bool good = execute(self, "BEGIN IMMEDIATE");
-    for (size_t i = 0; good && i < batch->count; i++) good = insert(self, &rows[i]);
-    if (!good || !execute(self, "COMMIT"))
-        return weir_fail(WEIR_EFAIL, "%s", sqlite3_errmsg(self->db));
-    self->stored += batch->count;
-    weir_bundle_drop(batch);
-    return WEIR_OK;
+    for (size_t i = 0; good && i < count; i++) good = insert(self, &rows[i]);
+    weir_status status = check(self, good);
+    if (good && self->follow) status = store_position(self, &rows[count - 1].position);
+    if (status == WEIR_OK) status = check(self, execute(self, "COMMIT"));
+    if (status == WEIR_OK) self->stored += count;
+    return status;
+}
+
+static bool add_syslog_columns(shipper *self) {
+    return execute(self, "BEGIN IMMEDIATE") &&
+           (execute(self, "SELECT host FROM log LIMIT 0") ||
+            execute(self, "ALTER TABLE log ADD host TEXT; ALTER TABLE log ADD app TEXT;"
+                          "ALTER TABLE log ADD pid TEXT; ALTER TABLE log ADD msgid TEXT;"
+                          "ALTER TABLE log ADD data TEXT")) &&
+           execute(self, "COMMIT");
 }
 
 static bool open_database(shipper *self, const char *path) {
+    const char *insert_row =
+        self->listen ? "INSERT INTO log(time, level, message, host, app, pid, msgid, data) VALUES("
+                       "ifnull(?, strftime('%Y-%m-%dT%H:%M:%fZ', 'now')), ?, ?, ?, ?, ?, ?, ?)"
+                     : "INSERT INTO log(time, level, message) VALUES(?, ?, ?)";
     return sqlite3_open(path, &self->db) == SQLITE_OK && !sqlite3_busy_timeout(self->db, 60000) &&
            execute(self, "PRAGMA journal_mode = WAL;"
                          "CREATE TABLE IF NOT EXISTS log(time TEXT, level TEXT, message TEXT)") &&
-           !sqlite3_prepare_v2(self->db, "INSERT INTO log(time, level, message) VALUES(?, ?, ?)",
-                               -1, &self->insert, NULL);
+           (!self->listen || add_syslog_columns(self)) &&
+           !sqlite3_prepare_v2(self->db, insert_row, -1, &self->insert, NULL);
+}
+
+static weir_out *add_follower(shipper *self, weir_graph *graph) {
+    weir_status status = load_position(self);
+    if (status != WEIR_OK) weir_graph_fail(graph, status);
+    weir_position from = self->position;
+    weir_out *records = follow_records(&self->input, graph, self->follow, &from);
+    if (!records) return NULL;
+    status = store_position(self, &from);
+    if (status != WEIR_OK) weir_graph_fail(graph, status);
+    if (access(self->follow, F_OK)) fprintf(stderr, "weir-logship: waiting for %s\n", self->follow);
+    return records;
+}
+
+static weir_out *add_listener(shipper *self, weir_graph *graph, weir_loop *loop) {
+    weir_out *records = receive_records(&self->input, graph, loop);
+    if (records) fprintf(stderr, "weir-logship: listening at %s\n", self->input.address.text);
+    return records;
+}
+
+static void report(const shipper *self) {
+    const input *in = &self->input;
+    fprintf(stderr, "weir-logship: %" PRIu64 " stored, %" PRIu64 " bad\n", self->stored, in->bad);
+    if (in->bad)
+        fprintf(stderr, "weir-logship: %s %" PRIu64 "%s is the first that is not like \"%s\"\n",
+                self->listen ? "message" : "line", in->first_bad,
+                self->follow ? " of this run" : "",
+                self->listen ? "<PRIORITY>MESSAGE" : "2031-05-17T09:30:00Z LEVEL MESSAGE");
+    if (weir_counter_read(&in->overlong))
+        fprintf(stderr, "weir-logship: %" PRIu64 " more skipped, and not numbered, as over %s\n",
+                weir_counter_read(&in->overlong), self->listen ? "64 KiB" : "16 MiB");
+    if (weir_counter_read(&in->dropped))
+        fprintf(stderr, "weir-logship: the kernel dropped %" PRIu64 " datagrams\n",
+                weir_counter_read(&in->dropped));
 }
 
 static bool ship(shipper *self, size_t batch) {
+    weir_loop *loop = self->listen ? weir_loop_new(NULL) : NULL;
     weir_graph *graph = weir_graph_new(NULL);
     weir_stop_on_signals(graph);
-    weir_out *lines = weir_frame_lines(weir_read_fd(graph, STDIN_FILENO, NULL),
-                                       &(weir_frame_options){.skip = &self->overlong});
-    weir_out *records = weir_map(lines, WEIR_OWNING_TYPE(record, drop_record, NULL), parse, self,
-                                 &(weir_callback_options){.name = "parse"});
+    weir_out *records = self->follow   ? add_follower(self, graph)
+                        : self->listen ? add_listener(self, graph, loop)
+                                       : read_records(&self->input, graph);
     weir_show_progress(graph, records, "records");
-    weir_for_each(weir_batch(records, batch, 200 * WEIR_MS, NULL), store, self,
+    weir_for_each(weir_batch(records, batch, 200 * WEIR_MS, NULL), store(self),
                   &(weir_callback_options){.name = "insert", .capacity = 2, .blocking = true});
     weir_status status = weir_graph_run(graph);
     if (status < 0) fprintf(stderr, "weir-logship: %s\n", weir_graph_message(graph));
     weir_graph_free(graph);
-
-    fprintf(stderr, "weir-logship: %" PRIu64 " stored, %" PRIu64 " bad\n", self->stored, self->bad);
-    if (self->bad)
-        fprintf(stderr,
-                "weir-logship: line %" PRIu64 " is the first that is not like "
-                "\"2031-05-17T09:30:00Z LEVEL MESSAGE\"\n",
-                self->first_bad);
-    if (weir_counter_read(&self->overlong))
-        fprintf(stderr,
-                "weir-logship: %" PRIu64 " more skipped, and not numbered, as over 16 MiB\n",
-                weir_counter_read(&self->overlong));
+    weir_loop_free(loop);
+    report(self);
     return status >= 0;
 }
 
@@ -173,19 +208,31 @@ static int refuse(const char *why) {
 }
 
 int main(int argc, char **argv) {
-    static const struct option names[] = {
-        {"batch", required_argument, NULL, 'b'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option names[] = {{"batch", required_argument, NULL, 'b'},
+                                          {"follow", required_argument, NULL, 'f'},
+                                          {"listen", required_argument, NULL, 'l'},
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
+    shipper self = {0};
     long batch = 1000;
     for (int option; (option = getopt_long(argc, argv, "h", names, NULL)) != -1;) {
         if (option == 'h') return fputs(usage, stdout) < 0;
-        if (option != 'b') return refuse("bad option");
-        char *end;
-        batch = strtol(optarg, &end, 10);
-        if (*end || batch < 1 || batch > 100000) return refuse("LINES must be from 1 to 100000");
+        if (option == '?') return refuse("bad option");
+        if (option == 'b') {
+            char *end;
+            batch = strtol(optarg, &end, 10);
+            if (*end || batch < 1 || batch > 100000)
+                return refuse("LINES must be from 1 to 100000");
+        } else {
+            if (self.follow || self.listen) return refuse("it takes one --follow or --listen");
+            *(option == 'f' ? &self.follow : &self.listen) = optarg;
+        }
     }
     if (argc - optind != 1 || !*argv[optind]) return refuse("it needs one database");
+    if (self.listen && weir_address_parse(&self.input.address, self.listen) != WEIR_OK)
+        return refuse(weir_last_error()->message);
 
-    shipper self = {.decoder = iconv_open("UTF-32LE", "UTF-8")};
+    self.decoder = iconv_open("UTF-32LE", "UTF-8");
     if ((intptr_t)self.decoder == -1) {
         perror("weir-logship: decode UTF-8");
         return 1;

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sqlite3.h>
+#include <sys/wait.h>
 
 static int keep_text(void *answer, int columns, char **values, char **names) {
     snprintf(((test_output *)answer)->text, 1000, "%s", values[0] ? values[0] : "");
@@ -92,7 +93,188 @@ static void failed_insert_ends_it_while_the_input_is_open(void **state) {
     assert_contains(ended.text, "UNIQUE constraint failed");
 }
 
+/* Asks until the answer is right, and shows the last one if it never is. */
+static void await_answer(const char *path, const char *sql, const char *expected) {
+    weir_time deadline = weir_after(60 * WEIR_SECOND);
+    while (strcmp(query(path, sql).text, expected) != 0 && weir_now() < deadline) poll(NULL, 0, 5);
+    assert_string_equal(query(path, sql).text, expected);
+}
+
+static test_output end_with(program *shipper, int signal) {
+    kill(shipper->pid, signal);
+    test_output ended = program_wait(shipper);
+    assert_int_equal(ended.status, signal == SIGKILL ? 128 + SIGKILL : 0);
+    return ended;
+}
+
+static int logged;
+
+/* Adds lines whose messages go on counting. */
+static void log_lines(const char *path, int count) {
+    FILE *log = fopen(path, "a");
+    assert_non_null(log);
+    while (count--) fprintf(log, "2031-05-17T09:30:00Z INFO %d\n", ++logged);
+    fclose(log);
+}
+
+static void await_each_line_once(const char *database) {
+    char expected[32];
+    snprintf(expected, sizeof expected, "%d rows, %d in place", logged, logged);
+    await_answer(database,
+                 "SELECT count(*) || ' rows, ' || sum(rowid = message) || ' in place' FROM log",
+                 expected);
+}
+
+static void logrotate(const char *log, const char *directives) {
+    test_output run =
+        test_run("umask 022; printf '%%s\\n' \"$PWD/%s {\" 'rotate 99' %s } >%s.conf; "
+                 "\"$('" WEIR_SOURCE_DIR "/tools/unpack-deb' logrotate)/usr/sbin/logrotate\" "
+                 "--force --state rotation.state %s.conf 2>&1",
+                 log, directives, log, log);
+    assert_string_equal(run.text, "");
+    assert_int_equal(run.status, 0);
+}
+
+static void each_line_is_stored_once_through_kills_and_rotations(void **state) {
+    uint64_t seed = test_seed();
+    const char *command = "weir-logship --batch 50 --follow once.log once.db";
+    logged = 0;
+    log_lines("once.log", 100);
+    program shipper = program_start("%s", command);
+    await_each_line_once("once.db");
+    for (int round = 0; round < 12; round++) {
+        uint64_t choices = test_random(&seed);
+        log_lines("once.log", 500);
+        if (choices & 1) logrotate("once.log", choices & 2 ? "create" : "nocreate");
+        log_lines("once.log", 500);
+        /* The kill comes once some of these lines are in, and so mostly among commits. */
+        long some = logged - (long)(choices >> 8 & 1023);
+        while (strtol(query("once.db", "SELECT count(*) FROM log").text, NULL, 10) < some)
+            poll(NULL, 0, 1);
+        end_with(&shipper, SIGKILL);
+        for (uint64_t rotations = (choices >> 2) % 3; rotations; rotations--) {
+            log_lines("once.log", 20);
+            logrotate("once.log", "create");
+        }
+        shipper = program_start("%s", command);
+    }
+    await_each_line_once("once.db");
+    assert_comes_to_rest(shipper.pid);
+    assert_null(strstr(end_with(&shipper, SIGTERM).text, "once.log"));
+}
+
+static void compression_is_followed_and_truncation_also_reported(void **state) {
+    static const char *const ways[] = {"create compress", "copytruncate", "create"};
+    logged = 0;
+    log_lines("cut.log", 200);
+    program shipper = program_start("weir-logship --follow cut.log cut.db");
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        await_each_line_once("cut.db");
+        logrotate("cut.log", ways[i]);
+        log_lines("cut.log", 300);
+    }
+    await_each_line_once("cut.db");
+    assert_contains(end_with(&shipper, SIGTERM).text, "cut.log was truncated");
+}
+
+static void second_follower_of_a_file_doubles_no_line(void **state) {
+    logged = 0;
+    log_lines("two.log", 1);
+    program first = program_start("weir-logship --follow two.log two.db");
+    await_each_line_once("two.db");
+    assert_comes_to_rest(first.pid);
+    kill(first.pid, SIGSTOP);
+    waitpid(first.pid, NULL, WUNTRACED);
+    program second = program_start("weir-logship --follow \"$PWD/two.log\" two.db");
+    log_lines("two.log", 1);
+    await_each_line_once("two.db");
+    kill(first.pid, SIGCONT);
+    assert_contains(program_wait(&first).text, "another process follows");
+    end_with(&second, SIGTERM);
+    await_each_line_once("two.db");
+}
+
+/* Starts it on loopback, and returns once it listens. */
+static program start_listening(const char *database, const char *text, weir_address *address) {
+    program shipper = program_start("weir-logship --listen %s %s", text, database);
+    char line[200] = "";
+    for (char *at = line; at < line + sizeof line - 1; at++)
+        if (read(shipper.errors, at, 1) != 1 || *at == '\n') break;
+    line[strcspn(line, "\n")] = '\0';
+    assert_contains(line, "listening at ");
+    assert_ok(weir_address_parse(address, strrchr(line, ' ') + 1));
+    return shipper;
+}
+
+static void logger(const weir_address *to, const char *arguments) {
+    assert_int_equal(test_run("logger --server 127.0.0.1 --port %d %s", to->port, arguments).status,
+                     0);
+}
+
+static void logger_is_understood_in_each_format_and_transport(void **state) {
+    weir_address address;
+    program shipper = start_listening("syslog.db", "127.0.0.1:0", &address);
+    logger(&address, "--udp --rfc5424=notq -p mail.err -t a --id=7 --msgid M 'caf\303\251'");
+    logger(&address, "--udp --rfc3164 -p warning -t b --id=8 'old: style'");
+    logger(&address, "--tcp --rfc5424=notq --sd-id x@1 --sd-param 'k=\"\\] \\\"\"' -t c line");
+    logger(&address, "--tcp --octet-count --rfc3164 -p local7.debug -t d 'two\nlines'");
+    logger(&address, "--tcp --octet-count --rfc5424=notq,notime,nohost -t e '[bare]'");
+    await_answer("syslog.db",
+                 "SELECT group_concat(printf('%s|%s|%s|%s|%s|%s|%d%d', app, level, message, pid, "
+                 "msgid, data, host IS NULL, time LIKE '2___-%'), ';') FROM (SELECT * FROM log "
+                 "ORDER BY app)",
+                 "a|ERROR|caf\303\251|7|M||01;b|WARN|old: style|8|||00;"
+                 "c|NOTICE|line|||[x@1 k=\"\\] \\\"\"]|01;d|DEBUG|two\nlines||||00;"
+                 "e|NOTICE|[bare]||||11");
+    assert_comes_to_rest(shipper.pid);
+    assert_contains(end_with(&shipper, SIGTERM).text, "5 stored, 0 bad");
+}
+
+static void bad_sender_harms_no_other_and_a_stop_stores_all_that_came(void **state) {
+    weir_address address;
+    program shipper = start_listening("many.db", "127.0.0.1:0", &address);
+    int silent = peer_connect(&address), bad = peer_connect(&address);
+    dprintf(silent, "<13>whole\r\n<13>half");
+    dprintf(bad, "nonsense\n<13>%070000d\n70004 <13>%070000d<13>whole\n99 <13>cut", 0, 0);
+    close(bad);
+    await_answer("many.db", "SELECT group_concat(message) FROM log", "whole,whole");
+    test_run("seq 5000 >numbers");
+    logger(&address, "--tcp --file numbers");
+    await_answer("many.db", "SELECT count(*) > 2 FROM log", "1");
+    logger(&address, "--udp last");
+    test_output ended = end_with(&shipper, SIGTERM);
+    assert_contains(ended.text, "5003 stored, 2 bad");
+    assert_contains(ended.text, "2 more skipped");
+    assert_contains(ended.text, "the stream ends");
+    close(silent);
+}
+
+/* The database and its journal are as weir-logship 0.1.0 left them when it was killed. */
+static void database_of_the_first_release_opens_whole(void **state) {
+    test_run("cp '" WEIR_SOURCE_DIR "'/tests/io/logship-0.1.0/* .");
+    logged = 0;
+    log_lines("old.log", 1);
+    program shipper = program_start("weir-logship --follow old.log old.db");
+    await_answer("old.db", "SELECT count(*) FROM log", "4");
+    end_with(&shipper, SIGTERM);
+    weir_address address;
+    shipper = start_listening("old.db", "unix:log.socket", &address);
+    assert_int_equal(test_run("logger --socket log.socket --socket-errors=on -t app local").status,
+                     0);
+    end_with(&shipper, SIGTERM);
+    assert_int_equal(test_run("weir-logship old.db <old.log 2>&1").status, 0);
+    assert_string_equal(
+        query("old.db",
+              "SELECT group_concat(level || '|' || message || ifnull(app, ''), ';') FROM log")
+            .text,
+        "WARN|007;info|caf\351;ERROR|only in the journal;INFO|1;NOTICE|localapp;INFO|1");
+}
+
 static void bad_arguments_name_the_cause(void **state) {
+    assert_contains(test_run("weir-logship --follow no/log e.db 2>&1").text,
+                    "follow no/log: No such");
+    assert_contains(test_run("weir-logship --follow . e.db 2>&1").text, "not a regular file");
+    assert_contains(test_run("weir-logship --listen 514 e.db 2>&1").text, "is not HOST:PORT");
     assert_contains(test_run("weir-logship --help").text, "usage: weir-logship");
     assert_int_equal(test_run("weir-logship --batch 0 e.db 2>&1").status, 2);
     assert_contains(test_run("weir-logship no/such.db 2>&1").text, "unable to open database");
@@ -106,6 +288,12 @@ int main(void) {
         cmocka_unit_test(lone_line_is_committed_without_more_input),
         cmocka_unit_test(sigterm_stores_every_whole_line_and_no_half),
         cmocka_unit_test(failed_insert_ends_it_while_the_input_is_open),
+        cmocka_unit_test(each_line_is_stored_once_through_kills_and_rotations),
+        cmocka_unit_test(compression_is_followed_and_truncation_also_reported),
+        cmocka_unit_test(second_follower_of_a_file_doubles_no_line),
+        cmocka_unit_test(logger_is_understood_in_each_format_and_transport),
+        cmocka_unit_test(bad_sender_harms_no_other_and_a_stop_stores_all_that_came),
+        cmocka_unit_test(database_of_the_first_release_opens_whole),
         cmocka_unit_test(bad_arguments_name_the_cause),
     };
     return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
