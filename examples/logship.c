@@ -217,7 +217,7 @@ int main(int argc, char **argv) {
     long batch = 1000;
     for (int option; (option = getopt_long(argc, argv, "h", names, NULL)) != -1;) {
         if (option == 'h') return fputs(usage, stdout) < 0;
-        if (option == '?') return refuse("bad option");
+        if (option == '?' || !optarg) return refuse("bad option");
         if (option == 'b') {
             char *end;
             batch = strtol(optarg, &end, 10);

@@ -41,9 +41,7 @@ static inline weir_status parse(input *self, const weir_bytes *text, record *res
 }
 
 WEIR_MAP(parse_bytes, weir_bytes, record, input)
-(const weir_bytes *text, record *result, input *self) {
-    return parse(self, text, result);
-}
+(const weir_bytes *text, record *result, input *self) { return parse(self, text, result); }
 
 WEIR_MAP(parse_followed, weir_followed, record, input)
 (const weir_followed *line, record *result, input *self) {

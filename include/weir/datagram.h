@@ -18,7 +18,6 @@ typedef struct weir_datagram {
 
 /* The type of a weir_datagram. Dropping one releases its bytes, and a clone shares them. */
 WEIR_API extern const weir_type weir_datagram_type;
-WEIR_DECLARE_TYPE(weir_datagram_type, weir_datagram);
 
 /* A bound socket. It belongs to a graph, and closes when its reader and writer have ended. */
 typedef struct weir_datagram_socket weir_datagram_socket;
@@ -60,4 +59,7 @@ WEIR_API weir_out *weir_read_datagrams(weir_datagram_socket *self);
 WEIR_API void weir_write_datagrams(weir_out *stream, weir_datagram_socket *self);
 
 WEIR_END
+
+WEIR_DECLARE_TYPE(weir_datagram_type, weir_datagram);
+
 #endif

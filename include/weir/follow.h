@@ -28,7 +28,6 @@ typedef struct weir_followed {
 
 /* The type of a weir_followed. Dropping one releases its bytes, and a clone shares them. */
 WEIR_API extern const weir_type weir_followed_type;
-WEIR_DECLARE_TYPE(weir_followed_type, weir_followed);
 
 /* Zero is the default for each member. The callbacks get `context`, on the actor's thread. */
 typedef struct weir_follow_options {
@@ -59,4 +58,7 @@ WEIR_API weir_out *weir_follow_file(weir_graph *graph, const char *path,
                                     const weir_follow_options *options);
 
 WEIR_END
+
+WEIR_DECLARE_TYPE(weir_followed_type, weir_followed);
+
 #endif

@@ -10,7 +10,8 @@ static weir_status take_one(weir_actor *actor, void *state) { return WEIR_DONE; 
 static void fail_each_allocation(source_fn *source) {
     for (size_t call = 1;; call++) {
         weir_graph *graph = weir_graph_new(&(weir_graph_options){.runtime = the.pool});
-        size_t failing = the.heap.fail_at = the.heap.calls + call;
+        size_t failing = the.heap.calls + call;
+        the.heap.fail_at = failing;
         weir_out *stream = source(graph);
         weir_in_from(weir_actor_new(graph, "take one", take_one, NULL), stream, 0);
         weir_status status = weir_graph_run(graph);
