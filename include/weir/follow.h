@@ -39,8 +39,9 @@ typedef struct weir_follow_options {
     size_t limit;           /* these three are as in weir_frame_options */
     bool keep;
     weir_counter *skip;
-    /* Is told, in a sentence, where frames may have been lost: the file was truncated, the file of
-     * `from` has gone, or a file ends inside a frame. A failure fails the stream. NULL: go on. */
+    /* Is told, in a sentence, where frames may have been lost: a file was truncated, went or was
+     * compressed before its turn, or ends inside a frame. A failure fails the stream. NULL: go on.
+     */
     weir_status (*gap)(void *context, const char *message);
     void *context;
     WEIR_RESERVED;

@@ -274,8 +274,12 @@ static weir_status look_for_next(follower *self) {
     self->renamed = false;
     weir_status status = weir__rotation_watch(&self->files);
     if (status != WEIR_OK) return status;
-    return weir__rotation_next(&self->files, &self->current.file, &self->previous.file,
-                               &self->next);
+    bool missed;
+    status = weir__rotation_next(&self->files, &self->current.file, &self->previous.file,
+                                 &self->next, &missed);
+    if (!missed) return status;
+    return report_gap(
+        self, "was rotated and compressed before it could be read, and that file is left out");
 }
 
 static weir_status await_event(follower *self) {

@@ -138,15 +138,28 @@ typedef struct search {
     entry known;      /* the file to find, or to find the successor of. Inode 0: only a moment */
     const weir_file_place *previous; /* NULL: it is `known` that is wanted */
     entry best;
-    uint64_t sum; /* of all that the choice rests on */
+    uint64_t archived; /* when the first compressed file after `known` was last written, or 0 */
+    uint64_t sum;      /* of all that the choice rests on */
 } search;
 
-/* Whether `name` is the base with a number or a date added, as in "app.log-2031-05-17". */
-static bool is_rotated(const search *self, const char *name) {
+/* What follows the base and a number or a date in `name`, as in "app.log-2031-05-17", or NULL. */
+static const char *after_number(const search *self, const char *name) {
     size_t length = strlen(self->base);
+    if (strncmp(name, self->base, length) != 0) return NULL;
     const char *rest = name + length;
-    return !strncmp(name, self->base, length) && *rest && strchr(".-_", *rest) &&
-           strspn(rest + 1, "0123456789") && !rest[strspn(rest, "0123456789.-_:TZ")];
+    if (!*rest || !strchr(".-_", *rest) || !strspn(rest + 1, "0123456789")) return NULL;
+    return rest + strspn(rest, "0123456789.-_:TZ");
+}
+
+static bool is_rotated(const search *self, const char *name) {
+    const char *rest = after_number(self, name);
+    return rest && !*rest;
+}
+
+static bool is_compressed(const search *self, const char *name) {
+    const char *rest = after_number(self, name);
+    return rest && (!strcmp(rest, "gz") || !strcmp(rest, "bz2") || !strcmp(rest, "xz") ||
+                    !strcmp(rest, "zst"));
 }
 
 static int compare(uint64_t a, uint64_t b) { return (a > b) - (a < b); }
@@ -173,8 +186,19 @@ static bool is_better(const search *self, const entry *file) {
            (!is_rotated(self, self->best.name) || is_later(self, &self->best, file));
 }
 
+/* logrotate and gzip give a compressed file the time of the original's last change. If that is not
+ * before its birth, something else made it, and the time says nothing. */
+static void note_compressed(search *self, int directory, const char *name) {
+    entry file;
+    if (self->known.modified && examine(directory, name, 0, &file) &&
+        file.modified > self->known.modified && file.modified < file.birth &&
+        (!self->archived || file.modified < self->archived))
+        self->archived = file.modified;
+}
+
 /* The name of `known` may come too late for this scan, but not for the one that confirms it. */
 static void consider(search *self, int directory, const char *name) {
+    if (is_compressed(self, name)) note_compressed(self, directory, name);
     bool related = !strcmp(name, self->base) || is_rotated(self, name);
     entry file = {0};
     if ((!related && self->previous) || !examine(directory, name, AT_SYMLINK_NOFOLLOW, &file))
@@ -189,7 +213,7 @@ static void consider(search *self, int directory, const char *name) {
 
 static weir_status scan(const rotation *files, search *self) {
     self->best = (entry){0};
-    self->sum = 0;
+    self->sum = self->archived = 0;
     char path[PATH_MAX];
     DIR *directory = beside(files->target, ".", path) ? opendir(path) : NULL;
     if (directory) {
@@ -253,13 +277,16 @@ weir_status weir__rotation_find(const rotation *self, log_file *file) {
 }
 
 weir_status weir__rotation_next(const rotation *self, const log_file *current,
-                                const log_file *previous, log_file *next) {
+                                const log_file *previous, log_file *next, bool *missed) {
+    *missed = false;
     entry target;
     if (has_the_name(self, current, &target)) return WEIR_OK;
     search query = {.known.birth = current->place.birth, .previous = &previous->place};
     if (current->fd >= 0 && !examine(current->fd, "", AT_EMPTY_PATH, &query.known))
         return weir_fail_errno(errno, "examine %s", self->path);
-    return open_best(self, &query, next);
+    weir_status status = open_best(self, &query, next);
+    *missed = next->fd >= 0 && query.archived && query.archived < query.best.modified;
+    return status;
 }
 
 void weir__rotation_close(const rotation *self, log_file *file) {

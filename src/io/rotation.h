@@ -31,9 +31,9 @@ weir_status weir__rotation_watch(rotation *self);
 weir_status weir__rotation_find(const rotation *self, log_file *file);
 
 /* Opens and watches the first file after `current` that has been written to, if there is one.
- * `previous` came before. */
+ * `previous` came before. `*missed` says whether one between the two has been compressed. */
 weir_status weir__rotation_next(const rotation *self, const log_file *current,
-                                const log_file *previous, log_file *next);
+                                const log_file *previous, log_file *next, bool *missed);
 
 /* Closes a file, if it is open, and makes it NO_LOG_FILE. */
 void weir__rotation_close(const rotation *self, log_file *file);

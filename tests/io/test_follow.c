@@ -128,6 +128,19 @@ static void rotations_behind_a_slow_consumer_lose_nothing(void **state) {
     expect_numbers(2, 50003);
 }
 
+static void file_that_was_compressed_before_its_turn_is_reported(void **state) {
+    shell("seq 50000 >log && touch -d '2 hours ago' log");
+    start();
+    expect("1");
+    shell("mv log log.2 && echo lost >log.1 && touch -d '1 hour ago' log.1 && gzip log.1 log.2 && "
+          "echo 50001 >log");
+    expect_numbers(2, 50001);
+    assert_contains(run.gap, "compressed before it could be read");
+    shell("mv log log.0 && gzip log.0 && echo 50002 >log");
+    expect("50002");
+    assert_int_equal(run.gaps, 1);
+}
+
 static void rotations_between_runs_lose_nothing_and_other_files_are_left_alone(void **state) {
     shell("echo older >log.1 && seq 2 >log");
     start();
@@ -346,6 +359,7 @@ int main(void) {
         TEST(later_run_goes_on_behind_any_frame),
         TEST(old_file_is_read_until_its_writer_has_moved_on_and_after),
         TEST(rotations_behind_a_slow_consumer_lose_nothing),
+        TEST(file_that_was_compressed_before_its_turn_is_reported),
         TEST(rotations_between_runs_lose_nothing_and_other_files_are_left_alone),
         TEST(first_position_outlasts_a_rotation),
         TEST(old_file_that_has_gone_is_reported),
