@@ -159,7 +159,7 @@ static weir_status hub_turn(weir_actor *self, void *state) {
     size_t count = hub->count, handles = hub->handles;
     pthread_mutex_unlock(&hub->lock);
     trim(hub, oldest);
-    if (count == 0 && hub->stopping && !hub->discards) return WEIR_STOPPED;
+    if (count == 0 && hub->stopping && hub->awaited) return WEIR_STOPPED;
     if (count == 0 && handles == 0) return WEIR_DONE;
 
     bool waits = count < hub->awaited && handles > 0 && !hub->stopping;
@@ -225,7 +225,7 @@ weir_hub *weir_hub_new(weir_out *stream, const weir_hub_options *options) {
     static const weir_port_kind newcomer = {.name = "new subscriber"};
     const weir_hub_options o = options ? *options : (weir_hub_options){0};
     weir_hub *hub =
-        weir__operator_new(weir__graph_of(stream), &kind,
+        weir__operator_new(weir_out_graph(stream), &kind,
                            &(weir_operator_options){.name = o.name, .capacity = o.capacity});
     weir__operator *op = (weir__operator *)hub;
     if (!weir__add_input(op, stream)) return NULL;
