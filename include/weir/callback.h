@@ -9,6 +9,7 @@
 
 #include <weir/link.h>
 #include <weir/pool.h>
+#include <weir/semaphore.h>
 #include <weir/typed.h>
 
 WEIR_BEGIN
@@ -72,6 +73,10 @@ typedef struct weir_callback_options {
     size_t window;
     bool blocking;                  /* gives each lane a thread, so that its callbacks may wait */
     void (*interrupt)(void *state); /* as for an actor; perhaps before `init` has run */
+    /* A lane holds one of its permits while it makes calls, those of `init` and `last` included,
+     * and never while it waits for an item, room, a buffer or a retry. So it limits the calls of
+     * all the operators that share it, in any graphs. Each keeps a handle of its own. */
+    weir_semaphore *limit;
 
     /* Gives each lane of an untyped callback so many zeroed bytes, which it gets in place of
      * `context`. weir_lane_context() leads from there to the context. */
@@ -101,6 +106,9 @@ typedef struct weir_callback_options {
     unsigned retries;
     weir_time backoff;     /* 0: 10 ms */
     weir_time max_backoff; /* 0: 10 s, or `backoff` if that is longer */
+    /* A WEIR_TEST() of a weir_error: only the failures that pass it are retried. Lanes may call it
+     * at the same time. */
+    weir_typed_test retry_if;
     /* After that the stream fails, behind the results before it, unless one of these is set. */
     weir_counter *skip; /* discards the item and counts it */
     weir_out **divert;  /* is set to a second stream, of weir_failure, that gets the item */

@@ -34,6 +34,9 @@ static const char *broken_rule(const weir_callback_options *o, unsigned uses,
     if (o->state_size > WEIR_MAX_RING) return "a lane's state can be at most 1 GiB";
     if (o->interrupt && !o->blocking) return "only a blocking lane has a use for `interrupt`";
     if (o->backoff < 0 || o->max_backoff < 0) return "a backoff must not be negative";
+    if (o->retry_if.callback.run && !o->retries) return "`retry_if` needs `retries`";
+    if (o->retry_if.callback.run && strcmp(o->retry_if.callback.item->name, "weir_error") != 0)
+        return "`retry_if` must be a test of a weir_error";
     if (o->skip && o->divert) return "a failure can be skipped or diverted, not both";
     return NULL;
 }
@@ -147,6 +150,16 @@ void *weir__lane_new(weir_graph *graph, const weir__kind *kind, const weir_callb
     return lane->op.actor ? lane : NULL;
 }
 
+/* The turn never takes the permit, so that goes back afterwards. An actor keeps its permits while
+ * it waits for a later semaphore's, such as a buffer, unless they are in a group. */
+static weir_port *limit_port_new(const weir__lane *lane) {
+    weir_port *permit = weir_permit_new(lane->op.actor, lane->options.limit, 1);
+    if (!lane->options.pool) return permit;
+    weir_port *group = weir_group_new(lane->op.actor, WEIR_FAIR);
+    weir_group_add(group, permit);
+    return group;
+}
+
 bool weir__lane_complete(weir__lane *lane, weir__role role, atomic_uint *team) {
     weir__operator *op = &lane->op;
     weir_callback callback = lane->caller.callback;
@@ -157,6 +170,7 @@ bool weir__lane_complete(weir__lane *lane, weir__role role, atomic_uint *team) {
         lane->timer = weir_timer_new(op->actor);
         weir_port_switch(lane->timer, false);
     }
+    if (lane->options.limit) lane->limit = limit_port_new(lane);
     weir__diverter_init(&lane->diverter, op, &lane->options);
     if (weir_graph_error(op->graph)) return false;
     lane->started = !lane->options.init;
@@ -198,6 +212,14 @@ static weir_time backoff(const weir_callback_options *options, unsigned failures
     return wait < options->max_backoff ? wait : options->max_backoff;
 }
 
+bool weir__may_retry(const weir_callback_options *options, unsigned failures,
+                     const weir_error *error) {
+    const weir_callback *test = &options->retry_if.callback;
+    bool passes = failures < options->retries;
+    if (passes && test->run) weir__call_once(test, test->context, error, NULL, &passes);
+    return passes;
+}
+
 weir_status weir__lane_settle(weir__lane *lane, void *item, weir_status status) {
     const weir_callback_options *options = &lane->options;
     unsigned failures = lane->failures;
@@ -209,7 +231,7 @@ weir_status weir__lane_settle(weir__lane *lane, void *item, weir_status status) 
     weir_error_capture(&error, status);
     /* A call that was interrupted fails for that reason, which the actor is about to end with. */
     if (options->blocking && weir_actor_interrupted(lane->op.actor)) return WEIR_EAGAIN;
-    if (failures < options->retries) {
+    if (weir__may_retry(options, failures, &error)) {
         lane->failures = failures + 1;
         weir_timer_after(lane->timer, backoff(options, lane->failures));
         weir_port_switch(lane->timer, true);

@@ -24,6 +24,7 @@ typedef struct weir__lane {
     bool started;      /* its init has succeeded, so its finish is due */
     unsigned failures; /* of the present item. While not 0, the timer is on */
     weir_port *timer;
+    weir_port *limit;  /* what waits for a permit of that option, or NULL */
     atomic_uint *team; /* where its operator has failed, if that has several lanes */
     weir__diverter diverter;
 } weir__lane;
@@ -75,6 +76,10 @@ void weir__publish_diverted(weir_graph *graph, weir_out *const *outs, size_t cou
 
 /* Takes `item`, which is NULL for a source, and puts it with its error. */
 void weir__divert(const weir__diverter *diverter, const void *item, const weir_error *error);
+
+/* Whether an item that has failed `failures` times before, and now with `error`, is tried again. */
+bool weir__may_retry(const weir_callback_options *options, unsigned failures,
+                     const weir_error *error);
 
 /* Settles what the last call of a turn returned. `item` is NULL for a source. Returns
  *

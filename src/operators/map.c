@@ -113,9 +113,10 @@ static stage *stage_new(weir_graph *graph, weir_out *stream, const stage_kind *k
     if (options->pool) {
         if (!weir__check_pooled(op, &op->result)) return NULL;
         s->pool = weir_pool_port_new(op->actor, options->pool);
-        /* An ending must not wait for a buffer: whoever has them all may be waiting for it. */
-        if (stream && !options->last) weir_in_set_ends_actor(op->in);
     }
+    /* An ending must not wait for a buffer or a permit: whoever has them may be waiting for it. */
+    if (stream && (options->pool || options->limit) && !options->last && kind->role != WEIR__FOLDS)
+        weir_in_set_ends_actor(op->in);
     return weir__lane_complete(&s->lane, kind->role, team) ? s : NULL;
 }
 

@@ -352,6 +352,7 @@ static weir__runner *runner_new(coordinator *c, weir_port *idle_ports, const wei
     weir_port_set_background(runner->go);
     weir_group_add(idle_ports, runner->go);
     weir__add_input(op, runner->go);
+    if (options->limit) weir_in_set_ends_actor(op->in); /* without a permit */
     weir__outlive_stop(op);
 
     runner->back = weir_in_new(c->op.actor, WEIR_TYPE(weir__token));
@@ -396,7 +397,7 @@ static weir_out *parallel_new(weir_out *stream, const weir_callback *map,
                                                : window;
     c->max_weight = all.window ? SIZE_MAX : lanes * WEIR_DEFAULT_WEIGHT;
     /* A lane's finish could run at any moment, beside a call that uses its state. */
-    c->may_call = ordered && !all.blocking && !all.pool && !all.finish;
+    c->may_call = ordered && !all.blocking && !all.pool && !all.limit && !all.finish;
     c->pace = 1;
     c->max_run = window < 2 * lanes ? 1 : window / (2 * lanes);
     c->runners = weir__array_new(op, lanes, sizeof(weir__runner *));
