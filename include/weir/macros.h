@@ -89,7 +89,8 @@ inline const weir_type *weir_declared_type(const void *) { return nullptr; }
 #define WEIR_STATE_SIZE2_(Context, State) sizeof(State)
 
 /* The shapes of callback. Each picks what its body returns, what becomes of that, the parameters
- * that it is bound with before its context, and what else its weir_callback says. */
+ * that it is bound with before its context, and what else its weir_callback says. For that
+ * last, it is given the type of the callback's `other` in place of its result's. */
 #define WEIR_PLAIN_(pick, Result) pick(weir_status, (), (), (void)0)
 #define WEIR_BATCHES_(pick, Result) pick(weir_status, (), (), weir_bound.takes_batches = true)
 #define WEIR_TOTAL_(pick, Result)                                                                  \
@@ -152,7 +153,7 @@ inline const weir_type *weir_declared_type(const void *) { return nullptr; }
                                     WEIR_LANE_(WEIR_STATE_SIZE, __VA_ARGS__),                      \
                                     false,                                                         \
                                     NULL};                                                         \
-        shape(WEIR_SAYS_, Result);                                                                 \
+        shape(WEIR_SAYS_, Other);                                                                  \
         Kind weir_typed = {weir_bound};                                                            \
         return weir_typed;                                                                         \
     }

@@ -132,6 +132,7 @@ weir_status weir__call_with_care(weir__caller *c, const void *items, void *resul
         if (c->weighs && calls->made) c->op->result.weigh(result, &c->weight);
         taken += calls->taken;
         made += calls->made;
+        if (calls->other) calls->other = (void *const *)calls->other + calls->taken; /* states */
     } while (status == WEIR_OK && taken < count && !weir__is_heavy(c));
     calls->taken = taken;
     calls->made = made;

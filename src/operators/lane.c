@@ -205,6 +205,16 @@ void weir__divert(const weir__diverter *diverter, const void *item, const weir_e
     weir_out_advance(diverter->out, 1);
 }
 
+bool weir__pass_over(const weir__operator *op, const weir_callback_options *options,
+                     const weir__diverter *diverter, void *item, const weir_error *error) {
+    if (options->divert) weir__divert(diverter, item, error);
+    if (!options->skip) return options->divert;
+    if (item) weir_type_discard(&op->item, item, 1);
+    weir__count(options->skip, 1);
+    weir_out_count_drops(op->out, 1);
+    return true;
+}
+
 static weir_time backoff(const weir_callback_options *options, unsigned failures) {
     weir_time wait = options->backoff;
     for (; failures > 1 && wait < options->max_backoff; failures--)
@@ -237,13 +247,7 @@ weir_status weir__lane_settle(weir__lane *lane, void *item, weir_status status) 
         weir_port_switch(lane->timer, true);
         return WEIR_EAGAIN;
     }
-    if (options->divert) {
-        weir__divert(&lane->diverter, item, &error);
-        return WEIR_SKIP;
-    }
-    if (!options->skip) return weir_fail_with(&error);
-    if (item) weir_type_discard(&lane->op.item, item, 1);
-    weir__count(options->skip, 1);
-    weir_out_count_drops(lane->op.out, 1);
-    return WEIR_SKIP;
+    return weir__pass_over(&lane->op, options, &lane->diverter, item, &error)
+               ? WEIR_SKIP
+               : weir_fail_with(&error);
 }

@@ -81,6 +81,10 @@ void weir__divert(const weir__diverter *diverter, const void *item, const weir_e
 bool weir__may_retry(const weir_callback_options *options, unsigned failures,
                      const weir_error *error);
 
+/* Skips or diverts an item that has failed, and returns true, if `options` ask for either. */
+bool weir__pass_over(const weir__operator *op, const weir_callback_options *options,
+                     const weir__diverter *diverter, void *item, const weir_error *error);
+
 /* Settles what the last call of a turn returned. `item` is NULL for a source. Returns
  *
  *   `status`     if that is no failure;

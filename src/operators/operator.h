@@ -122,6 +122,11 @@ weir_turn_fn weir__relay;
 /* Adds to a counter, which may be NULL. */
 void weir__count(weir_counter *counter, uint64_t count);
 
+/* Whether its items or its results own something that cannot be weighed. */
+static inline bool weir__has_unknown_weight(const weir__operator *op) {
+    return (op->item.drop && !op->item.weigh) || (op->result.drop && !op->result.weigh);
+}
+
 static inline size_t weir__min(size_t a, size_t b) { return a < b ? a : b; }
 
 /* A count of 64 bits as a limit on a size_t. */

@@ -321,15 +321,11 @@ static weir_status coordinate(weir_actor *self, void *state) {
 
 /* Building. */
 
-static bool has_unknown_weight(const weir__operator *op) {
-    return (op->item.drop && !op->item.weigh) || (op->result.drop && !op->result.weigh);
-}
-
 /* Slots for each lane. */
 static size_t default_window(const weir__operator *op, bool blocking) {
     size_t size = op->item.size > op->result.size ? op->item.size : op->result.size;
-    size_t most = blocking || has_unknown_weight(op) ? SHORT_WINDOW : PLAIN_WINDOW;
-    if (blocking && has_unknown_weight(op)) most = DEAR_BLOCKING_WINDOW;
+    size_t most = blocking || weir__has_unknown_weight(op) ? SHORT_WINDOW : PLAIN_WINDOW;
+    if (blocking && weir__has_unknown_weight(op)) most = DEAR_BLOCKING_WINDOW;
     return size > WINDOW_BYTES / MIN_WINDOW ? MIN_WINDOW : weir__min(WINDOW_BYTES / size, most);
 }
 
@@ -391,10 +387,10 @@ static weir_out *parallel_new(weir_out *stream, const weir_callback *map,
 
     size_t lanes = weir__lane_count(graph, &all);
     size_t window = all.window ? all.window : lanes * default_window(op, all.blocking);
-    c->least_window = all.window               ? window
-                      : all.blocking           ? lanes * DEAR_BLOCKING_WINDOW
-                      : has_unknown_weight(op) ? lanes * DEAR_WINDOW
-                                               : window;
+    c->least_window = all.window                     ? window
+                      : all.blocking                 ? lanes * DEAR_BLOCKING_WINDOW
+                      : weir__has_unknown_weight(op) ? lanes * DEAR_WINDOW
+                                                     : window;
     c->max_weight = all.window ? SIZE_MAX : lanes * WEIR_DEFAULT_WEIGHT;
     /* A lane's finish could run at any moment, beside a call that uses its state. */
     c->may_call = ordered && !all.blocking && !all.pool && !all.limit && !all.finish;
