@@ -80,6 +80,94 @@ static void switching_ports_makes_a_state_machine(void **state) {
     assert_notes(p, 0, 1, 2, 0, 1);
 }
 
+/* A state machine that reads a number, waits a millisecond, and writes it. */
+typedef struct delay {
+    weir_in *in;
+    weir_port *timer;
+    weir_out *out;
+    int number;
+} delay;
+
+static weir_turn_fn reading, pausing, writing;
+
+static weir_status reading(weir_actor *self, void *state) {
+    delay *d = state;
+    if (!weir_take(d->in, &d->number)) return WEIR_DONE;
+    weir_timer_after(d->timer, WEIR_MS);
+    weir_actor_await(self, pausing, d->timer);
+    return WEIR_OK;
+}
+
+static weir_status pausing(weir_actor *self, void *state) {
+    delay *d = state;
+    if (weir_timer_ticks(d->timer) != 1) return weir_fail(WEIR_EFAIL, "the timer is not due");
+    weir_actor_await(self, writing, d->out);
+    return WEIR_OK;
+}
+
+static weir_status writing(weir_actor *self, void *state) {
+    delay *d = state;
+    weir_put(d->out, &d->number);
+    weir_actor_await(self, reading, d->in);
+    return WEIR_OK;
+}
+
+static void await_names_the_next_turn_and_all_that_it_waits_for(void **state) {
+    delay d;
+    weir_actor *actor = weir_actor_new(*state, "delay", writing, &d);
+    d.in = weir_in_from(actor, test_source(*state, INT, 5, WEIR_DONE), 1);
+    d.timer = weir_timer_new(actor);
+    d.out = weir_out_new(actor, INT);
+    weir_actor_await(actor, reading, d.in);
+    test_sink *sink = test_collect(d.out);
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(sink->count, 5);
+    assert_true(sink->ordered);
+}
+
+static weir_status await_both(probe *p) {
+    if (p->turns == 1) weir_actor_await(p->actor, probe_run, p->port, p->port2);
+    return WEIR_OK;
+}
+
+static void await_waits_for_none_or_each_of_several_ports(void **state) {
+    probe *p = stalled(probe_new(*state, "probe", await_both));
+    p->port = weir_timer_new(p->actor);
+    weir_timer_after(p->port, 0);
+    weir_actor_await(p->actor, probe_run);
+    start_and_settle(*state);
+    assert_int_equal(p->turns, 1);
+}
+
+static weir_status await_the_group(probe *p) {
+    int value;
+    weir_actor_await(p->actor, probe_run, p->group);
+    if (p->turns == 1) return WEIR_OK;
+    if (!weir_take(p->in, &value)) return WEIR_DONE;
+    note(p, value);
+    return WEIR_OK;
+}
+
+static void await_leaves_the_members_of_a_group_on(void **state) {
+    probe *p = consumer_of(test_source(*state, INT, 3, WEIR_DONE), 1, await_the_group);
+    weir_group_add(p->group = weir_group_new(p->actor, WEIR_FAIR), p->in);
+    weir_actor_await(p->actor, probe_run);
+    assert_run(*state, WEIR_OK);
+    assert_notes(p, 0, 1, 2);
+}
+
+static weir_status await_a_stranger(probe *p) {
+    weir_actor_await(p->actor, probe_run, p->out);
+    return WEIR_OK;
+}
+
+static void await_refuses_the_port_of_another_actor(void **state) {
+    probe *p = probe_new(*state, "probe", await_a_stranger);
+    test_collect(p->out = test_source(*state, INT, -1, WEIR_DONE));
+    assert_run(*state, WEIR_EMISUSE);
+    assert_contains(weir_graph_message(*state), "a port is another actor's");
+}
+
 static weir_status wait_for_more_after_two(probe *p) {
     if (p->turns == 2) weir_port_switch(p->port2, true);
     return WEIR_OK;
@@ -190,6 +278,10 @@ int main(void) {
         BOTH_TEST(turn_waits_for_all_its_ports),
         BOTH_TEST(become_changes_the_very_next_turn),
         BOTH_TEST(switching_ports_makes_a_state_machine),
+        BOTH_TEST(await_names_the_next_turn_and_all_that_it_waits_for),
+        SIM_TEST(await_waits_for_none_or_each_of_several_ports),
+        BOTH_TEST(await_leaves_the_members_of_a_group_on),
+        BOTH_TEST(await_refuses_the_port_of_another_actor),
         SIM_TEST(port_switched_on_holds_back_the_very_next_turn),
         BOTH_TEST(try_take_works_on_a_port_that_is_off),
         POOL_TEST(long_turn_can_see_that_it_is_cancelled),

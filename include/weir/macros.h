@@ -17,20 +17,26 @@ template <typename T> struct weir_movable {
     static const size_t size = sizeof(T);
 };
 inline const weir_type *weir_type_address(const weir_type &type) { return &type; }
-inline const weir_type *weir_declared_type(const void *) { return nullptr; }
+/* What this file has declared for a T, in any namespace and at any place, or else null. */
+template <typename T> static inline const weir_type *&weir_declared_type() {
+    static const weir_type *type;
+    return type;
+}
 
 #define WEIR_TEMPORARY_(...) weir_type_address(weir_type __VA_ARGS__)
 #define WEIR_DECLARE_TYPE_(name, T)                                                                \
-    static inline const weir_type *weir_declared_type(T const *) { return &(name); }               \
-    WEIR_MAY_BE_DECLARED_(T)
+    __attribute__((unused)) static const bool weir_has_##name = (WEIR_DECLARED_(T) = &(name))
 
 #define WEIR_MEMBERS_(T, drop, clone, weigh)                                                       \
     { #T, weir_movable < T> ::size, alignof(T), drop, clone, weigh }
 #define WEIR_UNLESS_BYTES_(T, type) (std::is_same<T, weir_bytes>::value ? &weir_bytes_type : (type))
 #define WEIR_UNLESS_NULL_(given, Pointer, function)                                                \
-    (std::is_function<std::remove_pointer<decltype(given)>::type>::value ? (function) : nullptr)
+    (sizeof(static_cast<Pointer>(given)) && /* which refuses a function of another type */         \
+             std::is_function<std::remove_pointer<decltype(given)>::type>::value                   \
+         ? (function)                                                                              \
+         : nullptr)
 #define WEIR_MAY_BE_DECLARED_(T) static_assert(true, "")
-#define WEIR_DECLARED_(T) weir_declared_type(static_cast<T const *>(nullptr))
+#define WEIR_DECLARED_(T) weir_declared_type<T>()
 #else
 #define WEIR_TEMPORARY_(...) (&(const weir_type)__VA_ARGS__)
 #define WEIR_DECLARE_TYPE_(name, T) WEIR_MAY_BE_DECLARED_(T) = &(name)
@@ -40,7 +46,13 @@ inline const weir_type *weir_declared_type(const void *) { return nullptr; }
 #define WEIR_UNLESS_BYTES_(T, type)                                                                \
     _Generic((__typeof__(T) *)0, struct weir_bytes * : &weir_bytes_type, default : (type))
 #define WEIR_UNLESS_NULL_(given, Pointer, function)                                                \
-    _Generic((given), Pointer : (function), void * : NULL)
+    (sizeof(struct {                                                                               \
+         _Static_assert(_Generic((given), Pointer : 1, void * : 1, default : 0),                   \
+                        #given " must be a " #Pointer);                                            \
+         char weir_unused;                                                                         \
+     }) && _Generic((given), void * : 0, default : 1)                                              \
+         ? (function)                                                                              \
+         : NULL)
 /* A tentative definition, which stays NULL unless the same file also has a real one. Its name is
  * made from the type's, without a first word such as `struct`. */
 #define WEIR_MAY_BE_DECLARED_(T) __attribute__((unused)) static const weir_type *WEIR_DECLARED_(T)
@@ -56,6 +68,11 @@ inline const weir_type *weir_declared_type(const void *) { return nullptr; }
 #endif
 
 /* ---- Callbacks ---- */
+
+/* In C, picks the form of a call that has two. Whatever is not an argument of the untyped form is
+ * checked against the typed one. */
+#define WEIR_EITHER_(name, argument, Untyped)                                                      \
+    _Generic((argument), Untyped * : (name), weir_type * : (name), void * : (name), default : name##_typed)
 
 /* A body is declared before it is defined, so that the compiler compares the two. C++ would take a
  * function with other parameters for an overload, which it cannot do for a member. */
@@ -94,7 +111,7 @@ inline const weir_type *weir_declared_type(const void *) { return nullptr; }
 #define WEIR_PLAIN_(pick, Result) pick(weir_status, (), (), (void)0)
 #define WEIR_BATCHES_(pick, Result) pick(weir_status, (), (), weir_bound.takes_batches = true)
 #define WEIR_TOTAL_(pick, Result)                                                                  \
-    pick(weir_status, (), (Result const *initial, ), weir_bound.initial = initial)
+    pick(weir_status, (), (Result const *weir_initial, ), weir_bound.initial = weir_initial)
 #define WEIR_ANSWER_(pick, Result) pick(Result, (WEIR_OK; weir_results[weir_taken] =), (), (void)0)
 #define WEIR_RETURNS_(returns, becomes, parameters, says) returns
 #define WEIR_BECOMES_(returns, becomes, parameters, says) WEIR_LIST_ becomes

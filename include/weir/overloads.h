@@ -58,9 +58,6 @@ inline weir_out *weir_fold(weir_out *stream, weir_typed_fold fold,
     return weir_fold_typed(stream, fold, options);
 }
 #else
-/* Whatever is not an argument of the untyped form is checked against the typed one. */
-#define WEIR_EITHER_(name, argument, Untyped)                                                      \
-    _Generic((argument), Untyped * : (name), weir_type * : (name), void * : (name), default : name##_typed)
 #define weir_generate(first, second, ...)                                                          \
     WEIR_EITHER_(weir_generate, second, const weir_type)(first, second, __VA_ARGS__)
 #define weir_map(first, second, ...)                                                               \

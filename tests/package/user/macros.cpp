@@ -1,4 +1,4 @@
-// The macros mean the same in C++: a thread and an actor call a service that squares numbers.
+// The macros mean the same in C++.
 #include <cstdio>
 #include <cstdlib>
 #include <weir/promise.h>
@@ -43,8 +43,9 @@ weir_status announce(weir_actor *, void *state) {
 
 weir_status ask(weir_actor *self, void *state) {
     question q = {{}, 12};
-    weir_actor_become(self, announce);
-    return weir_call_begin(static_cast<ports *>(state)->call, &q, WEIR_NEVER);
+    weir_port *call = static_cast<ports *>(state)->call;
+    weir_actor_await(self, announce, call);
+    return weir_call_begin(call, &q, WEIR_NEVER);
 }
 
 void requests_and_promises() {
@@ -122,9 +123,150 @@ void queues() {
     weir_receiver_close(receiver);
 }
 
+// Typed callbacks. A box owns its number.
+int boxes;
+
+struct box {
+    int *number;
+};
+
+box box_of(int number) {
+    boxes++;
+    return {new int(number)};
+}
+
+void drop_box(box *b) {
+    boxes--;
+    delete b->number;
+}
+
+weir_status clone_box(box *copy, const box *b) {
+    *copy = box_of(*b->number);
+    return WEIR_OK;
+}
+
+void weigh_box(const box *, weir_weight *weight) { weight->bytes += sizeof(int); }
+
+WEIR_GENERATE(count_to, int, const int, int)(int *n, const int *last, int *next) {
+    *n = ++*next;
+    return *n <= *last ? WEIR_OK : WEIR_DONE;
+}
+
+WEIR_MAP(pack, int, box, int, int)(const int *n, box *b, int *, int *made) {
+    *b = box_of(*n);
+    ++*made;
+    return WEIR_OK;
+}
+
+// As in C, it may follow a callback that makes such items.
+WEIR_DEFINE_TYPE(box_type, box, drop_box, clone_box, weigh_box);
+
+WEIR_INIT(begin, pack)(int *, int *made) {
+    *made = 100;
+    return WEIR_OK;
+}
+
+WEIR_LAST(pack_count, pack)(weir_status, box *b, int *, int *made) {
+    *b = box_of(*made);
+    return WEIR_OK;
+}
+
+WEIR_FINISH(end, pack)(weir_status outcome, int *report, int *made) {
+    *report = *made;
+    return outcome;
+}
+
+WEIR_TEST(is_even, box, void)(const box *b, void *) { return *b->number % 2 == 0; }
+
+WEIR_EXPAND(twice, box, int, void)(const box *b, size_t *cursor, int *n, void *) {
+    *n = *b->number;
+    return (*cursor)++ < 2 ? WEIR_OK : WEIR_DONE;
+}
+
+WEIR_MAP_BATCH(last_of, int, int, void)(const int *n, size_t size, int *last, void *) {
+    *last = n[size - 1];
+    return WEIR_OK;
+}
+
+WEIR_KEY(quarter, int, void)(const int *n, void *) { return *n % 4 != 0; }
+
+WEIR_COMPARE(ascending, int, int, void)(const int *a, const int *b, void *) { return *a - *b; }
+
+WEIR_ZIP(multiply, int, uint64_t, long, void)(const int *a, const uint64_t *b, long *n, void *) {
+    *n = *a * static_cast<long>(*b);
+    return *b < 4 ? WEIR_OK : weir_fail(WEIR_EINVAL, "the fourth");
+}
+
+WEIR_RECOVER(thousand, long, void)(const weir_error *, long *n, void *) {
+    *n = 1000;
+    return WEIR_OK;
+}
+
+WEIR_FOLD(add, long, long, void)(const long *n, long *total, void *) {
+    *total += *n;
+    return WEIR_OK;
+}
+
+WEIR_EACH_BATCH(keep_first, long, long)(const long *n, size_t, long *first) {
+    *first = *n;
+    return WEIR_OK;
+}
+
+// It is not a box, for all that it derives from one.
+struct labelled : box {
+    int label;
+};
+
+WEIR_MAP(refuse, int, labelled, void)(const int *, labelled *, void *) { return WEIR_EINVAL; }
+
+WEIR_EACH(ignore, labelled, void)(const labelled *, void *) { return WEIR_OK; }
+
+WEIR_EACH(add_failed, weir_failure, int)(const weir_failure *failure, int *sum) {
+    *sum += *WEIR_ITEMS(&failure->bundle, int);
+    return WEIR_OK;
+}
+
+void typed_callbacks() {
+    const int last = 6;
+    const long initial = 10000;
+    int made = 0, failed = 0;
+    long total = 0;
+    weir_graph_options alone = {};
+    alone.workers = 1; // for the count of boxes
+    weir_graph *graph = weir_graph_new(&alone);
+
+    weir_callback_options hooks = {}, diverting = {};
+    hooks.init = begin;
+    hooks.last = pack_count;
+    hooks.finish = end;
+    weir_out *s = weir_map(weir_generate(graph, count_to(&last), nullptr), pack(&made), &hooks);
+    check(weir_type_equal(weir_out_type(s), &box_type), "WEIR_DEFINE_TYPE");
+    s = weir_expand(weir_filter(s, is_even(nullptr), nullptr), twice(nullptr), nullptr);
+    s = weir_map_parallel(weir_batch(s, 2, WEIR_NEVER, nullptr), last_of(nullptr), nullptr);
+    weir_out *halves[2];
+    weir_route(s, halves, 2, quarter(nullptr), nullptr);
+    s = weir_merge_sorted_by(graph, halves, 2, ascending(nullptr), nullptr); // 2, 4, 6, 106
+    s = weir_zip_two(s, weir_range(graph, 1, 9, nullptr), multiply(nullptr), nullptr);
+    s = weir_fold(weir_recover(s, thousand(nullptr), nullptr), add(&initial, nullptr), nullptr);
+    weir_for_each(weir_batch(s, 2, WEIR_NEVER, nullptr), keep_first(&total), nullptr);
+
+    weir_out *failures = nullptr;
+    diverting.divert = &failures;
+    s = weir_map(weir_generate(graph, count_to(&last), nullptr), refuse(nullptr), &diverting);
+    weir_for_each(s, ignore(nullptr), nullptr);
+    weir_for_each(failures, add_failed(&failed), nullptr);
+
+    weir_status result = weir_graph_run(graph);
+    check(result == WEIR_OK, weir_graph_message(graph));
+    weir_graph_free(graph);
+    check(total == 11028 && made == 106 && failed == 21 && boxes == 0, "typed callbacks");
+    check(WEIR_TYPE(weir_bytes) == &weir_bytes_type, "WEIR_TYPE");
+}
+
 } // namespace
 
 int main() {
+    typed_callbacks();
     ports_and_links();
     queues();
     requests_and_promises();
