@@ -175,11 +175,27 @@ typedef struct weir_nats_serve_options {
 
 /* Makes the graph a worker of `service` until it is stopped, when it finishes the items that it has
  * begun. A failure of `map` goes to that item's job, and the worker carries on. After a fault, an
- * item may be mapped more than once. */
+ * item may be mapped more than once. Like an operator, it takes a typed or an untyped map. */
+WEIR_API void weir_nats_serve_typed(weir_graph *graph, const weir_nats_server *server,
+                                    const char *service, weir_typed_map map,
+                                    const weir_nats_serve_options *options);
 WEIR_API void weir_nats_serve(weir_graph *graph, const weir_nats_server *server,
                               const char *service, const weir_type *item_type,
                               const weir_type *result_type, weir_map_fn *map, void *context,
                               const weir_nats_serve_options *options);
 
 WEIR_END
+
+#ifdef __cplusplus
+/* The typed form under the same name. In C a compound literal for `server` needs parentheses. */
+inline void weir_nats_serve(weir_graph *graph, const weir_nats_server *server, const char *service,
+                            weir_typed_map map, const weir_nats_serve_options *options) {
+    weir_nats_serve_typed(graph, server, service, map, options);
+}
+#else
+#define weir_nats_serve(graph, server, service, fourth, ...)                                       \
+    WEIR_EITHER_(weir_nats_serve, fourth, const weir_type)                                         \
+    (graph, server, service, fourth, __VA_ARGS__)
+#endif
+
 #endif

@@ -8,7 +8,7 @@
 typedef struct worker {
     service service;
     weir_type item_type, result_type;
-    weir_map_fn *map;
+    weir_callback map;
     unsigned char *items, *results; /* one of each for every receipt */
     natsSubscription *subscription; /* to the service's `presence` */
 } worker;
@@ -24,6 +24,20 @@ static void answer_with_failure(receipt *r, weir_status status) {
     r->status = error.status;
 }
 
+/* Maps an item, which is gone afterwards. */
+static weir_status call(const worker *w, void *state, void *item, void *result) {
+    if (w->map.untyped) {
+        weir_status status = ((weir_map_fn *)w->map.untyped)(state, item, result);
+        if (status < 0) weir_type_drop(&w->item_type, item, 1);
+        return status;
+    }
+    weir_calls calls = {.state = state, .items = item, .results = result, .count = 1};
+    weir_status status = w->map.run(&calls);
+    if (status >= WEIR_KEPT) return (weir_status)(status & ~WEIR_KEPT);
+    weir_type_drop(&w->item_type, item, 1);
+    return calls.taken > calls.made ? WEIR_SKIP : status;
+}
+
 static weir_status run(void *context, void *item, void *unused) {
     weir_nats_message *message = item;
     receipt *r = message->receipt;
@@ -35,8 +49,7 @@ static weir_status run(void *context, void *item, void *unused) {
     r->status = weir__payload_to_item(&w->item_type, &message->bytes, argument);
     if (r->status == WEIR_OK) {
         memset(result, 0, w->result_type.size); /* its padding is sent too */
-        r->status = w->map(context, argument, result);
-        if (r->status < 0) weir_type_drop(&w->item_type, argument, 1);
+        r->status = call(w, context, argument, result);
     }
     /* An interrupted lane is no fault of the item's: it goes to another worker. */
     if (r->status == WEIR_CANCELLED) return WEIR_CANCELLED;
@@ -118,14 +131,18 @@ static const inbox_role worker_role = {.prepare = prepare,
 
 /* Setting up. */
 
-static weir_status check(const weir_type *item_type, const weir_type *result_type, weir_map_fn *map,
-                         const weir_nats_serve_options *options) {
-    if (!map) return weir_fail(WEIR_EINVAL, "no function was given");
+static weir_status check(const weir_callback *map, const weir_nats_serve_options *options) {
+    if (!map->run && !map->untyped) return weir_fail(WEIR_EINVAL, "no function was given");
+    if (map->takes_batches) return weir_fail(WEIR_EINVAL, "a worker gets no batches");
+    if (options->state_size && options->state_size != map->state_size)
+        return weir_fail(
+            WEIR_EINVAL,
+            "a typed callback names the type of its state, and has no use for `state_size`");
     if (options->lanes > WEIR_MAX_LANES)
         return weir_fail(WEIR_ELIMIT, "%zu lanes are over the limit of %d", options->lanes,
                          WEIR_MAX_LANES);
-    TRY(weir__check_sendable(item_type));
-    TRY(weir__check_sendable(result_type));
+    TRY(weir__check_sendable(map->item));
+    TRY(weir__check_sendable(map->result));
     TRY(weir__check_window(options->window));
     return weir__check_duration("an ack_wait", options->ack_wait);
 }
@@ -139,13 +156,13 @@ static void *reserve(weir_graph *graph, weir_type *copy, const weir_type *type, 
     return weir_graph_alloc(graph, count * type->size);
 }
 
-void weir_nats_serve(weir_graph *graph, const weir_nats_server *server, const char *service_name,
-                     const weir_type *item_type, const weir_type *result_type, weir_map_fn *map,
-                     void *context, const weir_nats_serve_options *options) {
+void weir_nats_serve_typed(weir_graph *graph, const weir_nats_server *server,
+                           const char *service_name, weir_typed_map map,
+                           const weir_nats_serve_options *options) {
     weir_nats_serve_options o = options ? *options : (weir_nats_serve_options){0};
     worker *w = weir_graph_alloc(graph, sizeof *w);
     if (!w) return;
-    weir_status status = check(item_type, result_type, map, &o);
+    weir_status status = check(&map.callback, &o);
     if (status == WEIR_OK) status = weir__service_init(&w->service, service_name, o.replicas);
     if (status != WEIR_OK) {
         weir_graph_fail(graph, status);
@@ -153,9 +170,9 @@ void weir_nats_serve(weir_graph *graph, const weir_nats_server *server, const ch
     }
     if (!o.lanes) o.lanes = weir_runtime_workers(weir_graph_runtime(graph));
     if (!o.window) o.window = 2 * o.lanes;
-    w->map = map;
-    w->items = reserve(graph, &w->item_type, item_type, o.window);
-    w->results = reserve(graph, &w->result_type, result_type, o.window);
+    w->map = map.callback;
+    w->items = reserve(graph, &w->item_type, w->map.item, o.window);
+    w->results = reserve(graph, &w->result_type, w->map.result, o.window);
 
     weir_nats_consume_options source = {.name = o.name ? o.name : "serve",
                                         .window = o.window,
@@ -168,11 +185,22 @@ void weir_nats_serve(weir_graph *graph, const weir_nats_server *server, const ch
                                    .window = o.window,
                                    .blocking = o.blocking,
                                    .interrupt = o.interrupt,
-                                   .state_size = o.state_size,
+                                   .state_size = w->map.state_size,
                                    .init = o.init,
                                    .finish = o.finish};
     weir_out *items = weir__inbox_new(graph, server, w->service.stream, SERVICE_CONSUMER, &source,
                                       &worker_role, w);
-    weir_for_each(weir_map_unordered(items, WEIR_TYPE(char), run, context, &lanes), discard, NULL,
-                  NULL);
+    weir_for_each(weir_map_unordered(items, WEIR_TYPE(char), run, w->map.context, &lanes), discard,
+                  NULL, NULL);
+}
+
+void(weir_nats_serve)(weir_graph *graph, const weir_nats_server *server, const char *service_name,
+                      const weir_type *item_type, const weir_type *result_type, weir_map_fn *map,
+                      void *context, const weir_nats_serve_options *options) {
+    weir_callback callback = {.context = context,
+                              .item = item_type,
+                              .result = result_type,
+                              .state_size = options ? options->state_size : 0,
+                              .untyped = (void (*)(void))map};
+    weir_nats_serve_typed(graph, server, service_name, (weir_typed_map){callback}, options);
 }

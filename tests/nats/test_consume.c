@@ -346,12 +346,82 @@ static void a_stream_that_goes_away_is_named(void **state) {
     assert_contains(weir_graph_message(*state), "actor \"consume\": there is no stream \"gone\"");
 }
 
-static weir_status print_order(void *file, void *item) {
-    weir_nats_message *order = item;
+typedef struct parsed {
+    weir_nats_message message;
+    int number;
+} parsed;
+
+static void drop_parsed(parsed *p) { weir_nats_drop(&p->message); }
+
+WEIR_DEFINE_TYPE(parsed_type, parsed, drop_parsed, NULL, NULL);
+
+WEIR_MAP(parse, weir_nats_message, parsed, void)(const weir_nats_message *m, parsed *p, void *c) {
+    *p = (parsed){*m, message_number(m)};
+    return weir_kept(WEIR_OK);
+}
+
+WEIR_EACH(store, parsed, tally)(const parsed *p, tally *t) {
+    if (p->number == t->poison) return weir_fail(WEIR_EFAIL, "poison");
+    t->seen[p->number]++;
+    return WEIR_OK;
+}
+
+static void store_all(weir_graph *g, const char *stream, int count, tally *t) {
+    weir_out *s = weir_take_first(weir_nats_consume(g, &shared.at, stream, "c", NULL), count, NULL);
+    weir_for_each(weir_map_parallel(s, parse(NULL), NULL), store(t), NULL);
+}
+
+static void a_message_that_a_typed_map_keeps_is_acknowledged_once_by_the_sink(void **state) {
+    tally t = {.poison = -1};
+    stream_fill(&shared, "typed", 1000);
+    store_all(*state, "typed", 1000, &t);
+    assert_run(*state, WEIR_OK);
+    for (int i = 0; i < 1000; i++) assert_int_equal(t.seen[i], 1);
+    assert_int_equal(consumer_state(&shared, "typed", "c").delivered, 1000);
+    assert_int_equal(stream_size(&shared, "typed"), 0);
+}
+
+static void a_message_that_the_sink_has_not_stored_stays_on_the_server(void **state) {
+    tally t = {.poison = 30};
+    stream_fill(&shared, "half", 100);
+    store_all(*state, "half", 100, &t);
+    assert_run(*state, WEIR_EFAIL);
+    await(stream_size(&shared, "half") <= 70);
+    assert_int_equal(stream_size(&shared, "half"), 70);
+
+    t.poison = -1;
+    weir_graph *g = graph_beside(*state);
+    store_all(g, "half", 70, &t);
+    assert_run(g, WEIR_OK);
+    weir_graph_free(g);
+    for (int i = 0; i < 100; i++) assert_int_equal(t.seen[i], 1);
+}
+
+WEIR_MAP(number_of, weir_nats_message, int, void)(const weir_nats_message *m, int *n, void *c) {
+    *n = message_number(m);
+    return WEIR_OK;
+}
+
+static void a_result_that_leaves_its_message_behind_fails_and_loses_nothing(void **state) {
+    stream_fill(&shared, "behind", 10);
+    weir_out *messages = weir_nats_consume(*state, &shared.at, "behind", "c", NULL);
+    test_collect(weir_map(messages, number_of(NULL), NULL));
+    assert_run(*state, WEIR_EMISUSE);
+    assert_contains(weir_graph_message(*state), "keep it in the result");
+    assert_int_equal(stream_size(&shared, "behind"), 10);
+
+    tally t = {.poison = -1};
+    weir_graph *g = graph_beside(*state);
+    store_all(g, "behind", 10, &t);
+    assert_run(g, WEIR_OK);
+    weir_graph_free(g);
+    for (int i = 0; i < 10; i++) assert_int_equal(t.seen[i], 1);
+}
+
+WEIR_EACH(print_order, weir_nats_message, FILE)(const weir_nats_message *order, FILE *file) {
     fwrite(order->bytes.data, 1, order->bytes.size, file);
     if (fflush(file) != 0) return weir_fail_errno(errno, "print"); /* it will come again */
-    weir_nats_ack(order);
-    return WEIR_OK;
+    return WEIR_OK;                                                /* which acknowledges it */
 }
 
 static void the_manuals_pipelines_work(void **state) {
@@ -368,7 +438,7 @@ static void the_manuals_pipelines_work(void **state) {
     weir_nats_publish(lines, &server, "orders.web", NULL);
 
     weir_out *orders = weir_nats_consume(graph, &server, "orders", "printer", NULL);
-    weir_for_each(orders, print_order, file, &(weir_callback_options){.blocking = true});
+    weir_for_each(orders, print_order(file), &(weir_callback_options){.blocking = true});
 
     assert_ok(weir_graph_start(graph));
     await(ftell(file) == 4);
@@ -398,6 +468,9 @@ int main(void) {
         POOL_TEST(a_consumer_of_headers_only_is_refused),
         POOL_TEST(a_consumer_that_is_deleted_is_not_made_again),
         POOL_TEST(a_stream_that_goes_away_is_named),
+        POOL_TEST(a_message_that_a_typed_map_keeps_is_acknowledged_once_by_the_sink),
+        POOL_TEST(a_message_that_the_sink_has_not_stored_stays_on_the_server),
+        POOL_TEST(a_result_that_leaves_its_message_behind_fails_and_loses_nothing),
         POOL_TEST(the_manuals_pipelines_work),
     };
     return cmocka_run_group_tests(tests, shared_setup, shared_teardown);

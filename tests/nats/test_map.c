@@ -233,6 +233,47 @@ static void types_of_different_sizes_are_an_error(void **state) {
     stop_worker(worker);
 }
 
+/* It keeps, borrows, skips or fails, as the item says. */
+WEIR_MAP(obey, weir_bytes, weir_bytes, atomic_int, int)
+(const weir_bytes *item, weir_bytes *result, atomic_int *all, int *calls) {
+    ++*calls;
+    switch (item->data[0]) {
+    case 'k': *result = *item; return weir_kept(WEIR_OK);
+    case 'b': *result = weir_bytes_slice(item, 0, 1); return WEIR_OK;
+    case 's': return WEIR_SKIP;
+    default: return weir_fail(WEIR_EINVAL, "as asked");
+    }
+}
+
+WEIR_FINISH(add_calls, obey)(weir_status outcome, atomic_int *all, int *calls) {
+    *all += *calls;
+    return outcome;
+}
+
+WEIR_EACH(append, weir_bytes, char)(const weir_bytes *bytes, char *text) {
+    strncat(text, (const char *)bytes->data, bytes->size);
+    return WEIR_OK;
+}
+
+static void a_typed_map_borrows_its_item_and_has_a_state(void **state) {
+    static unsigned char orders[] = "ksbf";
+    weir_bytes items[4];
+    for (size_t i = 0; i < 4; i++) items[i] = (weir_bytes){orders + i, 1, NULL};
+    atomic_int calls = 0;
+    char text[8] = "";
+    weir_graph *worker = graph_beside(*state);
+    weir_nats_serve(worker, &shared.at, "typed", obey(&calls),
+                    &(weir_nats_serve_options){.lanes = 2, .finish = add_calls});
+    assert_ok(weir_graph_start(worker));
+    weir_out *s = weir_array(*state, &weir_bytes_type, items, 4, NULL);
+    weir_for_each(weir_nats_map(s, &weir_bytes_type, &shared.at, "typed", NULL), append(text),
+                  NULL);
+    assert_run(*state, WEIR_EINVAL);
+    stop_worker(worker);
+    assert_string_equal(text, "kb");
+    assert_true(calls >= 4);
+}
+
 static weir_status inflate(void *context, void *item, void *result) {
     size_t size = *(size_t *)item;
     weir_status status = weir_bytes_new(result, size, &test_memory.allocator);
@@ -293,6 +334,7 @@ int main(void) {
         POOL_TEST(items_that_the_server_loses_are_sent_again),
         POOL_TEST(a_worker_discards_what_no_job_sent),
         POOL_TEST(types_of_different_sizes_are_an_error),
+        POOL_TEST(a_typed_map_borrows_its_item_and_has_a_state),
         POOL_TEST(a_result_over_the_limit_is_an_error),
         POOL_TEST(an_item_that_no_worker_finishes_fails_its_job),
     };
