@@ -13,6 +13,17 @@ static const char usage[] = "usage: weir-gzip [-1 ... -9] [-p WORKERS] < FILE > 
                             "  -1 ... -9   fastest to smallest (default -6)\n"
                             "  -p WORKERS  how many threads compress (default: one per CPU)\n";
 
+WEIR_MAP(compress_block, gzip_block, gzip_piece, int, z_stream)
+(const gzip_block *block, gzip_piece *piece, int *level, z_stream *z) {
+    return gzip_deflate(z, block, piece);
+}
+
+WEIR_INIT(open_lane, compress_block)(int *level, z_stream *z) { return gzip_open(level, z); }
+
+WEIR_FINISH(close_lane, compress_block)(weir_status outcome, int *level, z_stream *z) {
+    return gzip_close(z, outcome);
+}
+
 static int run(int level, size_t workers) {
     weir_graph *graph = weir_graph_new(&(weir_graph_options){.name = "gzip", .workers = workers});
     if (!graph) {
@@ -26,14 +37,13 @@ static int run(int level, size_t workers) {
     if (!buffers) weir_graph_fail(graph, weir_last_error()->status);
 
     weir_out *bytes = weir_read_fd(graph, STDIN_FILENO, &(weir_read_options){.block = GZIP_BLOCK});
-    weir_out *pieces = weir_map_parallel(gzip_split(bytes), GZIP_PIECE_TYPE, gzip_compress, &level,
-                                         &(weir_callback_options){.name = "compress",
-                                                                  .capacity = 4,
-                                                                  .window = window,
-                                                                  .state_size = sizeof(z_stream),
-                                                                  .init = gzip_open,
-                                                                  .finish = gzip_close,
-                                                                  .pool = buffers});
+    weir_callback_options lanes = {.name = "compress",
+                                   .capacity = 4,
+                                   .window = window,
+                                   .init = open_lane,
+                                   .finish = close_lane,
+                                   .pool = buffers};
+    weir_out *pieces = weir_map_parallel(gzip_split(bytes), compress_block(&level), &lanes);
     weir_show_progress(graph, pieces, "blocks of 128 KiB");
     weir_write_fd(gzip_join(pieces), STDOUT_FILENO, &(weir_write_options){.capacity = 32});
 

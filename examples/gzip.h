@@ -24,55 +24,51 @@ typedef struct gzip_piece {
     uint32_t crc, size;
 } gzip_piece;
 
-static void gzip_drop_block(void *item) {
-    weir_bytes_release(&((gzip_block *)item)->data);
-    weir_bytes_release(&((gzip_block *)item)->history);
+static void gzip_drop_block(gzip_block *block) {
+    weir_bytes_release(&block->data);
+    weir_bytes_release(&block->history);
 }
 
-static void gzip_drop_piece(void *item) { weir_bytes_release(&((gzip_piece *)item)->bytes); }
+static void gzip_drop_piece(gzip_piece *piece) { weir_bytes_release(&piece->bytes); }
 
-#define GZIP_BLOCK_TYPE WEIR_OWNING_TYPE(gzip_block, gzip_drop_block, NULL)
-#define GZIP_PIECE_TYPE WEIR_OWNING_TYPE(gzip_piece, gzip_drop_piece, NULL)
+WEIR_DEFINE_TYPE(gzip_block_type, gzip_block, gzip_drop_block, NULL, NULL);
+WEIR_DEFINE_TYPE(gzip_piece_type, gzip_piece, gzip_drop_piece, NULL, NULL);
+#define GZIP_PIECE_TYPE (&gzip_piece_type)
 
 static const unsigned char gzip_header[10] = {0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 3};
 
-static weir_status gzip_remember(void *state, void *item, void *result) {
-    weir_bytes *history = state, *data = item;
-    *(gzip_block *)result = (gzip_block){*data, *history};
+WEIR_MAP(gzip_remember, weir_bytes, gzip_block, void, weir_bytes)
+(const weir_bytes *data, gzip_block *block, void *context, weir_bytes *history) {
+    *block = (gzip_block){*data, *history};
     size_t from = data->size > GZIP_HISTORY ? data->size - GZIP_HISTORY : 0;
     *history = weir_bytes_slice(data, from, GZIP_HISTORY);
-    return WEIR_OK;
+    return weir_kept(WEIR_OK);
 }
 
-static weir_status gzip_forget(void *history, weir_status outcome) {
+WEIR_FINISH(gzip_forget, gzip_remember)(weir_status outcome, void *context, weir_bytes *history) {
     weir_bytes_release(history);
     return outcome;
 }
 
 /* From bytes in items of GZIP_BLOCK to gzip_block. */
 static inline weir_out *gzip_split(weir_out *bytes) {
-    weir_callback_options options = {
-        .name = "split", .capacity = 4, .state_size = sizeof(weir_bytes), .finish = gzip_forget};
-    return weir_map(bytes, GZIP_BLOCK_TYPE, gzip_remember, NULL, &options);
+    weir_callback_options options = {.name = "split", .capacity = 4, .finish = gzip_forget};
+    return weir_map(bytes, gzip_remember(NULL), &options);
 }
 
-/* The `init` of a lane whose state is a zeroed z_stream, and whose context is the level, an int. */
-static inline weir_status gzip_open(void *level, void *z) {
-    int code = deflateInit2(z, *(int *)level, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
+/* Sets up a zeroed z_stream. */
+static inline weir_status gzip_open(const int *level, z_stream *z) {
+    int code = deflateInit2(z, *level, Z_DEFLATED, -MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
     return code == Z_OK ? WEIR_OK : weir_fail(WEIR_EFAIL, "zlib: %s", zError(code));
 }
 
-/* Its `finish`. */
-static inline weir_status gzip_close(void *z, weir_status outcome) {
+static inline weir_status gzip_close(z_stream *z, weir_status outcome) {
     deflateEnd(z);
     return outcome;
 }
 
-/* Its map, from a gzip_block to a gzip_piece whose `bytes` are a buffer of GZIP_PIECE already. */
-static inline weir_status gzip_compress(void *state, void *item, void *result) {
-    z_stream *z = state;
-    gzip_block *block = item;
-    gzip_piece *piece = result;
+/* Compresses a block into a piece whose `bytes` are a buffer of GZIP_PIECE already. */
+static inline weir_status gzip_deflate(z_stream *z, const gzip_block *block, gzip_piece *piece) {
     size_t header = block->history.size ? 0 : sizeof gzip_header;
     memcpy(piece->bytes.data, gzip_header, header);
     deflateReset(z);
@@ -85,8 +81,14 @@ static inline weir_status gzip_compress(void *state, void *item, void *result) {
         return weir_fail(WEIR_EFAIL, "zlib: a block of %zu bytes did not fit", block->data.size);
     piece->bytes.size -= z->avail_out;
     piece->crc = (uint32_t)crc32(0, block->data.data, piece->size);
-    gzip_drop_block(block);
     return WEIR_OK;
+}
+
+/* The same, and drops the block if it succeeds. */
+static inline weir_status gzip_compress(z_stream *z, gzip_block *block, gzip_piece *piece) {
+    weir_status status = gzip_deflate(z, block, piece);
+    if (status == WEIR_OK) gzip_drop_block(block);
+    return status;
 }
 
 typedef struct gzip_total {
@@ -94,20 +96,15 @@ typedef struct gzip_total {
     uint64_t size;
 } gzip_total;
 
-static weir_status gzip_add(void *state, void *item, void *result) {
-    gzip_total *total = state;
-    gzip_piece *piece = item;
+static void gzip_add(gzip_total *total, const gzip_piece *piece, weir_bytes *bytes) {
     total->crc = crc32_combine(total->crc, piece->crc, piece->size);
     total->size += piece->size;
-    *(weir_bytes *)result = piece->bytes;
-    return WEIR_OK;
+    *bytes = piece->bytes;
 }
 
 /* The header if no piece has brought it, an empty last block, the checksum and the size. */
-static weir_status gzip_trailer(void *state, weir_status ending, void *result) {
+static weir_status gzip_trailer(const gzip_total *total, weir_status ending, weir_bytes *end) {
     if (ending != WEIR_DONE) return weir_fail(WEIR_EFAIL, "stopped before the end of the input");
-    gzip_total *total = state;
-    weir_bytes *end = result;
     size_t header = total->size ? 0 : sizeof gzip_header;
     if (weir_bytes_new(end, header + 10, NULL) < 0) return WEIR_ENOMEM;
     memcpy(end->data, gzip_header, header);
@@ -118,11 +115,21 @@ static weir_status gzip_trailer(void *state, weir_status ending, void *result) {
     return WEIR_OK;
 }
 
+WEIR_MAP(gzip_append, gzip_piece, weir_bytes, void, gzip_total)
+(const gzip_piece *piece, weir_bytes *bytes, void *context, gzip_total *total) {
+    gzip_add(total, piece, bytes);
+    return weir_kept(WEIR_OK);
+}
+
+WEIR_LAST(gzip_end, gzip_append)
+(weir_status ending, weir_bytes *end, void *context, gzip_total *total) {
+    return gzip_trailer(total, ending, end);
+}
+
 /* From gzip_piece, in order, to the bytes of a gzip file. Only a complete stream gets a trailer. */
 static inline weir_out *gzip_join(weir_out *pieces) {
-    weir_callback_options options = {
-        .name = "join", .capacity = 4, .state_size = sizeof(gzip_total), .last = gzip_trailer};
-    return weir_map(pieces, &weir_bytes_type, gzip_add, NULL, &options);
+    weir_callback_options options = {.name = "join", .capacity = 4, .last = gzip_end};
+    return weir_map(pieces, gzip_append(NULL), &options);
 }
 
 #endif

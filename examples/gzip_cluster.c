@@ -39,45 +39,49 @@ static bool read_tail(weir_bytes *bytes, uint32_t *first, uint32_t *second) {
     return true;
 }
 
-static weir_status pack_block(void *level, void *item, void *result) {
-    gzip_block *block = item;
-    weir_bytes *task = result;
+WEIR_MAP(pack_block, gzip_block, weir_bytes, int)
+(const gzip_block *block, weir_bytes *task, int *level) {
     size_t history = block->history.size, size = history + block->data.size;
     if (weir_bytes_new(task, size + TAIL, NULL) < 0) return WEIR_ENOMEM;
     if (history) memcpy(task->data, block->history.data, history);
     memcpy(task->data + history, block->data.data, block->data.size);
     task->size = size;
-    write_tail(task, (uint32_t)history, *(uint32_t *)level);
-    gzip_drop_block(block);
+    write_tail(task, (uint32_t)history, (uint32_t)*level);
     return WEIR_OK;
 }
 
-static weir_status compress_block(void *z, void *item, void *result) {
-    weir_bytes *task = item;
+WEIR_MAP(compress_block, weir_bytes, weir_bytes, int, z_stream)
+(const weir_bytes *item, weir_bytes *result, int *first_level, z_stream *z) {
+    weir_bytes task = *item;
     uint32_t history, level;
-    if (!read_tail(task, &history, &level) || history > task->size || deflateReset(z) != Z_OK ||
+    if (!read_tail(&task, &history, &level) || history > task.size || deflateReset(z) != Z_OK ||
         deflateParams(z, (int)level, Z_DEFAULT_STRATEGY) != Z_OK)
         return weir_fail(WEIR_EINVAL, "that is not a block");
-    gzip_block block = {{task->data + history, task->size - history, NULL},
-                        {task->data, history, NULL}};
+    gzip_block block = {{task.data + history, task.size - history, NULL},
+                        {task.data, history, NULL}};
     gzip_piece piece;
     if (weir_bytes_new(&piece.bytes, GZIP_PIECE + TAIL, NULL) < 0) return WEIR_ENOMEM;
     piece.bytes.size = GZIP_PIECE;
-    weir_status status = gzip_compress(z, &block, &piece);
+    weir_status status = gzip_deflate(z, &block, &piece);
     if (status != WEIR_OK) {
         gzip_drop_piece(&piece);
         return status;
     }
     write_tail(&piece.bytes, piece.crc, piece.size);
-    *(weir_bytes *)result = piece.bytes;
-    weir_bytes_release(task);
+    *result = piece.bytes;
     return WEIR_OK;
 }
 
-static weir_status unpack_piece(void *context, void *item, void *result) {
-    gzip_piece *piece = result;
-    piece->bytes = *(weir_bytes *)item;
-    if (read_tail(&piece->bytes, &piece->crc, &piece->size)) return WEIR_OK;
+WEIR_INIT(open_lane, compress_block)(int *level, z_stream *z) { return gzip_open(level, z); }
+
+WEIR_FINISH(close_lane, compress_block)(weir_status outcome, int *level, z_stream *z) {
+    return gzip_close(z, outcome);
+}
+
+WEIR_MAP(unpack_piece, weir_bytes, gzip_piece, void)
+(const weir_bytes *bytes, gzip_piece *piece, void *context) {
+    piece->bytes = *bytes;
+    if (read_tail(&piece->bytes, &piece->crc, &piece->size)) return weir_kept(WEIR_OK);
     return weir_fail(WEIR_EINVAL, "a worker sent something other than a compressed block");
 }
 
@@ -90,16 +94,15 @@ static void build_job(weir_graph *g, const weir_nats_server *server, int *level,
     weir_nats_map_options remote = {
         .name = "compress", .capacity = 4, .window = window, .waiting = say_waiting};
     weir_out *bytes = weir_read_fd(g, STDIN_FILENO, &(weir_read_options){.block = GZIP_BLOCK});
-    weir_out *tasks = weir_map(gzip_split(bytes), &weir_bytes_type, pack_block, level, &few);
+    weir_out *tasks = weir_map(gzip_split(bytes), pack_block(level), &few);
     weir_out *results = weir_nats_map(tasks, &weir_bytes_type, server, "gzip", &remote);
-    weir_out *pieces = weir_map(results, GZIP_PIECE_TYPE, unpack_piece, NULL, &few);
+    weir_out *pieces = weir_map(results, unpack_piece(NULL), &few);
     weir_write_fd(gzip_join(pieces), STDOUT_FILENO, NULL);
 }
 
 static void build_worker(weir_graph *g, const weir_nats_server *server, int *level) {
-    weir_nats_serve(g, server, "gzip", &weir_bytes_type, &weir_bytes_type, compress_block, level,
-                    &(weir_nats_serve_options){
-                        .state_size = sizeof(z_stream), .init = gzip_open, .finish = gzip_close});
+    weir_nats_serve(g, server, "gzip", compress_block(level),
+                    &(weir_nats_serve_options){.init = open_lane, .finish = close_lane});
 }
 
 static int refuse(const char *why) {

@@ -8,30 +8,26 @@
 static const char usage[] = "usage: weir-primes FROM COUNT\n"
                             "Prints the first COUNT primes from FROM upwards.\n";
 
-static weir_status keep_prime(void *context, void *item, void *result) {
-    (void)context;
-    uint64_t n = *(uint64_t *)item;
+WEIR_MAP(keep_prime, uint64_t, uint64_t, void)(const uint64_t *item, uint64_t *prime, void *none) {
+    uint64_t n = *prime = *item;
     if (n < 2 || (n > 2 && n % 2 == 0)) return WEIR_SKIP;
     for (uint64_t divisor = 3; divisor <= n / divisor; divisor += 2)
         if (n % divisor == 0) return WEIR_SKIP;
-    *(uint64_t *)result = n;
     return WEIR_OK;
 }
 
-static weir_status print(void *file, void *batch) {
-    const uint64_t *primes = weir_bundle_items(batch);
-    for (size_t i = 0; i < ((weir_bundle *)batch)->count; i++)
-        fprintf(file, "%" PRIu64 "\n", primes[i]);
+WEIR_EACH_BATCH(print, uint64_t, FILE)(const uint64_t *primes, size_t count, FILE *file) {
+    for (size_t i = 0; i < count; i++) fprintf(file, "%" PRIu64 "\n", primes[i]);
     return fflush(file) || ferror(file) ? weir_fail_errno(errno, "write") : WEIR_OK;
 }
 
 static int print_primes(uint64_t from, uint64_t count) {
     weir_graph *graph = weir_graph_new(NULL);
     weir_out *s = weir_range(graph, from, UINT64_MAX - from, NULL);
-    s = weir_map_parallel(s, WEIR_TYPE(uint64_t), keep_prime, NULL, NULL);
+    s = weir_map_parallel(s, keep_prime(NULL), NULL);
     s = weir_take_first(s, count, NULL);
     s = weir_batch(s, 1000, 50 * WEIR_MS, NULL);
-    weir_for_each(s, print, stdout, &(weir_callback_options){.name = "print", .blocking = true});
+    weir_for_each(s, print(stdout), &(weir_callback_options){.blocking = true});
     weir_status status = weir_graph_run(graph);
     if (status != WEIR_OK) fprintf(stderr, "weir-primes: %s\n", weir_graph_message(graph));
     weir_graph_free(graph);

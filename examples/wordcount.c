@@ -19,11 +19,8 @@ enum { MOST_LANES = 32 };
 static size_t lanes;
 static table tables[MOST_LANES + 1][MOST_LANES]; /* the last row is for words that were cut */
 
-static weir_status count(void *row, void *item) {
-    weir_bytes *text = item;
-    if (!count_words(row, lanes, text->data, text->size)) return WEIR_ENOMEM;
-    weir_bytes_release(text);
-    return WEIR_OK;
+WEIR_EACH(count, weir_bytes, table)(const weir_bytes *text, table *row) {
+    return count_words(row, lanes, text->data, text->size) ? WEIR_OK : WEIR_ENOMEM;
 }
 
 /* The ends of the items, joined up. */
@@ -58,9 +55,8 @@ static weir_status scraps_count(scraps *self) {
 }
 
 /* Narrows an item to its whole words, and counts the word that it completes. */
-static weir_status trim(void *state, void *item, void *result) {
-    scraps *self = state;
-    weir_bytes *text = item;
+WEIR_MAP(trim, weir_bytes, weir_bytes, void, scraps)
+(const weir_bytes *text, weir_bytes *words, void *context, scraps *self) {
     size_t start = 0, end = text->size;
     while (start < end && !is_space(text->data[start])) start++;
     while (start < end && !is_space(text->data[end - 1])) end--;
@@ -70,67 +66,56 @@ static weir_status trim(void *state, void *item, void *result) {
         if (status != WEIR_OK) return status;
         if (!scraps_add(self, text->data + end, text->size - end)) return WEIR_ENOMEM;
     }
-    *(weir_bytes *)result = (weir_bytes){text->data + start, end - start, text->owner};
+    *words = weir_bytes_slice(text, start, end - start);
     return WEIR_OK;
 }
 
-static weir_status count_last(void *state, weir_status outcome) {
-    scraps *self = state;
+WEIR_FINISH(count_last, trim)(weir_status outcome, void *context, scraps *self) {
     if (outcome == WEIR_OK) outcome = scraps_count(self);
     free(self->text);
     return outcome;
 }
 
 static void build_counting(weir_graph *graph) {
-    weir_callback_options trimming = {
-        .name = "trim", .capacity = 8, .state_size = sizeof(scraps), .finish = count_last};
     weir_out *text = weir_read_fd(graph, STDIN_FILENO, NULL), *dealt[MOST_LANES];
-    text = weir_map(text, &weir_bytes_type, trim, NULL, &trimming);
+    text =
+        weir_map(text, trim(NULL), &(weir_callback_options){.capacity = 8, .finish = count_last});
     weir_show_progress(graph, text, "blocks");
     weir_balance(text, dealt, lanes, &(weir_operator_options){.capacity = 2});
     for (size_t i = 0; i < lanes; i++)
-        weir_for_each(dealt[i], count, tables[i],
-                      &(weir_callback_options){.name = "count", .capacity = 4});
+        weir_for_each(dealt[i], count(tables[i]), &(weir_callback_options){.capacity = 4});
 }
 
-/* A lane that hands out the words of one column, which it first gathers in the top table. */
-typedef struct column {
-    table *top;
-    size_t next;
-} column;
+/* Hands out the words of one column, once they have been gathered in its top table. */
+WEIR_GENERATE(sort, word, table, size_t)(word *result, table *top, size_t *next) {
+    if (*next == top->used) return WEIR_DONE;
+    *result = top->slots[(*next)++];
+    return WEIR_OK;
+}
 
-static weir_status sort_column(void *top, void *state) {
-    table *self = ((column *)state)->top = top;
+WEIR_INIT(gather, sort)(table *top, size_t *next) {
     for (size_t row = 1; row <= lanes; row++)
-        if (!table_merge(self, &tables[row][self - tables[0]])) return WEIR_ENOMEM;
-    table_sort(self);
+        if (!table_merge(top, &tables[row][top - tables[0]])) return WEIR_ENOMEM;
+    table_sort(top);
     return WEIR_OK;
 }
 
-static weir_status next_word(void *state, void *result) {
-    column *self = state;
-    if (self->next == self->top->used) return WEIR_DONE;
-    *(word *)result = self->top->slots[self->next++];
-    return WEIR_OK;
+WEIR_COMPARE(in_order, word, word, void)(const word *a, const word *b, void *context) {
+    return word_order(a, b);
 }
 
-static int compare(void *context, const void *a, const void *b) { return word_order(a, b); }
-
-static weir_status print(void *context, void *item) {
-    weir_bundle *batch = item;
-    bool printed = print_words(weir_bundle_items(batch), batch->count);
-    return printed ? WEIR_OK : weir_fail_errno(errno, "write to standard output");
+WEIR_EACH_BATCH(print, word, void)(const word *words, size_t size, void *context) {
+    return print_words(words, size) ? WEIR_OK : weir_fail_errno(errno, "write to standard output");
 }
 
 static void build_sorting(weir_graph *graph) {
-    weir_callback_options sorting = {
-        .name = "sort", .state_size = sizeof(column), .init = sort_column};
-    weir_callback_options printing = {.name = "print", .blocking = true};
     weir_out *sorted[MOST_LANES];
     for (size_t i = 0; i < lanes; i++)
-        sorted[i] = weir_generate(graph, WEIR_TYPE(word), next_word, &tables[0][i], &sorting);
-    weir_out *words = weir_merge_sorted(graph, sorted, lanes, compare, NULL, NULL);
-    weir_for_each(weir_batch(words, 4096, WEIR_NEVER, NULL), print, NULL, &printing);
+        sorted[i] =
+            weir_generate(graph, sort(&tables[0][i]), &(weir_callback_options){.init = gather});
+    weir_out *words = weir_merge_sorted_by(graph, sorted, lanes, in_order(NULL), NULL);
+    weir_for_each(weir_batch(words, 4096, WEIR_NEVER, NULL), print(NULL),
+                  &(weir_callback_options){.blocking = true});
 }
 
 static bool run(weir_runtime *runtime, void (*build)(weir_graph *graph)) {

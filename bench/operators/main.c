@@ -5,86 +5,100 @@
 #include <stdio.h>
 #include <weir/weir.h>
 
-#define LARGE 4096
 #define BRANCHES 4
 #define RUNS 3
 #define MULTIPLIER UINT64_C(6364136223846793005)
 
-/* A column of the table. An item starts with its number. */
+/* The kinds of item. Each starts with its number. */
+typedef struct small {
+    uint64_t number;
+} small;
+
+typedef struct owner {
+    uint64_t number;
+} owner;
+
+typedef struct large {
+    uint64_t number, rest[511];
+} large;
+
+static void drop_owner(owner *item) {}
+
+static weir_status clone_owner(owner *copy, const owner *item) {
+    *copy = *item;
+    return WEIR_OK;
+}
+
+WEIR_DEFINE_TYPE(owner_type, owner, drop_owner, clone_owner, NULL);
+
+typedef enum kind { SMALL, OWNER, LARGE } kind;
+
+/* A column of the table. */
 typedef struct load {
     const char *name;
-    weir_type type;
+    kind kind;
     uint64_t items;
     unsigned rounds, rare_rounds; /* of a callback, and of about one in 64 */
 } load;
 
-static void drop(void *item) { (void)item; }
-
-static weir_status clone(void *copy, const void *item) {
-    *(uint64_t *)copy = *(const uint64_t *)item;
-    return WEIR_OK;
-}
-
-#define PLAIN(size)                                                                                \
-    { "item", size, _Alignof(uint64_t), NULL, NULL, NULL }
-#define OWNING                                                                                     \
-    { "owner", sizeof(uint64_t), _Alignof(uint64_t), drop, clone, NULL }
-
 static const load loads[] = {
-    {"8 B", PLAIN(8), 2000000, 0, 0},        {"owning", OWNING, 1000000, 0, 0},
-    {"4 KiB", PLAIN(LARGE), 20000, 0, 0},    {"20 ns", PLAIN(8), 1000000, 20, 20},
-    {"own 20 ns", OWNING, 500000, 20, 20},   {"200 ns", PLAIN(8), 100000, 120, 120},
-    {"own 200", OWNING, 100000, 120, 120},   {"own 1 us", OWNING, 30000, 550, 550},
-    {"25 us", PLAIN(8), 1000, 14000, 14000}, {"uneven", PLAIN(8), 4000, 70, 300000},
+    {"8 B", SMALL, 2000000, 0, 0},        {"owning", OWNER, 1000000, 0, 0},
+    {"4 KiB", LARGE, 20000, 0, 0},        {"20 ns", SMALL, 1000000, 20, 20},
+    {"own 20 ns", OWNER, 500000, 20, 20}, {"200 ns", SMALL, 100000, 120, 120},
+    {"own 200", OWNER, 100000, 120, 120}, {"own 1 us", OWNER, 30000, 550, 550},
+    {"25 us", SMALL, 1000, 14000, 14000}, {"uneven", SMALL, 4000, 70, 300000},
 };
 
-static uint64_t work(const load *l, const void *item) {
-    uint64_t x = *(const uint64_t *)item;
+static uint64_t work(const load *l, uint64_t x) {
     bool rare = (x * x * MULTIPLIER) >> 58 == 0;
     for (unsigned i = rare ? l->rare_rounds : l->rounds; i > 0; i--)
         x = (x ^ (x >> 29)) * MULTIPLIER + 1;
     return x;
 }
 
-static weir_status map_fn(void *context, void *item, void *result) {
-    const load *l = context;
-    if (l->type.size == LARGE) memcpy(result, item, LARGE);
-    *(uint64_t *)result = work(l, item);
-    return WEIR_OK;
-}
+/* The callbacks for items of type T. */
+#define CALLBACKS(T)                                                                               \
+    WEIR_MAP(map_##T, T, T, load)(const T *item, T *result, load *l) {                             \
+        *result = *item;                                                                           \
+        result->number = work(l, item->number);                                                    \
+        return WEIR_OK;                                                                            \
+    }                                                                                              \
+    WEIR_EXPAND(expand_##T, T, T, load)(const T *item, size_t *cursor, T *result, load *l) {       \
+        if ((*cursor)++) return WEIR_DONE;                                                         \
+        *result = *item;                                                                           \
+        result->number = work(l, item->number);                                                    \
+        return WEIR_OK;                                                                            \
+    }                                                                                              \
+    WEIR_ZIP(zip_##T, T, T, T, load)(const T *a, const T *b, T *result, load *l) {                 \
+        *result = *a;                                                                              \
+        result->number = work(l, b->number);                                                       \
+        return WEIR_OK;                                                                            \
+    }                                                                                              \
+    WEIR_FOLD(fold_##T, T, T, load)(const T *item, T *total, load *l) {                            \
+        total->number += work(l, item->number);                                                    \
+        return WEIR_OK;                                                                            \
+    }                                                                                              \
+    WEIR_RECOVER(recover_##T, T, load)(const weir_error *error, T *result, load *l) {              \
+        return weir_fail_with(error);                                                              \
+    }                                                                                              \
+    WEIR_TEST(test_##T, T, load)(const T *item, load *l) {                                         \
+        return work(l, item->number) != UINT64_MAX;                                                \
+    }                                                                                              \
+    WEIR_KEY(key_##T, T, load)(const T *item, load *l) { return item->number; }                    \
+    WEIR_KEY(route_##T, T, load)(const T *item, load *l) { return item->number % BRANCHES; }       \
+    WEIR_COMPARE(compare_##T, T, T, load)(const T *a, const T *b, load *l) {                       \
+        return (a->number > b->number) - (a->number < b->number);                                  \
+    }
 
-static weir_status expand_fn(void *context, void *item, size_t *cursor, void *result) {
-    return (*cursor)++ ? WEIR_DONE : map_fn(context, item, result);
-}
+CALLBACKS(small)
+CALLBACKS(owner)
+CALLBACKS(large)
 
-static weir_status fold_fn(void *context, void *total, void *item) {
-    *(uint64_t *)total += work(context, item);
-    return WEIR_OK;
-}
-
-static weir_status zip_fn(void *context, void *const *items, void *result) {
-    return map_fn(context, items[0], result);
-}
-
-static weir_status recover_fn(void *context, const weir_error *error, void *result) {
-    (void)context, (void)result;
-    return weir_fail_with(error);
-}
-
-static bool test_fn(void *context, const void *item) { return work(context, item) != UINT64_MAX; }
-
-static uint64_t key_fn(void *context, const void *item) {
-    (void)context;
-    return *(const uint64_t *)item;
-}
-
-static uint64_t route_fn(void *context, const void *item) {
-    return key_fn(context, item) % BRANCHES;
-}
-
-static int compare_fn(void *context, const void *a, const void *b) {
-    return (key_fn(context, a) > key_fn(context, b)) - (key_fn(context, a) < key_fn(context, b));
-}
+/* The callback `name` for the items of the load `l`, bound to these arguments. */
+#define BIND(name, ...)                                                                            \
+    (l->kind == SMALL   ? name##_small(__VA_ARGS__)                                                \
+     : l->kind == OWNER ? name##_owner(__VA_ARGS__)                                                \
+                        : name##_large(__VA_ARGS__))
 
 typedef struct numbers {
     weir_out *out;
@@ -107,8 +121,9 @@ static weir_status number(weir_actor *self, void *state) {
 static weir_out *source(weir_graph *graph, const load *l, uint64_t share) {
     numbers *n = weir_graph_alloc(graph, sizeof *n);
     if (!n) return NULL;
-    *n = (numbers){weir_out_new(weir_actor_new(graph, "source", number, n), &l->type), l->type.size,
-                   0, l->items / share};
+    const weir_type *types[] = {WEIR_TYPE(small), &owner_type, WEIR_TYPE(large)};
+    weir_actor *actor = weir_actor_new(graph, "source", number, n);
+    *n = (numbers){weir_out_new(actor, types[l->kind]), types[l->kind]->size, 0, l->items / share};
     return n->out;
 }
 
@@ -134,10 +149,10 @@ static void sink(weir_graph *graph, weir_out *stream) {
         weir_out *s = source(g, l, 1);                                                             \
         sink(g, weir_##name(s, __VA_ARGS__));                                                      \
     }
-#define JOIN(name, share, ...)                                                                     \
+#define JOIN(name, ...)                                                                            \
     static void name(weir_graph *g, load *l) {                                                     \
         weir_out *s[BRANCHES];                                                                     \
-        for (int i = 0; i < BRANCHES; i++) s[i] = source(g, l, share);                             \
+        for (int i = 0; i < BRANCHES; i++) s[i] = source(g, l, BRANCHES);                          \
         sink(g, weir_##name(g, s, BRANCHES, __VA_ARGS__));                                         \
     }
 #define SPLIT(name, ...)                                                                           \
@@ -148,15 +163,15 @@ static void sink(weir_graph *graph, weir_out *stream) {
     }
 
 static void nothing(weir_graph *g, load *l) { sink(g, source(g, l, 1)); }
-ONE(map, weir_out_type(s), map_fn, l, NULL)
-ONE(map_parallel, weir_out_type(s), map_fn, l, NULL)
-ONE(map_unordered, weir_out_type(s), map_fn, l, NULL)
-ONE(map_by_key, weir_out_type(s), key_fn, map_fn, l, NULL)
-ONE(expand, weir_out_type(s), expand_fn, l, NULL)
-ONE(scan, weir_out_type(s), NULL, fold_fn, l, NULL)
-ONE(fold, weir_out_type(s), NULL, fold_fn, l, NULL)
-ONE(filter, test_fn, l, NULL)
-ONE(take_while, test_fn, l, NULL)
+ONE(map, BIND(map, l), NULL)
+ONE(map_parallel, BIND(map, l), NULL)
+ONE(map_unordered, BIND(map, l), NULL)
+ONE(map_by_key, BIND(key, l), BIND(map, l), NULL)
+ONE(expand, BIND(expand, l), NULL)
+ONE(scan, BIND(fold, NULL, l), NULL)
+ONE(fold, BIND(fold, NULL, l), NULL)
+ONE(filter, BIND(test, l), NULL)
+ONE(take_while, BIND(test, l), NULL)
 ONE(take_first, UINT64_MAX, NULL)
 ONE(skip_first, 1, NULL)
 ONE(batch, 64, WEIR_MS, NULL)
@@ -166,14 +181,14 @@ ONE(debounce, WEIR_MS, NULL)
 ONE(drop_oldest, 64, NULL, NULL)
 ONE(drop_newest, 64, NULL, NULL)
 ONE(keep_latest, NULL, NULL)
-ONE(recover, recover_fn, NULL, NULL)
-JOIN(merge, BRANCHES, NULL)
-JOIN(concat, BRANCHES, NULL)
-JOIN(merge_sorted, BRANCHES, compare_fn, NULL, NULL)
-JOIN(zip, 1, weir_out_type(s[0]), zip_fn, l, NULL)
+ONE(recover, BIND(recover, l), NULL)
+JOIN(merge, NULL)
+JOIN(concat, NULL)
+JOIN(merge_sorted_by, BIND(compare, l), NULL)
+ONE(zip_two, source(g, l, 1), BIND(zip, l), NULL)
 SPLIT(broadcast, NULL)
 SPLIT(balance, NULL)
-SPLIT(route, route_fn, NULL, NULL)
+SPLIT(route, BIND(route, l), NULL)
 
 typedef struct row {
     const char *name;
@@ -185,15 +200,20 @@ typedef struct row {
     { #name, name, works }
 
 static const row rows[] = {
-    ROW(nothing, false),      ROW(map, true),          ROW(map_parallel, true),
-    ROW(map_unordered, true), ROW(map_by_key, true),   ROW(expand, true),
-    ROW(scan, true),          ROW(fold, true),         ROW(filter, true),
-    ROW(take_while, true),    ROW(zip, true),          ROW(take_first, false),
-    ROW(skip_first, false),   ROW(merge, false),       ROW(concat, false),
-    ROW(merge_sorted, false), ROW(broadcast, false),   ROW(balance, false),
-    ROW(route, false),        ROW(batch, false),       ROW(throttle, false),
-    ROW(timeout, false),      ROW(debounce, false),    ROW(drop_oldest, false),
-    ROW(drop_newest, false),  ROW(keep_latest, false), ROW(recover, false),
+    ROW(nothing, false),     ROW(map, true),
+    ROW(map_parallel, true), ROW(map_unordered, true),
+    ROW(map_by_key, true),   ROW(expand, true),
+    ROW(scan, true),         ROW(fold, true),
+    ROW(filter, true),       ROW(take_while, true),
+    ROW(zip_two, true),      ROW(take_first, false),
+    ROW(skip_first, false),  ROW(merge, false),
+    ROW(concat, false),      ROW(merge_sorted_by, false),
+    ROW(broadcast, false),   ROW(balance, false),
+    ROW(route, false),       ROW(batch, false),
+    ROW(throttle, false),    ROW(timeout, false),
+    ROW(debounce, false),    ROW(drop_oldest, false),
+    ROW(drop_newest, false), ROW(keep_latest, false),
+    ROW(recover, false),
 };
 
 /* The best time for one item, or a negative number after a failure. */
@@ -221,11 +241,11 @@ static bool chosen(const row *r, int argc, char **argv) {
 
 int main(int argc, char **argv) {
     const load *const loads_end = loads + sizeof loads / sizeof *loads;
-    printf("%-14s", "ns per item");
+    printf("%-16s", "ns per item");
     for (const load *l = loads; l < loads_end; l++) printf("%10s", l->name);
     for (const row *r = rows; r < rows + sizeof rows / sizeof *rows; r++) {
         if (!chosen(r, argc, argv)) continue;
-        printf("\n%-14s", r->name);
+        printf("\n%-16s", r->name);
         for (const load *l = loads; l < loads_end && (r->works || l->rounds == 0); l++) {
             double time = measure(r, *l);
             if (time < 0) return 1;

@@ -71,7 +71,8 @@ WEIR_END
 /* A pointer to the type of a T that owns something. Use it as an argument: it is a temporary. */
 #define WEIR_OWNING_TYPE(T, drop, clone) WEIR_TEMPORARY_(WEIR_MEMBERS_(T, drop, clone, NULL))
 
-/* At file scope, says that typed callbacks whose result is a T give it the weir_type `name`. */
+/* At file scope, says that typed callbacks whose result is a T give it the weir_type `name`. It
+ * holds for this source file, and in C only where T is spelled the same. */
 #define WEIR_DECLARE_TYPE(name, T) WEIR_DECLARE_TYPE_(name, T)
 
 /* At file scope, defines `name` as the weir_type of a T that owns something, and declares it as

@@ -421,7 +421,7 @@ static void a_result_that_leaves_its_message_behind_fails_and_loses_nothing(void
 WEIR_EACH(print_order, weir_nats_message, FILE)(const weir_nats_message *order, FILE *file) {
     fwrite(order->bytes.data, 1, order->bytes.size, file);
     if (fflush(file) != 0) return weir_fail_errno(errno, "print"); /* it will come again */
-    return WEIR_OK;                                                /* which acknowledges it */
+    return WEIR_OK;
 }
 
 static void the_manuals_pipelines_work(void **state) {
