@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <weir/timer.h>
 
 /* A peer keeps up if it moves so many bytes a second, and besides that, in so many seconds as much
  * as its connection is charged for. */
@@ -204,10 +205,36 @@ static void detach(weir_port *port, void *state) {
     weir__grace_leave(self->grace, &self->waiter);
 }
 
+/* The graph is stopping and nothing in it has had work for a while, so the connections that are
+ * left wait for what nobody there will send, such as the next line of a chat. */
+static weir_status stop_the_rest(weir_actor *actor, void *state) {
+    evictor *self = state;
+    if (weir_now() < grace_end(self->grace)) {
+        weir_timer_at(self->grace_over, grace_end(self->grace));
+        weir_port_switch(self->grace_over, true);
+        return WEIR_OK;
+    }
+    pthread_mutex_lock(&self->lock);
+    for (weir_socket *each = self->first; each; each = each->evictee.next)
+        if (!each->sees_stop) weir_graph_stop(each->graph);
+    pthread_mutex_unlock(&self->lock);
+    return WEIR_DONE;
+}
+
+static void add_late_stop(evictor *self, weir_graph *graph) {
+    weir_actor_options options = {
+        .name = "stop connections", .turn = stop_the_rest, .state = self, .background = true};
+    weir_actor *actor = weir_actor_new_with(graph, &options);
+    weir_stop_port_set_late(weir_stop_port_new(actor));
+    self->grace_over = weir_timer_new(actor);
+    weir_port_switch(self->grace_over, false);
+}
+
 void weir__evictor_start(evictor *self, weir_graph *graph) {
     static const weir_port_kind kind = {.name = "full listener", .ready = ready, .detach = detach};
     weir_actor_options options = {.name = "evict", .turn = turn, .state = self, .background = true};
     weir_port *port = weir_port_new(weir_actor_new_with(graph, &options), &kind, self);
     weir__budget_watch(self->budget, port);
     weir__grace_join(self->grace, &self->waiter, port);
+    add_late_stop(self, graph);
 }

@@ -19,6 +19,7 @@ typedef struct evictor {
     budget *budget;
     grace *grace;
     grace_waiter waiter;
+    weir_port *grace_over;
     weir_time memory_due, stop_due; /* when its actor may next look for each reason */
 
     pthread_mutex_t lock; /* for what follows, and for the links between evictees */
@@ -36,8 +37,8 @@ typedef struct evictee {
     atomic_bool evicted;
 } evictee;
 
-/* Adds the actor that evicts for the budget's sake and after a stop. The members above `waiter` and
- * the lock must have been set up. */
+/* Adds the actors that end connections for the budget's sake and after a stop. The members above
+ * `waiter` and the lock must have been set up. */
 void weir__evictor_start(evictor *self, weir_graph *graph);
 
 /* Evicts up to `count` connections for the sake of clients that wait, and returns how many. `*due`

@@ -74,6 +74,39 @@ static void connections_are_dealt_out_to_loops(void **state) {
     }
 }
 
+static void stop_and_wait(void) {
+    weir_graph_stop(the.graph);
+    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_STOPPED);
+}
+
+static void note_runtime(weir_graph *child, weir_socket *socket, void *runtimes) {
+    weir_runtime **next = runtimes;
+    while (*next) next++;
+    *next = weir_graph_runtime(child);
+    echo(child, socket, NULL);
+}
+
+static void loop_with_several_threads_deals_connections_out(void **state) {
+    weir_loop *loop = weir_loop_new(&(weir_loop_options){.threads = 3});
+    weir_runtime *runtimes[5] = {0};
+    assert_ok(weir_address_parse(&the.address, "127.0.0.1:0"));
+    weir_listen(the.graph, loop, &the.address, note_runtime, runtimes,
+                &(weir_listen_options){.bound = &the.address});
+    assert_ok(weir_graph_start(the.graph));
+    for (size_t i = 0; i < 4; i++) {
+        int fd = peer_connect(&the.address);
+        assert_status(weir_loop_free(loop), WEIR_EMISUSE);
+        assert_echoes(fd);
+        close(fd);
+    }
+    stop_and_wait();
+    assert_ptr_equal(runtimes[0], weir_loop_runtime(loop));
+    for (size_t i = 0; i < 3; i++) assert_ptr_not_equal(runtimes[i], runtimes[(i + 1) % 3]);
+    assert_ptr_equal(runtimes[3], runtimes[0]);
+    assert_ok(weir_loop_free(loop));
+    assert_null(weir_loop_new(&(weir_loop_options){.threads = WEIR_MAX_WORKERS + 1}));
+}
+
 static void refuse(weir_graph *child, weir_socket *socket, void *context) {
     weir_graph_fail(child, weir_fail(WEIR_EFAIL, "not %s", weir_socket_peer(socket)->text));
 }
@@ -120,11 +153,6 @@ static void lack_of_memory_costs_only_that_connection(void **state) {
         status = next_result().status;
         close(fd);
     }
-}
-
-static void stop_and_wait(void) {
-    weir_graph_stop(the.graph);
-    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_STOPPED);
 }
 
 static void open_connection_ends_cleanly_after_the_default_grace_time(void **state) {
@@ -309,6 +337,65 @@ static void one_clients_reset_costs_the_others_nothing(void **state) {
     weir_sender_close(inbox);
 }
 
+/* The queue that feeds the one connection's writer. */
+static weir_sender *outbox;
+
+static void chat(weir_graph *child, weir_socket *socket, void *context) {
+    weir_receiver *lines;
+    assert_ok(weir_queue_new(&outbox, &lines, &weir_bytes_type, 0, NULL));
+    weir_write_socket(weir_from_queue(child, lines, NULL), socket);
+    collect_lines(child, socket, context);
+}
+
+static weir_status pass_to_outbox(void *context, void *line) {
+    return weir_try_send(outbox, (weir_bytes *)line);
+}
+
+static weir_status say_goodbye(void *context, weir_status outcome) {
+    static unsigned char goodbye[] = "bye";
+    return weir_try_send(outbox, &((weir_bytes){goodbye, 3, NULL})) == WEIR_OK ? outcome
+                                                                               : WEIR_EFAIL;
+}
+
+static void writer_that_a_queue_feeds_gets_all_that_is_sent_and_ends_at_a_stop(void **state) {
+    weir_receiver *lines;
+    assert_ok(weir_queue_new(&inbox, &lines, &weir_bytes_type, 0, NULL));
+    listen_at("127.0.0.1:0", chat, (weir_listen_options){.grace = WEIR_MS});
+    weir_for_each(gate(weir_from_queue(the.graph, lines, NULL)), pass_to_outbox, NULL,
+                  &(weir_callback_options){.finish = say_goodbye});
+    assert_ok(weir_graph_start(the.graph));
+    int fd = peer_connect(&the.address);
+    send_lines(fd, 1);
+    gate_await();
+    weir_graph_stop(the.graph);
+    assert_status(weir_graph_wait(the.graph, weir_after(1200 * WEIR_MS)), WEIR_ETIMEOUT);
+    gate_open();
+    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_STOPPED);
+    assert_status(next_result().status, WEIR_STOPPED);
+    char text[16] = "";
+    assert_int_equal(recv(fd, text, sizeof text, MSG_WAITALL), 10);
+    assert_string_equal(text, "event 0bye");
+    assert_stream(fd, 0, 0);
+    weir_sender_close(inbox);
+    weir_sender_close(outbox);
+}
+
+static void talk_until_the_stop(weir_graph *child, weir_socket *socket, void *context) {
+    weir_graph_set_stops_with_parent(child);
+    talk(child, socket, context);
+}
+
+static void endless_source_ends_if_it_stops_with_its_parent(void **state) {
+    start_server(talk_until_the_stop, (weir_listen_options){.grace = WEIR_NEVER});
+    int fd = peer_connect(&the.address), ending;
+    assert_int_equal(poll(&(struct pollfd){fd, POLLIN, 0}, 1, -1), 1);
+    weir_graph_stop(the.graph);
+    pattern_read(fd, &ending);
+    assert_int_equal(ending, 0);
+    assert_status(weir_graph_wait(the.graph, WEIR_NEVER), WEIR_STOPPED);
+    close(fd);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TWICE(address_in_use_is_left_alone),
@@ -316,6 +403,7 @@ int main(void) {
         TWICE(stop_ends_the_listener_and_lets_connections_finish),
         TWICE(cancel_resets_the_connections),
         TWICE(connections_are_dealt_out_to_loops),
+        ON_POOL(loop_with_several_threads_deals_connections_out),
         TWICE(connection_can_be_refused),
         TWICE(lack_of_descriptors_neither_spins_nor_ends_the_listener),
         TWICE(lack_of_memory_costs_only_that_connection),
@@ -331,6 +419,8 @@ int main(void) {
         TWICE(stop_stores_a_connections_whole_backlog),
         TWICE(stop_stores_the_lines_of_a_connection_that_stays_open),
         TWICE(one_clients_reset_costs_the_others_nothing),
+        ON_POOL(writer_that_a_queue_feeds_gets_all_that_is_sent_and_ends_at_a_stop),
+        TWICE(endless_source_ends_if_it_stops_with_its_parent),
     };
     return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
 }
