@@ -23,6 +23,7 @@ struct weir_loop {
     weir_allocator allocator;
     buffer_cache buffers[BUFFER_SIZES];
     poll_set polled;
+    _Atomic uint64_t writes; /* relaxed: it is only a measure of the load */
     weir_loop **threads; /* if it has more than one: itself, and a loop for each of the others */
     size_t thread_count, thread_capacity;
 
@@ -213,6 +214,14 @@ const weir_allocator *weir__loop_allocator(const weir_loop *loop) { return &loop
 
 const weir_allocator *weir__loop_buffer_allocator(weir_loop *loop, buffer_size size) {
     return weir__buffer_cache_allocator(&loop->buffers[size]);
+}
+
+uint64_t weir__loop_count_write(weir_loop *loop) {
+    return atomic_fetch_add_explicit(&loop->writes, 1, memory_order_relaxed) + 1;
+}
+
+uint64_t weir__loop_writes(const weir_loop *loop) {
+    return atomic_load_explicit(&loop->writes, memory_order_relaxed);
 }
 
 weir_loop *const *weir__loop_threads(const weir_loop *loop, size_t *count) {

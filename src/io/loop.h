@@ -59,6 +59,12 @@ const weir_allocator *weir__loop_allocator(const weir_loop *loop);
 /* The allocator with which weir_bytes_new() makes a buffer of that size, or recycles one. */
 const weir_allocator *weir__loop_buffer_allocator(weir_loop *loop, buffer_size size);
 
+/* Counts a write to one of its sockets, and returns how many there have been. */
+uint64_t weir__loop_count_write(weir_loop *loop);
+
+/* That number. */
+uint64_t weir__loop_writes(const weir_loop *loop);
+
 /* The loops of all its threads, and their `*count`, which is 0 if it has only its own. */
 weir_loop *const *weir__loop_threads(const weir_loop *loop, size_t *count);
 

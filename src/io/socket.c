@@ -158,6 +158,7 @@ weir_socket *weir__socket_new(weir_graph *graph, weir_loop *loop, int fd, const 
     self->fd = fd;
     atomic_init(&self->phase, fd < 0 ? SOCKET_DIALING : SOCKET_OPEN);
     self->connected = connected;
+    self->last_write = weir__loop_writes(loop);
     self->idle = options.idle;
     self->capacity = options.capacity;
     self->pool = options.pool ? weir_pool_retain(options.pool) : NULL;

@@ -57,10 +57,15 @@ struct weir_socket {
     half writer;
     weir_in *in;
     size_t capacity;
-    weir_bytes unsent; /* what it has taken from its link, and the kernel has not taken */
-    bool shut;         /* it has closed its half */
-    size_t closing;    /* how many of the bytes that it has sent say only that */
-    size_t discarded;  /* since its write failed */
+    weir_bytes unsent;   /* what it has taken from its link, and the kernel has not taken */
+    uint64_t last_write; /* the loop's count of writes at its own last one */
+    uint64_t crowd;      /* how many there were from its write before that one */
+    size_t gathered;     /* the items that it had when it last put off a write, or 0 */
+    weir_time gather_until;
+    atomic_bool owes_reply; /* something has been read since its last write */
+    bool shut;              /* it has closed its half */
+    size_t closing;         /* how many of the bytes that it has sent say only that */
+    size_t discarded;       /* since its write failed */
 
     /* The kernel reports an error once, and to the reader what follows looks like a clean end. So
      * calls are made under this lock, and the first error is kept for both halves. */

@@ -27,6 +27,7 @@ static weir_status receive(weir_actor *actor, void *state) {
     status = weir__half_end_call(self, weir__socket_read(socket, buffer.data, &buffer.size));
     if (buffer.size) {
         socket->wants = buffer.size < SMALL_BUFFER_SIZE ? SMALL_BUFFER : LARGE_BUFFER;
+        atomic_store_explicit(&socket->owes_reply, true, memory_order_relaxed);
         weir_put(socket->out, &buffer);
     } else {
         weir_bytes_release(&buffer);

@@ -24,6 +24,12 @@ enum { MOST_DISCARDED = 4 << 20 };
  * the kernel, does not stop where the link's ring wraps, and gives a layer full records. */
 enum { PACKED_SIZE = 32 << 10 };
 
+/* See gathers(): the fewest writes to other sockets that make a crowd, how long each of those lets
+ * a write be put off, and the limit to that. */
+enum { CROWD = 64 };
+#define GATHER_PER_WRITE (50 * WEIR_US)
+#define LONGEST_GATHER (250 * WEIR_MS)
+
 /* The input is left alone from here on, and `turn` is next as soon as `wait` allows. */
 static weir_status become(half *self, weir_turn_fn *turn, half_wait wait) {
     weir_port_switch(self->socket->in, false);
@@ -180,6 +186,11 @@ static weir_status flush(weir_actor *actor, void *state) {
 static weir_status send_parts(half *self, struct iovec *parts, size_t count, size_t *size) {
     weir_socket *socket = self->socket;
     size_t offered = *size;
+    uint64_t writes = weir__loop_count_write(socket->loop);
+    socket->crowd = writes - socket->last_write;
+    socket->last_write = writes;
+    socket->gathered = 0;
+    atomic_store_explicit(&socket->owes_reply, false, memory_order_relaxed);
     weir__half_begin_call(self);
     weir_status status = weir__half_end_call(self, weir__socket_write(socket, parts, count, size));
     if (socket->account)
@@ -219,6 +230,24 @@ static weir_status send_packed(half *self) {
     return WEIR_OK;
 }
 
+/* Whether to let other actors run before a small write. A stage that passes each line on to
+ * thousands of sockets would otherwise wait, after every line, for a system call on each. So among
+ * such a crowd the writer yields for as long as each round brings it more, and for no longer than a
+ * few rounds of those calls would have taken. It sets no timer, and never puts off a reply. */
+static bool gathers(weir_socket *socket, size_t available) {
+    if (socket->gathered) {
+        if (available == socket->gathered || weir_now() >= socket->gather_until) return false;
+    } else {
+        uint64_t crowd = socket->crowd + (weir__loop_writes(socket->loop) - socket->last_write);
+        if (crowd < CROWD || atomic_load_explicit(&socket->owes_reply, memory_order_relaxed))
+            return false;
+        socket->gather_until =
+            weir_after(earlier((weir_time)crowd * GATHER_PER_WRITE, LONGEST_GATHER));
+    }
+    socket->gathered = available;
+    return true;
+}
+
 static weir_status transmit(weir_actor *actor, void *state) {
     half *self = state;
     weir_socket *socket = self->socket;
@@ -231,6 +260,7 @@ static weir_status transmit(weir_actor *actor, void *state) {
                                               : become(self, flush, WAIT_FOR_PEER);
     if (!weir__half_can_call(self)) return WEIR_OK;
     bool small = socket->layer ? items.items->size < PACKED_SIZE / 2 : items.size <= PACKED_SIZE;
+    if (items.size < PACKED_SIZE / 2 && gathers(socket, available)) return WEIR_YIELD;
     if (small && available > 1) return send_packed(self);
     weir_status status = send_parts(self, items.parts, items.count, &items.size);
     weir__stream_advance(&items, socket->in, items.size);

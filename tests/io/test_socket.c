@@ -353,6 +353,45 @@ static void sockets_that_are_read_in_turn_close_in_turn(void **state) {
     assert_ok(weir_graph_wait(the.graph, WEIR_NEVER));
 }
 
+WEIR_EXPAND(shred, weir_bytes, weir_bytes, void)
+(const weir_bytes *bytes, size_t *cursor, weir_bytes *piece, void *context) {
+    if (*cursor >= bytes->size) return WEIR_DONE;
+    *piece = weir_bytes_slice(bytes, *cursor, 61);
+    *cursor += 61;
+    return WEIR_OK;
+}
+
+static int shrink_buffer(int fd, void *context) {
+    return setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){5000}, sizeof(int));
+}
+
+static void small_items_survive_writes_that_fall_short(void **state) {
+    unlink("short.sock");
+    int listener = peer_listen(&the.address, "unix:short.sock");
+    weir_socket *socket = weir_connect(the.graph, the.loop, &the.address,
+                                       &(weir_socket_options){.prepare = shrink_buffer});
+    weir_write_socket(weir_expand(pattern_source(the.graph, SIZE, WEIR_DONE), shred(NULL), NULL),
+                      socket);
+    assert_ok(weir_graph_start(the.graph));
+    assert_stream(accept(listener, NULL, NULL), SIZE, 0);
+    assert_ok(weir_graph_wait(the.graph, WEIR_NEVER));
+    close(listener);
+}
+
+static void small_items_to_a_crowd_all_arrive(void **state) {
+    enum { CROWD = 150 };
+    int peers[CROWD];
+    weir_out *copies[CROWD];
+    weir_broadcast(weir_expand(pattern_source(the.graph, 9000, WEIR_DONE), shred(NULL), NULL),
+                   copies, CROWD, NULL);
+    for (size_t i = 0; i < CROWD; i++) {
+        weir_out_set_capacity(copies[i], 3);
+        weir_write_socket(copies[i], connect_to_peer(&peers[i], 0));
+    }
+    assert_run(the.graph, WEIR_OK);
+    for (size_t i = 0; i < CROWD; i++) assert_stream(peers[i], 9000, 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TWICE(ipv4_echoes),
@@ -382,6 +421,8 @@ int main(void) {
         TWICE(client_is_reset_if_its_upload_fails_after_it_was_read),
         TWICE(socket_that_is_only_read_closes_cleanly_when_its_graph_succeeds),
         TWICE(sockets_that_are_read_in_turn_close_in_turn),
+        TWICE(small_items_survive_writes_that_fall_short),
+        TWICE(small_items_to_a_crowd_all_arrive),
     };
     return cmocka_run_group_tests(tests, scratch_setup, scratch_teardown);
 }
