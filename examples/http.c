@@ -86,7 +86,7 @@ static weir_status stream(responder *self, weir_bytes bytes, bool is_trailer) {
                                 : "200 OK\r\nContent-Type: application/gzip\r\n");
     self->has_begun = true;
     if (at && chunked) at += sprintf(at, "%zx\r\n", bytes.size);
-    if (at) at = (char *)memcpy(at, bytes.data, bytes.size) + bytes.size;
+    if (at && bytes.size) at = (char *)memcpy(at, bytes.data, bytes.size) + bytes.size;
     if (at && chunked) at = stpcpy(at, is_trailer ? "\r\n0\r\n\r\n" : "\r\n");
     weir_bytes_release(&bytes);
     return at ? put_item(self, &item, at) : WEIR_ENOMEM;

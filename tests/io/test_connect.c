@@ -16,22 +16,22 @@ static struct {
     atomic_bool slow; /* it waits at the gate */
 } host;
 
-int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
-                struct addrinfo **list) {
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
+                struct addrinfo **pai) {
     int (*real)(const char *, const char *, const struct addrinfo *, struct addrinfo **);
     void *symbol = dlsym(RTLD_NEXT, "getaddrinfo");
     memcpy(&real, &symbol, sizeof real);
-    if (hints->ai_flags & AI_NUMERICHOST || !strcmp(name, "localhost"))
-        return real(name, service, hints, list);
+    if (req->ai_flags & AI_NUMERICHOST || !strcmp(name, "localhost"))
+        return real(name, service, req, pai);
     if (host.slow) {
         weir_semaphore_release(the.entered, 1);
         weir_semaphore_acquire(the.admitted, 1, WEIR_NEVER);
     }
     if (strcmp(name, "host.test") != 0) return EAI_NONAME;
-    for (size_t i = 0; i < host.count; i++, list = &(*list)->ai_next) {
+    for (size_t i = 0; i < host.count; i++, pai = &(*pai)->ai_next) {
         const weir_address *address = &host.addresses[i];
-        if (real(address->text[0] == '[' ? "::1" : "127.0.0.1", service, hints, list)) abort();
-        memcpy((*list)->ai_addr, address->storage, address->size);
+        if (real(address->text[0] == '[' ? "::1" : "127.0.0.1", service, req, pai)) abort();
+        memcpy((*pai)->ai_addr, address->storage, address->size);
     }
     return 0;
 }
