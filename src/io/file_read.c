@@ -1,6 +1,6 @@
 /* Reading a descriptor or a file. */
 #include "file_read.h"
-#include "buffer_cache.h"
+#include "slicer.h"
 
 #include <fcntl.h>
 #include <weir/file.h>
@@ -14,26 +14,24 @@ typedef struct reader {
     weir_out *out;
     size_t block;
     weir_pool *pool;
-    buffer_cache buffers;
-    weir_bytes space; /* what is left of a buffer */
+    slicer items; /* with a `pool`, its space comes from there */
 } reader;
 
 static weir_status find_space(reader *self) {
-    if (self->space.size) return WEIR_OK;
-    if (!self->pool) return weir__buffer_cache_take(&self->buffers, &self->space);
+    if (!self->pool) return slicer_reserve(&self->items, 1);
+    if (self->items.space.size) return WEIR_OK;
     /* Others may share the pool, so silence must not hold a buffer. */
     weir_status status = weir__descriptor_wait(&self->source, -1);
     if (status != WEIR_OK) return status;
     size_t size = self->block ? self->block : weir_pool_buffer_size(self->pool);
-    return weir_pool_acquire(self->pool, &self->space, size, WEIR_NEVER);
+    return weir_pool_acquire(self->pool, &self->items.space, size, WEIR_NEVER);
 }
 
 static void hand_on(reader *self, size_t size) {
-    weir_bytes item = weir_bytes_slice(&self->space, 0, size);
-    self->space.data += size;
-    self->space.size -= size;
+    weir_bytes item = slicer_cut(&self->items, size);
     /* Short reads share a buffer, so that a trickle held downstream does not pin one for each. */
-    if (self->pool || self->space.size < READ_SIZE / 2) weir_bytes_release(&self->space);
+    if (self->pool || self->items.space.size < READ_SIZE / 2)
+        weir_bytes_release(&self->items.space);
     weir_put(self->out, &item);
 }
 
@@ -43,8 +41,8 @@ static weir_status read_item(weir_actor *actor, void *state) {
     size_t size = 0;
     while (status == WEIR_OK && size < (self->block ? self->block : 1)) {
         size_t count = 0;
-        status = weir__descriptor_read(&self->source, self->space.data + size,
-                                       self->space.size - size, &count);
+        status = weir__descriptor_read(&self->source, self->items.space.data + size,
+                                       self->items.space.size - size, &count);
         size += count;
     }
     if (size) hand_on(self, size);
@@ -61,8 +59,7 @@ static weir_status open_file(weir_actor *actor, void *state) {
 
 static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
     reader *self = state;
-    weir_bytes_release(&self->space);
-    weir__buffer_cache_clear(&self->buffers);
+    slicer_clear(&self->items);
     weir_pool_free(self->pool);
     return weir__descriptor_close(&self->source, outcome);
 }
@@ -109,8 +106,8 @@ static weir_out *add_reader(weir_graph *graph, bool by_name, const char *path, i
     if (!self) return NULL;
     self->block = options.block;
     self->pool = options.pool ? weir_pool_retain(options.pool) : NULL;
-    self->buffers.size = options.block ? options.block : READ_SIZE;
-    self->buffers.allocator = weir_graph_allocator(graph);
+    self->items.buffers.size = options.block ? options.block : READ_SIZE;
+    self->items.buffers.allocator = weir_graph_allocator(graph);
     weir_actor *actor = weir__descriptor_actor(graph, &self->source, options.name,
                                                by_name ? open_file : read_item, finish);
     weir_port_switch(weir_port_new(actor, &file_port, &self->source), false);
