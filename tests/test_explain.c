@@ -2,6 +2,7 @@
 #include "printed.h"
 
 #include <semaphore.h>
+#include <weir/hub.h>
 #include <weir/port.h>
 
 static void chain_leads_to_the_semaphore(void **state) {
@@ -186,8 +187,11 @@ static void watchdog_leaves_an_idle_graph_alone(void **state) {
     weir_sender *sender;
     weir_receiver *receiver;
     assert_ok(weir_queue_new(&sender, &receiver, WEIR_TYPE(int), 8, NULL));
-    test_collect(weir_map_parallel(weir_from_queue(*state, receiver, NULL), WEIR_TYPE(int),
-                                   copy_int, NULL, NULL));
+    weir_out *copies = weir_map_parallel(weir_from_queue(*state, receiver, NULL), WEIR_TYPE(int),
+                                         copy_int, NULL, NULL);
+    weir_hub *hub = weir_hub_new(copies, NULL);
+    test_collect(weir_from_hub(*state, hub, NULL));
+    weir_hub_free(hub);
     weir_watchdog(*state, 100 * WEIR_MS, hear, &stage);
     assert_ok(weir_graph_start(*state));
     assert_ok(weir_send(sender, &(int){1}, WEIR_NEVER));

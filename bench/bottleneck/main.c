@@ -37,9 +37,7 @@ static void end(pipeline *line) {
 /* Returns items a second, and writes the report. */
 static double run(const plan *p, FILE *report) {
     pipeline line = {.plan = *p};
-    build(&line);
-    weir_inspect(line.graph, NULL);
-    must(weir_graph_start(line.graph));
+    start(&line, true);
     /* New lanes have a long window, and filling it takes the core that they are to use. */
     const stage *s = &p->stages[p->culprit];
     if (!report && s->lanes && !s->blocking) pause_for(3 * RUN);
@@ -90,9 +88,7 @@ static void measure(score *total, u64 seed, bool busy) {
 
 static void record(const char *folder, const char *load, u64 seed) {
     pipeline line = {.plan = make_plan(seed)};
-    build(&line);
-    weir_graph_observe(line.graph, NULL);
-    must(weir_graph_start(line.graph));
+    start(&line, false);
     weir_snapshot *snapshots[MOST_SAMPLES];
     size_t count = 0;
     for (weir_time until = weir_after(RUN); count < MOST_SAMPLES && weir_now() < until; count++) {

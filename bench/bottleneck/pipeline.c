@@ -2,6 +2,7 @@
 #include "pipeline.h"
 
 #include <time.h>
+#include <weir/hub.h>
 
 enum { BATCH = 256, FIRST_SINK = MOST_STAGES, ADMIT = MOST_STAGES + 7 };
 
@@ -138,9 +139,34 @@ static void add_sinks(pipeline *line, part *p, weir_out *stream) {
     }
 }
 
-void build(pipeline *line) {
+WEIR_EACH(glance, uint64_t, void)(const uint64_t *item, void *context) { return WEIR_OK; }
+
+static void start_subscribers(pipeline *line, weir_hub *hub) {
+    part *last = &line->parts[line->plan.count - 1];
+    for (size_t i = 0; i < line->plan.subscribers; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "reader %zu", i);
+        weir_graph *child =
+            weir_graph_new(&(weir_graph_options){.name = name, .parent = line->graph});
+        weir_out *stream = weir_from_hub(child, hub, NULL);
+        weir_callback_options options = options_of(last->stage);
+        options.lanes = 0;
+        if (i == line->plan.slowest) {
+            add_sinks(line, last, stream);
+        } else {
+            weir_for_each(stream, glance(NULL), &options);
+        }
+        must(weir_graph_start(child));
+        weir_graph_release(child);
+    }
+    weir_hub_free(hub);
+}
+
+void start(pipeline *line, bool sampled) {
     const plan *p = &line->plan;
     line->graph = weir_graph_new(NULL);
+    if (sampled) weir_inspect(line->graph, NULL);
+    weir_graph_observe(line->graph, NULL);
     for (size_t i = 0; i < p->count; i++) line->parts[i].stage = &p->stages[i];
     weir_out *stream = NULL;
     if (p->permits) {
@@ -154,7 +180,11 @@ void build(pipeline *line) {
         if (p->stages[i].queued) stream = through_queue(line, &p->stages[i], stream);
         if (i + 1 < p->count) stream = add_map(line, &line->parts[i], stream);
     }
-    add_sinks(line, &line->parts[p->count - 1], stream);
+    weir_hub_options options = {.capacity = 64, .subscribers = p->subscribers};
+    weir_hub *hub = p->subscribers ? weir_hub_new(stream, &options) : NULL;
+    if (!p->subscribers) add_sinks(line, &line->parts[p->count - 1], stream);
+    must(weir_graph_start(line->graph));
+    start_subscribers(line, hub);
 }
 
 uint64_t items_done(const pipeline *line) {

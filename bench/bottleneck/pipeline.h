@@ -16,6 +16,7 @@ typedef enum cause {
     HOT_KEY,
     SMALL_TURNS,
     HEAVY_ITEMS,
+    SLOW_SUBSCRIBER,
     CAUSES
 } cause;
 
@@ -43,6 +44,8 @@ typedef struct plan {
     cause cause;
     stage stages[MOST_STAGES];
     size_t count, culprit;
+    size_t subscribers,
+        slowest;    /* to a hub, each a child with the last stage, which only one has to work at */
     size_t permits; /* of a loop from the source to the sink, or 0 */
 } plan;
 
@@ -70,8 +73,9 @@ typedef struct pipeline {
     } parts[MOST_STAGES + 8];
 } pipeline;
 
-/* Builds the graph of `line->plan`, which runs until it is cancelled. */
-void build(pipeline *line);
+/* Builds and starts the graph of `line->plan`, which runs until it is cancelled. It is counted, and
+ * if `sampled` it has a report. */
+void start(pipeline *line, bool sampled);
 
 /* How many items have reached the sink. */
 u64 items_done(const pipeline *line);

@@ -4,9 +4,10 @@
 
 #include <string.h>
 
-const char *const cause_names[CAUSES] = {"slow stage", "slow blocking call", "too few lanes",
-                                         "short link", "too few permits",    "slow consumer",
-                                         "hot key",    "small turns",        "heavy items"};
+const char *const cause_names[CAUSES] = {"slow stage",   "slow blocking call", "too few lanes",
+                                         "short link",   "too few permits",    "slow consumer",
+                                         "hot key",      "small turns",        "heavy items",
+                                         "slow consumer"};
 
 static int between(u64 *random, int least, int most) {
     *random = mix(*random, 2);
@@ -138,6 +139,11 @@ plan make_plan(u64 seed) {
         s->hot_percent = between(&random, 60, 95);
         break;
     case HEAVY_ITEMS: plant_heavy_items(&p, &random); break;
+    case SLOW_SUBSCRIBER:
+        plant_slow(&p, &random, last, last, one_in(&random, 2))->queued = false;
+        p.subscribers = (size_t)between(&random, 2, 6);
+        p.slowest = (size_t)between(&random, 0, (int)p.subscribers - 1);
+        break;
     default: plant_small_turns(&p, &random);
     }
     return p;
@@ -147,6 +153,8 @@ void name_culprit(const plan *p, char *name, size_t size) {
     const stage *s = &p->stages[p->culprit];
     if (p->cause == SHORT_LINK || p->cause == HEAVY_ITEMS) {
         snprintf(name, size, "%s → %s", s->copies ? "balance" : s[-1].name, s->name);
+    } else if (p->subscribers) {
+        snprintf(name, size, "reader %zu/%s", p->slowest, s->name);
     } else {
         snprintf(name, size, "%s", p->cause == FEW_PERMITS ? "credit" : s->name);
     }

@@ -284,8 +284,12 @@ static bool stage_is_saturated(const weir__profile *profile, verdict *v) {
         profile->rows.at[link->to].blocking)
         return false;
     double most = load(profile, row);
-    bool crowded = most > OFTEN && most + delay(profile, row) >= SATURATED &&
-                   stands_out(profile, own_load, row) && time_of_a_turn(row) > POOL_HAND_OFF;
+    const weir__edge *input =
+        input_of(profile, (size_t)(lender_of(profile, row) - profile->rows.at));
+    bool singled_out =
+        stands_out(profile, own_load, row) || (input && items_pile_up(profile, input));
+    bool crowded = most > OFTEN && most + delay(profile, row) >= SATURATED && singled_out &&
+                   time_of_a_turn(row) > POOL_HAND_OFF;
     return (most >= SATURATED || crowded) && blame_stage(profile, row, v);
 }
 
@@ -404,7 +408,7 @@ static bool nothing_is_held_up(const weir__profile *profile, verdict *v) {
         return false;
     v->name = weir__word_of("none");
     return give(v, "waits for input",
-                weir__word_of("no stage is occupied over %s of the time", percent(busy).text),
+                weir__word_of("its busiest stage is occupied %s of the time", percent(busy).text),
                 "nothing in the graph holds it back; give it more input");
 }
 

@@ -38,6 +38,11 @@ static void say_other(weir__text *text, const weir_port_snapshot *port) {
 /* Ends with the name of the actor at the other end, if there is one. */
 static void say_stream(weir__text *text, const weir_port_snapshot *port, const char *other) {
     bool sends = port->role == WEIR_PORT_OUTPUT;
+    if (sends && port->shared_name && !port->capacity) {
+        say_name(text, "the readers of ", port->shared_name);
+        if (other) say_name(text, ", such as ", other);
+        return;
+    }
     weir__say(text, "%s", sends ? "room in " : "an item from ");
     if (port->peer != WEIR_NONE) {
         say_name(text, "", other);
@@ -45,7 +50,8 @@ static void say_stream(weir__text *text, const weir_port_snapshot *port, const c
     } else if (port->shared_name) {
         say_name(text, port->capacity ? "queue " : "", port->shared_name);
         if (port->capacity) weir__say(text, " (%zu of %zu full)", port->fill, port->capacity);
-        if (other) say_name(text, sends ? ", read by " : ", fed by ", other);
+        if (other && (port->capacity || strcmp(other, port->shared_name) != 0))
+            say_name(text, sends ? ", read by " : ", fed by ", other);
     } else {
         say_other(text, port);
     }

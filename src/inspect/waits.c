@@ -46,16 +46,18 @@ static size_t counterpart(const weir_snapshot *snapshot, const weir__index *ends
     return other == WEIR_NONE ? WEIR_NONE : snapshot->ports[other].actor;
 }
 
+static bool is_unset_timer(const weir_port_snapshot *port) {
+    return !strcmp(port->kind, "timer") && port->due_in == WEIR_NEVER;
+}
+
 /* How well a member explains why its group waits. An output of items or a permit is on only when
  * there is work for it. An idle lane, which waits for this very actor, explains nothing. */
 static int relevance(const weir_snapshot *snapshot, const weir__index *ends, size_t index) {
     const weir_port_snapshot *port = &snapshot->ports[index];
     if (port->role == WEIR_PORT_OUTPUT) return port->type ? 7 : 3;
     if (weir__is_permit(port)) return 5;
-    if (port->role == WEIR_PORT_OTHER) {
-        bool unset = !strcmp(port->kind, "timer") && port->due_in == WEIR_NEVER;
-        return unset || !strcmp(port->kind, "stop") ? 2 : 3;
-    }
+    if (port->role == WEIR_PORT_OTHER)
+        return is_unset_timer(port) || !strcmp(port->kind, "stop") ? 2 : 3;
     size_t other = counterpart(snapshot, ends, port);
     if (other == WEIR_NONE) return 4;
     const weir_actor_snapshot *producer = &snapshot->actors[other];
@@ -74,7 +76,7 @@ static weir__wait wait_of(const weir_snapshot *snapshot, const weir__index *ends
     for (size_t i = actor->first_port; i < actor->first_port + actor->port_count; i++) {
         const weir_port_snapshot *member = &snapshot->ports[i];
         if (member->group != actor->waits_on || !member->on || member->closed) continue;
-        wait.choices++;
+        wait.choices += !is_unset_timer(member);
         int score = relevance(snapshot, ends, i);
         if (score <= best) continue;
         best = score;
