@@ -1,6 +1,8 @@
 /* The workloads that grow while they run, by starting child graphs. */
 #include "bench.h"
 
+#include <weir/streams.h>
+
 static weir_graph *child_of(const weir_actor *self) {
     return weir_graph_new(&(weir_graph_options){.parent = weir_actor_graph(self)});
 }
@@ -64,51 +66,27 @@ static u64 skynet(u64 n) {
 }
 WORKLOAD("skynet", skynet, 1000000)
 
-/* ---- flatmap: a child for each item, a bounded number at a time, and all into one queue ---- */
+/* ---- flatmap: a sub-stream for each item, a bounded number at a time ---- */
 
 enum { INNER_ITEMS = 16, INNER_STREAMS = 64 };
 
-typedef struct {
-    weir_in *in;
-    weir_port *permit;
-    weir_semaphore *running;
-    weir_sender *results;
-} flattener;
-
-static void inner_done(weir_graph *child, weir_status result, void *running) {
-    (void)child;
-    must(result);
-    must(weir_semaphore_release(running, 1));
+WEIR_STREAM(inner, uint64_t, uint64_t, void)(weir_graph *graph, const u64 *x, void *unused) {
+    return weir_range(graph, *x * INNER_ITEMS, INNER_ITEMS, NULL);
 }
 
-static weir_status start_inner(weir_actor *self, void *state) {
-    const flattener *f = state;
-    u64 x;
-    if (!weir_take(f->in, &x)) {
-        weir_sender_close(f->results);
-        return WEIR_DONE;
-    }
-    weir_permit_take(f->permit);
-    weir_graph *child = weir_graph_new(&(weir_graph_options){
-        .parent = weir_actor_graph(self), .done = inner_done, .context = f->running});
-    weir_link_sender(weir_range(child, x * INNER_ITEMS, INNER_ITEMS, NULL),
-                     weir_sender_retain(f->results));
-    start_and_release(child);
+WEIR_EACH(add_item, uint64_t, u64)(const u64 *x, u64 *sum) {
+    *sum += *x;
     return WEIR_OK;
 }
 
 static u64 flatmap(u64 n) {
     u64 sum = 0;
-    flattener f = {.running = weir_semaphore_new(INNER_STREAMS, NULL)};
-    weir_receiver *results;
-    must(weir_queue_new(&f.results, &results, WEIR_TYPE(uint64_t), CAPACITY, NULL));
     weir_graph *graph = weir_graph_new(NULL);
-    weir_actor *actor = weir_actor_new(graph, "flatten", start_inner, &f);
-    f.in = weir_in_from(actor, weir_range(graph, 0, n / INNER_ITEMS, NULL), CAPACITY);
-    f.permit = weir_permit_new(actor, f.running, 1);
-    weir_for_each(weir_from_queue(graph, results, NULL), add, &sum, NULL);
+    weir_out *items =
+        weir_flat_map_unordered(weir_range(graph, 0, n / INNER_ITEMS, NULL), inner(NULL),
+                                &(weir_callback_options){.lanes = INNER_STREAMS});
+    weir_for_each(items, add_item(&sum), NULL);
     run_and_free(graph);
-    weir_semaphore_free(f.running);
     return sum;
 }
 WORKLOAD("flatmap", flatmap, 5000000)

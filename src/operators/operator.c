@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-void *weir__operator_new(weir_graph *graph, const weir__kind *kind,
-                         const weir_operator_options *options) {
+void *weir__operator_new_with(weir_graph *graph, const weir__kind *kind, bool only_frees,
+                              const weir_operator_options *options) {
     weir__operator *op = weir_graph_alloc(graph, kind->size);
     if (!op) return NULL;
     op->graph = graph;
@@ -13,8 +13,13 @@ void *weir__operator_new(weir_graph *graph, const weir__kind *kind,
                                                                  .turn = kind->turn,
                                                                  .state = op,
                                                                  .finish = kind->finish,
-                                                                 .finish_only_frees = true});
+                                                                 .finish_only_frees = only_frees});
     return op->actor ? op : NULL;
+}
+
+void *weir__operator_new(weir_graph *graph, const weir__kind *kind,
+                         const weir_operator_options *options) {
+    return weir__operator_new_with(graph, kind, true, options);
 }
 
 void *weir__relay_new(weir_out *stream, const weir__kind *kind,
@@ -141,6 +146,12 @@ weir_status weir__relay(weir_actor *self, void *state) {
     weir__operator *op = state;
     if (weir__move(op->in, op->out, op->item.size, SIZE_MAX)) return WEIR_OK;
     return weir_in_status(op->in);
+}
+
+weir_time weir__backoff(weir_time first, weir_time most, unsigned failures) {
+    weir_time wait = first;
+    for (; failures > 1 && wait < most; failures--) wait = wait <= most / 2 ? 2 * wait : most;
+    return wait < most ? wait : most;
 }
 
 /* A counter orders nothing. It is a plain integer so that the public header needs no atomics. */

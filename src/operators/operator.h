@@ -30,7 +30,11 @@ typedef struct weir__kind {
 void *weir__operator_new(weir_graph *graph, const weir__kind *kind,
                          const weir_operator_options *options);
 
-/* The same, with an input from `stream` and an output of the same type. */
+/* The same, with the actor's `finish_only_frees`, which is otherwise set. */
+void *weir__operator_new_with(weir_graph *graph, const weir__kind *kind, bool only_frees,
+                              const weir_operator_options *options);
+
+/* As weir__operator_new(), with an input from `stream` and an output of the same type. */
 void *weir__relay_new(weir_out *stream, const weir__kind *kind,
                       const weir_operator_options *options);
 
@@ -118,6 +122,9 @@ weir_status weir__pass_ending(weir_in *in);
 
 /* The turn of an operator that only hands items on. */
 weir_turn_fn weir__relay;
+
+/* The wait after so many failures: `first`, doubled for each after the first, up to `most`. */
+weir_time weir__backoff(weir_time first, weir_time most, unsigned failures);
 
 /* Adds to a counter, which may be NULL. */
 void weir__count(weir_counter *counter, uint64_t count);

@@ -1,0 +1,222 @@
+#include "substream.h"
+
+/* The bits of `state`. All changes are acq_rel, so whichever side comes second sees the other's.
+ *
+ * The graph's handle goes when it ends, since one that outlived it would pin the runtime, by a
+ * count that all workers share. If the host is using it just then, the host gives it up. */
+enum {
+    ENDED = 1,
+    IN_USE = 2,
+    CUT = 4,    /* the host has ended */
+    EXCUSED = 8 /* with an error, which stands for any other */
+};
+
+enum { PARTS = 4 }; /* a buffer holds one, of what a link does */
+
+static bool is_failure(weir_status status) { return status < 0 && status != WEIR_CANCELLED; }
+
+/* ---- In the child graph ---- */
+
+static void tell_host(const weir__substream *sub) {
+    weir__host *host = sub->host;
+    /* Release: pairs with the host's swap. Whoever has set an earlier bit wakes it. */
+    if (!atomic_fetch_or_explicit(&host->flags[sub->number / 64], UINT64_C(1) << sub->number % 64,
+                                  memory_order_release))
+        weir_port_wake(host->news);
+}
+
+static weir_status has_room(weir_port *port, void *state) {
+    weir__substream *sub = state;
+    /* Acquire: pairs with the store in weir__substream_move(). */
+    return atomic_load_explicit(&sub->filled, memory_order_acquire) ? WEIR_EAGAIN : WEIR_OK;
+}
+
+/* How many of `count` items, at least one, are light enough to go together. */
+static size_t light_enough(const weir_type *type, const unsigned char *items, size_t count) {
+    weir_weight weight = {0};
+    size_t fit = 0;
+    while (fit < count && weight.bytes < WEIR_DEFAULT_WEIGHT / PARTS)
+        type->weigh(items + fit++ * type->size, &weight);
+    return fit;
+}
+
+static weir_status tail_turn(weir_actor *self, void *state) {
+    weir__substream *sub = state;
+    const weir_type *type = &sub->host->op.result;
+    size_t count;
+    const unsigned char *items = weir_in_span(sub->in, &count);
+    if (count == 0) return weir_in_status(sub->in);
+    count = weir__min(count, sub->host->handful);
+    if (type->weigh) count = light_enough(type, items, count);
+    memcpy(sub->buffer, items, count * type->size);
+    weir_in_advance(sub->in, count);
+    /* Release: pairs with the load in weir__substream_move(). */
+    atomic_store_explicit(&sub->filled, count, memory_order_release);
+    tell_host(sub);
+    return weir__pass_ending(sub->in);
+}
+
+static void abandon(weir__substream *sub) {
+    const weir_type *type = &sub->host->op.result;
+    weir_type_drop(type, sub->buffer + sub->moved * type->size,
+                   atomic_load_explicit(&sub->filled, memory_order_relaxed) - sub->moved);
+    sub->host->abandon(sub);
+}
+
+static void note_error(weir__substream *sub, weir_graph *graph) {
+    const weir_error *lasting = weir_graph_unforgettable_error(graph);
+    sub->unforgettable = lasting;
+    if (is_failure(sub->outcome)) {
+        sub->error = *weir_graph_error(graph);
+    } else if (lasting) {
+        sub->error = *lasting;
+    } else {
+        weir_error_capture(&sub->error, weir_fail(WEIR_CANCELLED, "a sub-stream was cancelled"));
+    }
+}
+
+static void done(weir_graph *graph, weir_status result, void *context) {
+    weir__substream *sub = context;
+    weir__host *host = sub->host;
+    sub->outcome = result;
+    if (result < 0) note_error(sub, graph);
+    unsigned before = atomic_fetch_or_explicit(&sub->state, ENDED, memory_order_acq_rel);
+    if (!(before & IN_USE)) weir_graph_release(graph);
+    if (!(before & CUT)) {
+        tell_host(sub);
+        return;
+    }
+    abandon(sub);
+    if (sub->unforgettable && !host->forgives && !(before & EXCUSED))
+        weir_graph_fail(host->op.graph, weir_fail_with(&sub->error));
+}
+
+/* ---- Building ---- */
+
+static bool expects_news(weir_port *port, void *state) { return ((weir__host *)state)->expects; }
+
+void *weir__host_new(weir_graph *graph, const weir__kind *kind, const weir_callback *build,
+                     const weir_operator_options *options) {
+    static const weir_port_kind news = {.name = "sub-stream", .can_help = expects_news};
+    weir__host *host = weir__operator_new_with(graph, kind, false, options);
+    if (!host) return NULL;
+    host->build = *build;
+    host->op.result = *build->result;
+    host->handful = (weir_type_capacity(build->result) + PARTS - 1) / PARTS;
+    host->news = weir_port_new(host->op.actor, &news, host);
+    return host->news ? host : NULL;
+}
+
+bool weir__substream_init(weir__substream *sub, weir__host *host, size_t number) {
+    sub->host = host;
+    sub->number = number;
+    sub->buffer = weir__array_new(&host->op, host->handful, host->op.result.size);
+    return sub->buffer;
+}
+
+/* ---- In the host's turn ---- */
+
+weir_graph *weir__substream_prepare(weir__substream *sub, bool stops_with_parent) {
+    const weir__operator *op = &sub->host->op;
+    sub->running = true;
+    sub->unforgettable = false;
+    sub->in = NULL;
+    sub->results = 0;
+    atomic_store_explicit(&sub->state, 0, memory_order_relaxed);
+    sub->graph = weir_graph_new(&(weir_graph_options){.name = weir_actor_name(op->actor),
+                                                      .parent = op->graph,
+                                                      .done = done,
+                                                      .context = sub,
+                                                      .stops_with_parent = stops_with_parent});
+    return sub->graph;
+}
+
+static void add_tail(weir__substream *sub, weir_out *stream) {
+    static const weir_port_kind room = {.name = "parent", .ready = has_room};
+    const weir__host *host = sub->host;
+    if (weir_out_graph(stream) != sub->graph) {
+        weir_graph_fail(sub->graph, weir_fail(WEIR_EMISUSE,
+                                              "callback \"%s\" has returned another graph's stream",
+                                              host->build.name));
+        return;
+    }
+    weir_actor *tail = weir_actor_new(sub->graph, host->build.name, tail_turn, sub);
+    sub->in = weir_in_new(tail, &host->op.result);
+    sub->room = weir_parent_port_new(tail, &room, sub);
+    weir_link(stream, sub->in, 0);
+}
+
+void weir__substream_start(weir__substream *sub, const void *item) {
+    const weir_callback *build = &sub->host->build;
+    weir_graph *graph = sub->graph;
+    weir_out *stream = NULL;
+    if (!graph) return;
+    if (!weir_graph_error(graph)) weir__call_once(build, build->context, item, &graph, &stream);
+    if (stream) {
+        add_tail(sub, stream);
+    } else if (sub->host->needs_stream && !weir_graph_error(graph)) {
+        weir_graph_fail(graph, weir_fail(WEIR_EMISUSE, "the callback has returned no stream"));
+    }
+    weir_graph_start(graph);
+}
+
+/* Sets `bits` too. Unless it returns false, the graph stays whole until end_use(). */
+static bool begin_use(weir__substream *sub, unsigned bits) {
+    return !(atomic_fetch_or_explicit(&sub->state, IN_USE | bits, memory_order_acq_rel) & ENDED);
+}
+
+static void end_use(weir__substream *sub) {
+    if (atomic_fetch_and_explicit(&sub->state, ~(unsigned)IN_USE, memory_order_acq_rel) & ENDED)
+        weir_graph_release(sub->graph);
+}
+
+static bool has_ended(weir__substream *sub) {
+    return atomic_load_explicit(&sub->state, memory_order_acquire) & ENDED;
+}
+
+void weir__substream_wake(weir__substream *sub, weir_port *port) {
+    if (has_ended(sub) || !begin_use(sub, 0)) return;
+    weir_port_wake(port);
+    end_use(sub);
+}
+
+bool weir__substream_move(weir__substream *sub, weir_out *out) {
+    const weir_type *type = &sub->host->op.result;
+    size_t filled = atomic_load_explicit(&sub->filled, memory_order_acquire);
+    if (filled == 0) return true;
+    unsigned char *items = sub->buffer + sub->moved * type->size;
+    size_t count = filled - sub->moved;
+    if (out)
+        count = weir__put_many(out, items, type->size, count);
+    else
+        weir_type_discard(type, items, count);
+    sub->results += count;
+    sub->moved += count;
+    if (sub->moved < filled) return false;
+    sub->moved = 0;
+    atomic_store_explicit(&sub->filled, 0, memory_order_release);
+    weir__substream_wake(sub, sub->room);
+    return true;
+}
+
+bool weir__substream_close(weir__substream *sub) {
+    if (!has_ended(sub) || atomic_load_explicit(&sub->filled, memory_order_relaxed)) return false;
+    sub->running = false;
+    return true;
+}
+
+weir_status weir__substream_fail(weir__substream *sub) {
+    sub->host->cannot_undo = sub->unforgettable;
+    return weir_fail_with(&sub->error);
+}
+
+weir_status weir__substream_cut(weir__substream *sub, weir_status outcome, weir_status verdict) {
+    if (sub->running && begin_use(sub, is_failure(outcome) ? CUT | EXCUSED : CUT)) {
+        weir_graph_cancel(sub->graph);
+        end_use(sub);
+        return verdict;
+    }
+    abandon(sub);
+    if (!sub->unforgettable || sub->host->forgives || verdict < 0) return verdict;
+    return is_failure(outcome) ? WEIR_OK : weir_fail_with(&sub->error);
+}

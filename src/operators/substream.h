@@ -1,0 +1,89 @@
+/* Running a sub-stream for an operator, which is its *host*.
+ *
+ * The host's turn has the callback build a child graph, adds an actor, the *tail*, to the stream
+ * that it returns, and starts it. The tail fills a buffer whenever that is empty, and the host
+ * empties it. The tail and the graph's done callback tell the host by a flag and a wake.
+ *
+ * A host cannot wait in its finish, and so may end before its sub-streams do. What they borrow is
+ * then dropped by the done callback. A parent outlives its children, so the host's memory lasts. */
+#ifndef WEIR_SUBSTREAM_H
+#define WEIR_SUBSTREAM_H
+
+#include "call.h"
+
+#include <weir/parent.h>
+#include <weir/streams.h>
+
+typedef struct weir__substream weir__substream;
+
+/* The first member of a host's state. Its `op.result` is the type of the sub-streams. */
+typedef struct weir__host {
+    weir__operator op;
+    weir_callback build;
+    weir_port *news;   /* a flag */
+    size_t handful;    /* the results that a buffer holds */
+    bool needs_stream; /* the callback must return one */
+    bool expects;      /* a sub-stream is at work that will bring news */
+    bool forgives;     /* an error that it never gets to would not have failed it */
+    bool cannot_undo;  /* the error that it fails with is unforgettable */
+    /* Drops what a sub-stream has borrowed, once both it and the host have ended. */
+    void (*abandon)(weir__substream *sub);
+    _Atomic uint64_t flags[WEIR_MAX_LANES / 64]; /* a bit for each sub-stream that has news */
+} weir__host;
+
+/* The place in which one sub-stream after another runs. */
+struct weir__substream {
+    weir__host *host;
+    size_t number;
+    bool running; /* it has been started, and the host has yet to close it */
+    weir_graph *graph;
+    weir_in *in; /* these two are the tail's. NULL if it has no stream */
+    weir_port *room;
+    unsigned char *buffer;
+    atomic_size_t filled; /* the tail's to set while it is 0, and otherwise the host's */
+    size_t moved;         /* of those */
+    uint64_t results;     /* that the host has taken */
+    atomic_uint state;
+    /* Once it has ended. */
+    weir_status outcome;
+    bool unforgettable;
+    weir_error error; /* if it has failed or is `unforgettable` */
+};
+
+/* Makes a host with no ports but `news`, as weir__operator_new() does. It checks nothing. */
+void *weir__host_new(weir_graph *graph, const weir__kind *kind, const weir_callback *build,
+                     const weir_operator_options *options);
+
+/* Gives the host its place of this number. */
+bool weir__substream_init(weir__substream *sub, weir__host *host, size_t number);
+
+/* The rest is for the host's turn. */
+
+/* Makes the child graph, which may be NULL, for the host to add to. */
+weir_graph *weir__substream_prepare(weir__substream *sub, bool stops_with_parent);
+
+/* Builds the sub-stream for `item` in that graph, and starts it. Its failure comes as news. */
+void weir__substream_start(weir__substream *sub, const void *item);
+
+/* Moves results to `out` as far as there is room, or discards them if that is NULL. Returns whether
+ * none is left for now. */
+bool weir__substream_move(weir__substream *sub, weir_out *out);
+
+/* If it has ended and its results have been moved, frees its place and returns true. */
+bool weir__substream_close(weir__substream *sub);
+
+/* What a turn returns to fail with the error of a sub-stream that has been closed. */
+weir_status weir__substream_fail(weir__substream *sub);
+
+/* Wakes a port of the child graph, unless that has ended. */
+void weir__substream_wake(weir__substream *sub, weir_port *port);
+
+/* For the host's finish: cancels a sub-stream that is running, and has it abandoned. `verdict` is
+ * what the finish is to return, first from weir__host_verdict(), and the new one is returned. */
+weir_status weir__substream_cut(weir__substream *sub, weir_status outcome, weir_status verdict);
+
+static inline weir_status weir__host_verdict(const weir__host *host) {
+    return host->cannot_undo ? WEIR_OK : WEIR_YIELD;
+}
+
+#endif
