@@ -59,6 +59,31 @@ static void unset_timer_is_never_due(void **state) {
     for (size_t i = 0; i < 4; i++) assert_int_equal(clocks[i]->turns, 0);
 }
 
+static weir_status renew_for_a_minute(probe *p) {
+    note_time(p);
+    weir_timer_after(p->port, 60 * WEIR_SECOND);
+    return WEIR_OK;
+}
+
+static void long_timeout_that_is_renewed_is_not_early_and_hardly_late(void **state) {
+    static const weir_port_kind flag = {.name = "flag"};
+    weir_runtime *runtime = weir_runtime_new(&(weir_runtime_options){.kind = WEIR_DRIVEN});
+    weir_graph *g = weir_graph_new(&(weir_graph_options){.runtime = runtime});
+    probe *p = clock_new(g, renew_for_a_minute);
+    p->group = weir_group_new(p->actor, WEIR_FAIR);
+    weir_group_add(p->group, p->port);
+    weir_group_add(p->group, p->port2 = weir_port_new(p->actor, &flag, NULL));
+    weir_timer_after(p->port, 3600 * WEIR_SECOND);
+    start_and_settle(g);
+    weir_port_wake(p->port2);
+    settle(g);
+    assert_int_equal(p->turns, 1);
+    weir_time left = weir_runtime_timeout(runtime) * WEIR_MS;
+    assert_in_range(left, p->notes[0] + 60 * WEIR_SECOND - weir_now(), 60020 * WEIR_MS);
+    weir_graph_free(g);
+    assert_ok(weir_runtime_free(runtime));
+}
+
 /* Pushes a timeout back with each item, and notes when it finally comes. */
 static weir_status watch(probe *p) {
     if (weir_group_pick(p->group) == 1) return note_time_and_end(p);
@@ -213,6 +238,7 @@ int main(void) {
         BOTH_TEST(timer_is_never_early),
         BOTH_TEST(time_that_has_passed_is_due_at_once),
         SIM_TEST(unset_timer_is_never_due),
+        cmocka_unit_test(long_timeout_that_is_renewed_is_not_early_and_hardly_late),
         SIM_TEST(setting_replaces_what_was_set),
         SIM_TEST(ticks_behind_a_full_output_merge_and_do_not_drift),
         BOTH_TEST(period_makes_no_more_ticks_than_time_has_passed),

@@ -20,7 +20,8 @@ WEIR_API void weir_timer_set_flushes(weir_port *timer);
 /* Sets it to be due once, at `deadline`. WEIR_NEVER unsets it. */
 WEIR_API void weir_timer_at(weir_port *timer, weir_time deadline);
 
-/* Sets it to be due once, `delay` from now. */
+/* Sets it to be due once, `delay` from now. If it is still pending, as an idle timeout
+ * is, a delay of 5 s or more may come out up to 20 ms longer. */
 WEIR_API void weir_timer_after(weir_port *timer, weir_time delay);
 
 /* Sets it to be due at every multiple of `period` from now, without drift. Ticks that pass while

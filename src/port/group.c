@@ -137,7 +137,7 @@ void weir__member_keeps_claim(struct custom *custom) {
     group->claims = custom;
 }
 
-static void give_way(weir_port *port) {
+static NOINLINE void give_way(weir_port *port) {
     release_port(port);
     /* A hint that is left in a group on which its actor parks would hide a stall. */
     if (!port_has(port, PORT_OFF)) weir__member_hint(port);
@@ -150,7 +150,7 @@ static bool is_outranked(const struct member *member) {
 }
 
 /* Has the members that keep claims give them back: all, or those that the pick outranks. */
-static void release_claims(struct group *group, bool all) {
+static NOINLINE void release_claims(struct group *group, bool all) {
     for (struct custom **place = &group->claims, *claim; (claim = *place);) {
         if (all || is_outranked(member_of(claim->port))) {
             *place = claim->next_claim;
@@ -181,16 +181,22 @@ void weir__members_review(struct stack_node *served, const weir_port *blocked) {
     }
 }
 
-void weir__members_settle(weir_actor *actor) {
+FLATTEN void weir__members_settle(weir_actor *actor) {
     struct actor_info *info = actor->info;
+    struct turn *turn = &worker_of(actor)->turn;
     for (struct member *member = info->open; member; member = member->next_open) {
-        turn_of(member->port)->progress |= settle_port(member->port, member == member->group->pick);
+        weir_port *port = member->port;
+        turn->progress |= settle_port(port, member == member->group->pick);
         /* The pick of a look that led to no turn may have joined a line since, which it leaves. */
-        bool passed_over = member != member->group->pick && !port_is_link(member->port);
-        (passed_over ? give_way : put_back)(member->port);
+        bool passed_over = !port_is_link(port) && member != member->group->pick;
+        if (passed_over) {
+            give_way(port);
+        } else {
+            put_back(port);
+        }
         list_ending(member);
         member->open = false;
-        if (member->moved || !port_is_link(member->port)) continue;
+        if (member->moved || !port_is_link(port)) continue;
         member->moved = true;
         member->next_moved = info->moved;
         info->moved = member;
@@ -198,7 +204,7 @@ void weir__members_settle(weir_actor *actor) {
     info->open = NULL;
 }
 
-void weir__members_wake_peers(struct worker *worker, weir_actor *actor) {
+FLATTEN void weir__members_wake_peers(struct worker *worker, weir_actor *actor) {
     for (struct member *member = actor->info->moved; member; member = member->next_moved) {
         member->moved = false;
         wake_peer(worker, member->port);
@@ -215,7 +221,7 @@ static bool brings_error(const struct member *member) {
 
 /* When an error fails a graph, the members that it will not come by are cancelled. They must not
  * end the actor while another member still has the items that are ahead of the error. */
-static bool awaits_error(struct group *group) {
+static NOINLINE bool awaits_error(struct group *group) {
     if (!group->awaited) group->awaited = group->members;
     while (group->awaited && !brings_error(group->awaited)) group->awaited = group->awaited->next;
     return group->awaited;
@@ -245,7 +251,7 @@ static weir_status choose_polled(struct group *group, struct member **member) {
     return WEIR_EAGAIN;
 }
 
-static weir_status choose_hinted(struct group *group, struct member **member) {
+static NOINLINE weir_status choose_hinted(struct group *group, struct member **member) {
     for (gather_hints(group); (*member = group->first);) {
         weir_status status = look_at(group, *member);
         if (status != WEIR_EAGAIN) return status;
@@ -259,7 +265,7 @@ static weir_status choose_hinted(struct group *group, struct member **member) {
     return WEIR_EAGAIN;
 }
 
-static weir_status choose(struct custom *custom) {
+static FLATTEN weir_status choose(struct custom *custom) {
     struct group *group = (struct group *)custom;
     struct member *member;
     group->pick = NULL;
@@ -268,15 +274,13 @@ static weir_status choose(struct custom *custom) {
     if (status != WEIR_OK && status != WEIR_EAGAIN) return status;
     if (member) weir__member_open((group->pick = member)->port);
     if (is_cancelled(group)) return WEIR_CANCELLED;
-    if (group->pick && group->order == WEIR_PRIORITY) release_claims(group, false);
+    if (group->claims && group->pick) release_claims(group, false);
     if (!group->on) worker_of(custom->port->actor)->turn.ended = custom->port;
     return group->pick || !group->on ? WEIR_OK : WEIR_EAGAIN;
 }
 
-/* Picking is left to the claim, since some members claim. This only looks for an ending that ends
- * the actor, which needs nothing of the other ports. */
-static weir_status ready(struct custom *custom) {
-    struct group *group = (struct group *)custom;
+static NOINLINE weir_status look_for_ending(struct group *group) {
+    struct custom *custom = &group->custom;
     struct turn *turn = &worker_of(custom->port->actor)->turn;
     for (struct stack_node *node = stack_take_all(&group->endings), *next; node; node = next) {
         next = node->next;
@@ -296,11 +300,20 @@ static weir_status ready(struct custom *custom) {
     return is_cancelled(group) ? WEIR_CANCELLED : WEIR_OK;
 }
 
+/* Picking is left to the claim, since some members claim. This only looks for an ending that ends
+ * the actor, which needs nothing of the other ports. */
+static weir_status ready(struct custom *custom) {
+    struct group *group = (struct group *)custom;
+    return unlikely(atomic_get(&group->endings.top, RELAXED) || group->cancelled)
+               ? look_for_ending(group)
+               : WEIR_OK;
+}
+
 static void release(struct custom *custom) {
     struct group *group = (struct group *)custom;
     if (group->pick) put_back(group->pick->port);
     group->pick = NULL;
-    release_claims(group, true);
+    if (group->claims) release_claims(group, true);
 }
 
 static bool settle(struct custom *custom, bool admitted) {

@@ -5,6 +5,9 @@
 #include <inttypes.h>
 #include <weir/timer.h>
 
+#define LONG_DELAY (5 * WEIR_SECOND)
+#define COARSE_LAG (20 * WEIR_MS) /* two ticks of the slowest kernel */
+
 enum { HOLDS_NOTHING, HOLDS, HURRIED };
 
 struct timer {
@@ -26,21 +29,25 @@ static bool alarm_covers(const struct timer *timer) {
     return alarm_comes_by(&timer->custom.alarm, timer->deadline);
 }
 
-static weir_status ready(struct custom *custom) {
-    struct timer *timer = (struct timer *)custom;
-    timer->ticks = 0;
-    timer->set_anew = false;
-    if (unlikely(atomic_get(&timer->hold, RELAXED) == HURRIED))
-        timer->deadline = MIN(timer->deadline, now_of(custom->port));
-    if (timer->deadline == WEIR_NEVER || alarm_covers(timer)) return WEIR_EAGAIN;
-    weir_time now = now_of(custom->port);
+static NOINLINE weir_status consult_clock(struct timer *timer) {
+    weir_time now = now_of(timer->custom.port);
+    if (atomic_get(&timer->hold, RELAXED) == HURRIED) timer->deadline = MIN(timer->deadline, now);
     if (now >= timer->deadline) {
         timer->ticks =
             1 + (timer->period ? (uint64_t)((now - timer->deadline) / timer->period) : 0);
         return WEIR_OK;
     }
-    weir_port_wake_at(custom->port, timer->deadline);
+    weir_port_wake_at(timer->custom.port, timer->deadline);
     return WEIR_EAGAIN;
+}
+
+static weir_status ready(struct custom *custom) {
+    struct timer *timer = (struct timer *)custom;
+    timer->ticks = 0;
+    timer->set_anew = false;
+    bool waits = atomic_get(&timer->hold, RELAXED) != HURRIED &&
+                 (timer->deadline == WEIR_NEVER || alarm_covers(timer));
+    return waits ? WEIR_EAGAIN : consult_clock(timer);
 }
 
 static bool settle(struct custom *custom, bool admitted) {
@@ -97,7 +104,7 @@ bool weir__timer_holds(const struct custom *custom) {
            atomic_get(&((const struct timer *)custom)->hold, RELAXED) != HOLDS_NOTHING;
 }
 
-static void set(struct timer *timer, weir_time deadline, weir_time period) {
+static inline void set(struct timer *timer, weir_time deadline, weir_time period) {
     weir_port *port = timer->custom.port;
     timer->deadline = deadline;
     timer->period = period;
@@ -120,7 +127,11 @@ void weir_timer_at(weir_port *port, weir_time deadline) {
 
 void weir_timer_after(weir_port *port, weir_time delay) {
     struct timer *timer = custom_of(port, &timer_ops, "weir_timer_after");
-    if (timer) set(timer, time_after(now_of(port), delay), 0);
+    if (!timer) return;
+    /* To read the clock would be much of what an idle timeout costs for each item. */
+    bool rough = delay >= LONG_DELAY && alarm_is_set(&timer->custom.alarm) &&
+                 graph_of_port(port)->runtime->kind != WEIR_SIMULATION;
+    set(timer, time_after(rough ? weir__coarse_clock() + COARSE_LAG : now_of(port), delay), 0);
 }
 
 void weir_timer_every(weir_port *port, weir_time period) {

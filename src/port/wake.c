@@ -66,7 +66,7 @@ static void post(struct custom *custom) {
 }
 
 /* A blocking actor's thread is woken directly, if that takes no waiting. */
-static void send(struct wakeup *wakeup) {
+static NOINLINE void send(struct wakeup *wakeup) {
     struct custom *custom = container_of(wakeup, struct custom, wakeup);
     weir_actor *actor = custom->port->actor;
     if (!actor->info->blocking || !try_lock(&actor->info->blocking->worker.lock)) {
@@ -87,7 +87,7 @@ static struct wakeup *begin_wake(struct custom *custom) {
     return NULL;
 }
 
-void weir_port_wake(weir_port *port) {
+FLATTEN void weir_port_wake(weir_port *port) {
     if (!port || port_is_link(port)) return;
     struct custom *custom = port->custom;
     /* Release: pairs with the acquire in user_ready(). Whoever raised the flag wakes the actor. */

@@ -65,7 +65,7 @@ bool weir__wake_locked(struct worker *waker, struct task *task, const weir_port 
     return schedule != RUNNING && schedule != NOTIFIED;
 }
 
-bool weir__wake(struct worker *waker, struct task *task, const weir_port *port) {
+FLATTEN bool weir__wake(struct worker *waker, struct task *task, const weir_port *port) {
     weir__lock_home(task);
     return weir__wake_locked(waker, task, port);
 }

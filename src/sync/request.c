@@ -192,7 +192,7 @@ static weir_status ready(struct custom *custom) {
             return WEIR_OK;
         weir_port_wake_at(custom->port, call->deadline);
     }
-    send(call);
+    if (call->caller->unsent) send(call);
     return WEIR_EAGAIN;
 }
 
@@ -242,14 +242,15 @@ weir_port *weir_call_port_new(weir_actor *actor, weir_sender *service, const wei
 
 /* NULL, after failing the actor or the graph, unless this is a call port in its actor's turn. */
 static struct call_port *call_of(weir_port *port, const char *name) {
-    struct call_port *call = custom_of(port, &call_ops, name);
-    if (!call || (current_actor() == port->actor && !port_has(port, PORT_CLOSED))) return call;
-    weir__refuse(port->actor, port, WEIR_EMISUSE, "%s belongs in a turn", name);
+    if (likely(port && current_actor() == port->actor && !port_has(port, PORT_CLOSED)))
+        return custom_of(port, &call_ops, name);
+    if (custom_of(port, &call_ops, name))
+        weir__refuse(port->actor, port, WEIR_EMISUSE, "%s belongs in a turn", name);
     return NULL;
 }
 
-weir_status weir_call_begin_sized(weir_port *port, const void *item, size_t size,
-                                  weir_time deadline) {
+FLATTEN weir_status weir_call_begin_sized(weir_port *port, const void *item, size_t size,
+                                          weir_time deadline) {
     struct call_port *call = call_of(port, "weir_call_begin");
     if (!call) return WEIR_EMISUSE;
     if (call->open)
@@ -265,7 +266,7 @@ weir_status weir_call_begin_sized(weir_port *port, const void *item, size_t size
     return WEIR_OK;
 }
 
-weir_status weir_call_end_sized(weir_port *port, void *reply, size_t size) {
+FLATTEN weir_status weir_call_end_sized(weir_port *port, void *reply, size_t size) {
     struct call_port *call = call_of(port, "weir_call_end");
     if (!call) return WEIR_EMISUSE;
     weir_status status = weir__future_check(&call->caller->result, size);
