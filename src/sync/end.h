@@ -67,6 +67,14 @@ static inline uint32_t end_bound(const struct end *end) {
     return (uint32_t)atomic_get(&end->other->word, SEQ_CST) + end->lead;
 }
 
+/* The slots that it saw when it last looked and has not used, or 0 if it has to look again. */
+static inline uint32_t end_known(const struct end *end) {
+    uint64_t word = atomic_get(&end->word, RELAXED);
+    return word >= END_PENDING
+               ? 0
+               : end_distance(end, (uint32_t)word, atomic_get(&end->bound, RELAXED));
+}
+
 void weir__end_init(struct end *end, struct end *other, bool sends, void *items, size_t size,
                     uint32_t capacity);
 

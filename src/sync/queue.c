@@ -4,6 +4,8 @@
 #include "os/spin.h"
 #include "port/wait.h"
 
+enum { SCANT_PART = 3 }; /* of the capacity */
+
 unsigned weir__queue_ending(const struct queue *queue) {
     if (likely(!atomic_get(&queue->ending, SEQ_CST))) return 0;
     const struct end *end = &queue->receive.end;
@@ -23,9 +25,19 @@ static bool is_over(const struct side *side) {
                           : weir__queue_ending(side->queue);
 }
 
+bool weir__side_is_scant(const struct side *side, size_t available) {
+    const struct end *end = &side->end;
+    /* Seq_cst: pairs with the operation in side_pass_on(), which then serves this side. */
+    return available < end->capacity / SCANT_PART &&
+           atomic_get(&end->other->promised, SEQ_CST) >= end->capacity &&
+           queue_is_internal(side->queue);
+}
+
 static bool has_unpromised(const struct side *side) {
     size_t returned = !side->end.lead && atomic_get(&side->queue->returned, SEQ_CST);
-    return weir__end_available(&side->end) + returned > atomic_get(&side->end.promised, SEQ_CST);
+    size_t available = weir__end_available(&side->end) + returned;
+    return available > atomic_get(&side->end.promised, SEQ_CST) &&
+           !weir__side_is_scant(side, available);
 }
 
 static weir_status grant(struct waitlist *list, struct waiter *waiter) {

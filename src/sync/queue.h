@@ -13,11 +13,11 @@ struct side {
     _Alignas(CACHE_LINE) struct queue *queue;
     ATOMIC(size_t) handles;
     ATOMIC(size_t) alike_ports; /* that are not blocking, and are on `runtime` */
-    ATOMIC(bool) watched;       /* a search for a stall has relied on its handles */
+    ATOMIC(const weir_runtime *) runtime;
+    ATOMIC(bool) watched; /* a search for a stall has relied on its handles */
     /* The rest is under the queue's mutex. */
     bool inside; /* the answer for `serial`: whether all its handles are within a graph */
     uint64_t serial;
-    const weir_runtime *runtime;
     struct list_node *ports; /* whose graphs have started */
     size_t port_count;
 };
@@ -61,6 +61,7 @@ struct queue_port {
     bool waiting, has_waited; /* as of its last look; ever */
     bool started, alike;      /* it is among the side's `ports`; its `alike_ports` */
     bool leads;               /* this burst has the whole side promised to it: see queue_port.c */
+    bool defers;              /* and tells the other side only when it ends */
     size_t moved;             /* items, since it last had to wait */
     weir_time polls_until;    /* 0 unless it is polling */
     struct list_node node;    /* of the side's, once its graph has started */
@@ -76,8 +77,21 @@ static inline struct side *side_of_receiver(const weir_receiver *receiver) {
 
 static inline struct side *side_of(const struct end *end) { return (struct side *)end; }
 
+static inline bool side_is_alike(const struct side *side) {
+    return atomic_get(&side->handles, RELAXED) == atomic_get(&side->alike_ports, RELAXED);
+}
+
+/* Whether only actors on the workers of one runtime use the queue. */
+static inline bool queue_is_internal(const struct queue *queue) {
+    return side_is_alike(&queue->send) && side_is_alike(&queue->receive) &&
+           atomic_get(&queue->send.runtime, RELAXED) ==
+               atomic_get(&queue->receive.runtime, RELAXED);
+}
+
 /* ---- queue.c ---- */
 
+/* Whether `available` slots are too few to come for yet, since a leader is still adding to them. */
+bool weir__side_is_scant(const struct side *side, size_t available);
 /* The END_ value, once no item is left and none can come back. Otherwise 0. */
 unsigned weir__queue_ending(const struct queue *queue);
 /* Whether a port or turn of `graph`, which may be NULL, can no longer send. */
@@ -100,12 +114,15 @@ static inline void side_moved(struct side *side) {
     side_changed(side);
 }
 
-/* Gives up what has been promised to a waiter. From any thread. */
-static inline void side_pass_on(struct side *side, struct waiter *waiter) {
+/* Gives up what has been promised to a waiter, and returns whether that has served both sides. From
+ * any thread. */
+static inline bool side_pass_on(struct side *side, struct waiter *waiter) {
     size_t held = atomic_get(&waiter->held, RELAXED) ? atomic_swap(&waiter->held, 0, ACQUIRE) : 0;
-    if (!held) return;
-    atomic_sub(&side->end.promised, held, SEQ_CST);
-    side_changed(side);
+    if (!held) return false;
+    /* The other side may have found its slots scant, and have been waiting for this. */
+    bool was_led = atomic_sub(&side->end.promised, held, SEQ_CST) >= side->end.capacity;
+    (was_led ? side_moved : side_changed)(side);
+    return was_led;
 }
 
 static inline void side_promise(struct side *side, struct waiter *waiter, size_t count) {

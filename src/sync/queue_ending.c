@@ -327,8 +327,9 @@ void weir__queue_port_start(struct custom *custom) {
     struct side *side = port->side;
     const weir_runtime *runtime = graph_at(port)->runtime;
     struct queue *queue = lock_queue(port);
-    if (!side->ports) side->runtime = runtime;
-    port->alike = side->runtime == runtime && !custom->port->actor->info->blocking;
+    if (!side->ports) atomic_set(&side->runtime, runtime, RELAXED);
+    port->alike =
+        atomic_get(&side->runtime, RELAXED) == runtime && !custom->port->actor->info->blocking;
     tally(&side->alike_ports, port->alike);
     port->started = true;
     list_add(&side->ports, &port->node);

@@ -4,7 +4,12 @@
  * back and forth. So where all of a side's handles are such ports on one runtime, one of them
  * leads: the whole side is promised to it for a burst, and the others wait in line. It still takes
  * one item at a time, so order is kept and a turn that turns out slow strands nothing: the watcher
- * then passes the promise on. */
+ * then passes the promise on.
+ *
+ * The two ends would likewise pass the ring's lines back and forth, were one to take each slot as
+ * soon as the other gives it. So where such ports are all that use a queue, it works as a link
+ * does: a leader tells the other side only when its burst ends, and a port that has caught up with
+ * it waits for that. */
 #include "ending/ending.h"
 #include "sync/queue.h"
 
@@ -20,26 +25,48 @@ static size_t held_by(const struct queue_port *port) {
 
 static bool may_lead(const struct queue_port *port) {
     const weir_port *handle = port->custom.port;
-    size_t handles = atomic_get(&port->side->handles, RELAXED);
-    return handles > 1 && handles == atomic_get(&port->side->alike_ports, RELAXED) &&
-           (handle->kind & (PORT_IN | PORT_OUT)) && !(handle->kind & PORT_MEMBER) &&
+    const struct side *side = port->side;
+    bool gains = atomic_get(&side->handles, RELAXED) > 1
+                     ? side_is_alike(side)
+                     : port->moved >= BRISK_ITEMS && queue_is_internal(side->queue);
+    return gains && (handle->kind & (PORT_IN | PORT_OUT)) && !(handle->kind & PORT_MEMBER) &&
            weight_of(&handle->actor->task) <= WEIGHT_LIGHT;
 }
 
-static void try_to_lead(struct queue_port *port) {
+static inline void try_to_lead(struct queue_port *port) {
     if (port->leads || !(port->leads = may_lead(port))) return;
+    port->defers = queue_is_internal(port->side->queue);
     uint32_t capacity = port->side->end.capacity;
     if (held_by(port) < capacity) side_promise(port->side, &port->place.waiter, capacity);
 }
 
-static void pass_on(struct custom *custom) {
-    struct queue_port *port = (struct queue_port *)custom;
+static void give_up_promise(struct queue_port *port) {
     side_pass_on(port->side, &port->place.waiter);
 }
 
+/* With no promise left, a leader may still have moved items of which it has told nobody. */
+static void pass_on(struct custom *custom) {
+    struct queue_port *port = (struct queue_port *)custom;
+    if (!side_pass_on(port->side, &port->place.waiter)) side_moved(port->side);
+}
+
 static void stop_leading(struct custom *custom) {
-    ((struct queue_port *)custom)->leads = false;
-    pass_on(custom);
+    struct queue_port *port = (struct queue_port *)custom;
+    struct end *end = &port->side->end;
+    /* Seq_cst: stands in for the stores in settle_received(), as waitlist.h demands. */
+    if (port->defers && !end->lead) atomic_add(&end->word, 0, SEQ_CST);
+    if (port->defers) {
+        pass_on(custom);
+    } else {
+        give_up_promise(port);
+    }
+    port->leads = port->defers = false;
+}
+
+/* How many of `available` slots the port is to go for. */
+static uint32_t share_of(const struct queue_port *port, uint32_t available) {
+    if (!available || (port->moved && weir__side_is_scant(port->side, available))) return 0;
+    return end_share(&port->side->end, available, held_by(port));
 }
 
 static bool polls(struct queue_port *port) {
@@ -115,10 +142,10 @@ static size_t send(struct queue_port *port, const void *items, size_t count) {
             weir__end_copy(end, (char *)items + sent * end->size, count - sent, held_by(port));
         sent += run;
         port->moved += run;
-        if (run) side_moved(port->side);
+        if (run && !port->defers) side_moved(port->side);
         if (!run && wait_in_line(port)) return sent;
     }
-    if (!port->leads) pass_on(&port->custom);
+    if (!port->leads) give_up_promise(port);
     return sent;
 }
 
@@ -126,8 +153,8 @@ static weir_status ready_to_send(struct custom *custom) {
     struct queue_port *port = (struct queue_port *)custom;
     struct end *end = &port->side->end;
     if (custom->owing) return WEIR_EAGAIN;
-    uint32_t room;
-    while (!(room = end_share(end, weir__end_available(end), held_by(port)))) {
+    uint32_t room = port->leads ? end_known(end) : 0;
+    while (!room && !(room = share_of(port, weir__end_available(end)))) {
         /* An output that a stop has starved must have the turn in which it sees its own ending. */
         if ((room = atomic_get(&port->side->queue->ending, RELAXED) == END_STOPPED)) break;
         port->waiting = true;
@@ -141,8 +168,9 @@ static weir_status ready_to_send(struct custom *custom) {
 
 static weir_status claim_room(struct custom *custom) {
     /* A sender that blocks in its turn must not keep a slot from the others meanwhile. */
-    if (custom->port->actor->info->blocking) pass_on(custom);
-    try_to_lead((struct queue_port *)custom);
+    struct queue_port *port = (struct queue_port *)custom;
+    if (custom->port->actor->info->blocking) give_up_promise(port);
+    try_to_lead(port);
     return WEIR_OK;
 }
 
@@ -177,7 +205,7 @@ static bool settle_sent(struct custom *custom, bool admitted) {
     uint32_t put = window->cursor;
     window->cursor = window->limit = 0;
     if (!put) {
-        if (!output->port.leads) pass_on(custom);
+        if (!output->port.leads) give_up_promise(&output->port);
         return false;
     }
     port_count(custom->port, put);
@@ -217,7 +245,9 @@ struct input {
 static bool open_ring(struct input *input) {
     struct end *end = &input->port.side->end;
     uint32_t at = (uint32_t)atomic_get(&end->word, RELAXED), index = end_index(end, at);
-    uint32_t count = MIN(end_distance(end, at, end_bound(end)), end->capacity - index);
+    uint32_t count = end_distance(end, at, end_bound(end));
+    if (count && input->port.moved && weir__side_is_scant(input->port.side, count)) count = 0;
+    count = MIN(count, end->capacity - index);
     weir_window *window = &input->port.custom.port->window;
     window->items = end->items;
     window->cursor = input->settled = index * end->size;
@@ -230,7 +260,7 @@ static bool has_item(struct input *input) {
     if (unlikely(atomic_get(&side->queue->returned, SEQ_CST))) return true;
     /* Acquire: pairs with the release in drop_handle(). Nobody is left to retain it. */
     if (atomic_get(&side->handles, ACQUIRE) == 1) return open_ring(input);
-    return end_share(&side->end, weir__end_available(&side->end), held_by(&input->port));
+    return share_of(&input->port, weir__end_available(&side->end));
 }
 
 static void stop_borrowing(struct input *input) {
@@ -266,13 +296,14 @@ static weir_status look_for_item(struct custom *custom) {
     return WEIR_EAGAIN;
 }
 
-/* One that leads nearly always finds an item. If nothing is claimed before it, its claim can look.
- */
+/* One that leads nearly always gets what it has seen. If nothing is claimed before it, it need not
+ * look. */
 static weir_status ready_to_receive(struct custom *custom) {
-    const struct queue_port *port = (struct queue_port *)custom;
+    const struct input *input = (struct input *)custom;
+    const struct queue_port *port = &input->port;
     const struct actor_info *info = custom->port->actor->info;
-    bool trusts = port->leads && info->claims == custom &&
-                  !atomic_get(&port->side->queue->ending, RELAXED) &&
+    bool trusts = port->leads && input->borrows && end_known(&port->side->end) &&
+                  info->claims == custom && !atomic_get(&port->side->queue->ending, RELAXED) &&
                   !(atomic_get(&info->graph->signals, RELAXED) & SIGNAL_STOP);
     return trusts ? WEIR_OK : look_for_item(custom);
 }
@@ -300,7 +331,7 @@ static bool borrow_item(struct input *input) {
         fetch_parcel(input))
         return true;
     if (!weir__end_copy(&side->end, input->parcel->item, 1, held_by(&input->port))) return false;
-    side_moved(side);
+    if (!input->port.defers) side_moved(side);
     return true;
 }
 
@@ -308,7 +339,7 @@ static weir_status claim_item(struct custom *custom) {
     struct input *input = (struct input *)custom;
     while (!input->in_ring && !input->in_parcel &&
            !(atomic_get(&custom->port->ending, RELAXED) & END_MASK)) {
-        if (!input->port.leads) try_to_lead(&input->port);
+        try_to_lead(&input->port);
         if (likely(input->in_parcel = borrow_item(input))) {
             weir_window *window = &custom->port->window;
             window->items = input->parcel->item;
@@ -320,7 +351,8 @@ static weir_status claim_item(struct custom *custom) {
             return WEIR_EAGAIN;
         }
     }
-    if (!input->port.leads) pass_on(custom);
+    if (input->in_ring) try_to_lead(&input->port);
+    if (!input->port.leads) give_up_promise(&input->port);
     return WEIR_OK;
 }
 
@@ -346,10 +378,14 @@ static bool settle_received(struct custom *custom, bool admitted) {
         window->limit = window->cursor;
         input->in_parcel = false;
     } else if (taken) {
-        /* Seq_cst: pairs with the load in end_bound(). */
-        uint32_t at = (uint32_t)atomic_get(&end->word, RELAXED);
-        atomic_set(&end->word, end_advance(end, at, taken), SEQ_CST);
-        side_changed(side_of(end->other));
+        uint32_t at = end_advance(end, (uint32_t)atomic_get(&end->word, RELAXED), taken);
+        /* Either pairs with the load in end_bound(). */
+        if (input->port.defers) {
+            atomic_set(&end->word, at, RELEASE);
+        } else {
+            atomic_set(&end->word, at, SEQ_CST);
+            side_changed(side_of(end->other));
+        }
     }
     input->in_ring = window->cursor != window->limit;
     input->port.moved += taken;

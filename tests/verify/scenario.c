@@ -176,6 +176,7 @@ static const struct scenario {
     {"crowd", queue_between_many},
     {"line", receiver_takes_an_item_from_its_place_in_line},
     {"leader", slow_leader_strands_nothing},
+    {"defer", leader_tells_the_other_side},
     {"family", stop_waits_for_the_family},
     {"drain", queue_outlives_the_graph_that_drains_it},
     {"promise", promise_is_settled_once},

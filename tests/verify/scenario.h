@@ -96,6 +96,7 @@ void sleeper_sees_the_owners_last_item(void);
 void queue_between_a_thread_and_an_actor(void);
 void queue_between_many(void);
 void slow_leader_strands_nothing(void);
+void leader_tells_the_other_side(void);
 void receiver_takes_an_item_from_its_place_in_line(void);
 void stop_waits_for_the_family(void);
 void queue_outlives_the_graph_that_drains_it(void);

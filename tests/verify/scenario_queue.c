@@ -1,6 +1,8 @@
 /* Scenarios for the queue. */
 #include "scenario.h"
 
+#include "graph/actor.h"
+
 enum { ITEMS = 4 };
 
 /* One thread's part in a queue. A sender's items are numbered from `first`. */
@@ -241,6 +243,63 @@ void slow_leader_strands_nothing(void) {
     }
     expect(weir_graph_wait(graph, WEIR_NEVER) == WEIR_OK);
     weir_sender_close(ends.sender);
+    weir_graph_free(graph);
+}
+
+typedef struct runner {
+    weir_in *in;
+    weir_out *out;
+    int moved, stalls_at; /* after so many items, a turn waits for all of them to be answered */
+    int capacity;
+    atomic_int *own, *others;
+} runner;
+
+enum { RUN = 20 };
+
+static weir_status move_or_stall(weir_actor *self, void *state) {
+    runner *r = state;
+    /* The other side can go as far as this one has, and a sender by the capacity further. */
+    int reach = r->out ? r->moved : MIN(r->moved + r->capacity, RUN);
+    while (r->moved == r->stalls_at && GET(*r->others) < reach) model_sleep(r->others, WEIR_NEVER);
+    box item;
+    if (r->out ? GET(*r->own) == RUN : !weir_take(r->in, &item)) return WEIR_DONE;
+    if (r->out) {
+        item = box_make(0);
+        weir_put(r->out, &item);
+    } else {
+        box_open(item);
+    }
+    r->moved++;
+    ADD(*r->own, 1);
+    model_wake(r->own);
+    /* Its turns stay light, however slow the model is. */
+    atomic_set(&self->task.weight, 0, RELAXED);
+    if (!model_choose(8)) dawdle();
+    return WEIR_OK;
+}
+
+/* Leaders put off telling the other side, and one of them may then stay in a turn. */
+void leader_tells_the_other_side(void) {
+    party ends;
+    int capacity = 9 + (int)model_choose(4);
+    expect(weir_queue_new(&ends.sender, &ends.receiver, &box_type, (size_t)capacity, NULL) ==
+           WEIR_OK);
+    atomic_int moved[2] = {0};
+    runner runners[2];
+    weir_graph *graph = graph_on_pool(2);
+    unsigned staller = model_choose(3);
+    for (unsigned i = 0; i < 2; i++) {
+        runners[i] = (runner){.stalls_at = i == staller ? 9 + (int)model_choose(RUN - 9) : -1,
+                              .capacity = capacity,
+                              .own = &moved[i],
+                              .others = &moved[!i]};
+    }
+    weir_actor *sender = add_actor(graph, move_or_stall, &runners[0], false);
+    weir_link_sender(runners[0].out = weir_out_new(sender, &box_type), ends.sender);
+    weir_actor *receiver = add_actor(graph, move_or_stall, &runners[1], false);
+    weir_link_receiver(ends.receiver, runners[1].in = weir_in_new(receiver, &box_type));
+    expect(weir_graph_run(graph) == WEIR_OK);
+    expect(runners[1].moved == RUN);
     weir_graph_free(graph);
 }
 
