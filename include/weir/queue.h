@@ -23,6 +23,11 @@ typedef struct weir_receiver weir_receiver;
 typedef struct weir_queue_options {
     const char *name; /* copied. NULL: "queue" */
     const weir_allocator *allocator;
+    /* For a type with `weigh`: the queue is also full while it has two items or more and they weigh
+     * this much. SIZE_MAX: no such bound. 0: WEIR_DEFAULT_WEIGHT if the capacity is 0 too, and
+     * otherwise none. Each sender may pass it by what it sends at once: one item, or from a span or
+     * weir_send_many() at most 32, and fewer once they have turned out to be heavy. */
+    size_t max_weight;
     WEIR_RESERVED;
 } weir_queue_options;
 

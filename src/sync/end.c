@@ -97,13 +97,19 @@ static uint32_t head_of(const struct end *end, uint64_t word) {
     return end_advance(end, (uint32_t)word, end_pending(word));
 }
 
+/* The slots from `head` up to `bound` that may be acquired. */
+static uint32_t reach(const struct end *end, uint32_t head, uint32_t bound) {
+    uint32_t count = end_distance(end, head, bound);
+    return unlikely(end->weights) && end->lead ? weir__end_room_by_weight(end, count) : count;
+}
+
 uint32_t weir__end_available(const struct end *end) {
     for (;;) {
         uint64_t word = atomic_get(&end->word, SEQ_CST);
         if (word & END_OWNED && atomic_get(&end->owner, SEQ_CST) == shared_for_good(end)) return 0;
         uint32_t head = head_of(end, word), bound = end_bound(end);
         /* Both ends may have gone on between the two readings. */
-        if (bound - head <= end->lap) return MIN(end_distance(end, head, bound), limit_for(word));
+        if (bound - head <= end->lap) return MIN(reach(end, head, bound), limit_for(word));
     }
 }
 
@@ -115,7 +121,7 @@ static bool is_copying(const struct end *end) {
 bool weir__end_is_active(const struct end *end) {
     if (is_copying(end) || is_copying(end->other)) return true;
     uint64_t word = atomic_get(&end->word, SEQ_CST);
-    return !(word & END_SHUT) && end_distance(end, head_of(end, word), end_bound(end));
+    return !(word & END_SHUT) && reach(end, head_of(end, word), end_bound(end));
 }
 
 static inline void copy_run(void *to, const void *from, size_t bytes) {
@@ -156,10 +162,10 @@ static NOINLINE size_t copy_in_general(struct end *end, void *items, size_t want
         head = head_of(end, word);
         /* Acquire: pairs with the release below, for what that copier saw of the other end. */
         bound = atomic_get(&end->bound, ACQUIRE);
-        count = end_share(end, end_distance(end, head, bound), held);
+        count = end_share(end, reach(end, head, bound), held);
         if ((looked = count < wanted)) {
             bound = end_bound(end);
-            count = end_share(end, end_distance(end, head, bound), held);
+            count = end_share(end, reach(end, head, bound), held);
         }
         count = (uint32_t)MIN(MIN(count, wanted), limit_for(word));
         if (!count && atomic_get(&end->word, SEQ_CST) == word) return 0;
@@ -167,6 +173,8 @@ static NOINLINE size_t copy_in_general(struct end *end, void *items, size_t want
     } while (!atomic_cas(&end->word, &word, entered, SEQ_CST) || !count);
 
     if (looked) atomic_set(&end->bound, bound, RELEASE);
+    if (unlikely(end->weights) && end->lead) weir__end_weigh(end, head, items, count);
+    if (unlikely(end->weights) && !end->lead) weir__end_unweigh(end, head, count);
     copy_slots(end, head, items, count);
     leave(end, entered);
     return count;
@@ -177,7 +185,8 @@ size_t weir__end_copy(struct end *end, void *items, size_t wanted, size_t held) 
     uint64_t word = (uint32_t)atomic_get(&end->word, RELAXED);
     uint64_t entered = word + END_PENDING + END_COPIER;
     /* Acquire: as in copy_in_general(). */
-    bool simple = wanted == 1 && atomic_get(&end->bound, ACQUIRE) - (uint32_t)word - 1 < end->lap &&
+    bool simple = wanted == 1 && !end->weights &&
+                  atomic_get(&end->bound, ACQUIRE) - (uint32_t)word - 1 < end->lap &&
                   atomic_get(&end->promised, SEQ_CST) <= held;
     if (!simple || !atomic_cas(&end->word, &word, entered, SEQ_CST))
         return copy_in_general(end, items, wanted, held);
@@ -227,7 +236,7 @@ size_t weir__end_copy_alone(struct end *end, void *items, size_t count, size_t h
         if (*told) return count;
     }
     count = weir__end_copy(end, items, count, held);
-    if (!count || atomic_get(&end->owner, RELAXED)) return count;
+    if (!count || end->weights || atomic_get(&end->owner, RELAXED)) return count;
     bool again =
         atomic_get(&end->last_user, RELAXED) == self && !waitlist_wanted(&end->other->waiters);
     uint32_t streak = again ? atomic_get(&end->streak, RELAXED) + 1 : 0;

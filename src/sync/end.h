@@ -17,6 +17,8 @@
 
 #include "base/waitlist.h"
 
+#include <weir/type.h>
+
 /* An end's word. A position is a slot's index, with a count of laps in the bits above it. */
 #define END_PENDING ((uint64_t)1 << 32) /* 18 bits: slots being copied, after the position */
 #define END_COPIER ((uint64_t)1 << 50)  /* 12 bits: threads that are copying */
@@ -25,17 +27,18 @@
 
 struct end {
     _Alignas(CACHE_LINE) ATOMIC(uint64_t) word;
+    ATOMIC(const void *) last_user;
 
     _Alignas(CACHE_LINE) struct end *other;
     unsigned char *items;
     uint32_t size, capacity;
-    uint32_t lap;               /* the least power of two that is at least the capacity */
-    uint32_t lead;              /* over the other end's position: a lap for senders, or else 0 */
-    ATOMIC(uint32_t) bound;     /* how far it could go when it last looked */
-    ATOMIC(uint32_t) streak;    /* of `last_user`, or where the owner last woke somebody */
-    ATOMIC(const void *) owner; /* NULL, a thread, or the end itself once it is shared for good */
-    ATOMIC(const void *) last_user;
-    ATOMIC(bool) busy; /* the owner is copying */
+    uint32_t lap;                /* the least power of two that is at least the capacity */
+    uint32_t lead;               /* over the other end's position: a lap for senders, or else 0 */
+    ATOMIC(uint32_t) bound;      /* how far it could go when it last looked */
+    ATOMIC(uint32_t) streak;     /* of `last_user`, or where the owner last woke somebody */
+    ATOMIC(const void *) owner;  /* NULL, a thread, or the end itself once it is shared for good */
+    struct end_weights *weights; /* if the queue is bounded by them too. Nobody owns it then */
+    ATOMIC(bool) busy;           /* the owner is copying */
 
     _Alignas(CACHE_LINE) struct waitlist waiters;
     ATOMIC(size_t) promised;
@@ -109,6 +112,21 @@ void weir__end_before_sleep(struct waitlist *waiters);
 
 /* For an owner that has found waiters at the other end, or the end taken from it. */
 void weir__end_owner_tells(struct end *end);
+
+/* ---- end_weight.c. All but the first two are for an end that has `weights`. ---- */
+
+size_t weir__end_weights_size(uint32_t capacity);
+/* Bounds the queue of `end` to `most` bytes, with `memory` of that size. */
+void weir__end_weights_init(struct end *end, void *memory, const weir_type *type, size_t most);
+/* How many of the `room` slots that are free a sender may fill now. */
+uint32_t weir__end_room_by_weight(const struct end *end, uint32_t room);
+/* For a sender that has not used that room, since it may be waiting to put several at once. */
+void weir__end_offer_more(struct end *end);
+/* For whoever is filling, or freeing, the slots from `at`. */
+void weir__end_weigh(struct end *end, uint32_t at, const void *items, uint32_t count);
+void weir__end_unweigh(struct end *end, uint32_t at, uint32_t count);
+
+/* ---- Owning ---- */
 
 /* The owner's way in and out. Between them it has the end to itself. */
 static inline bool end_enter_as_owner(struct end *end, const void *self) {

@@ -28,7 +28,7 @@ static bool is_over(const struct side *side) {
 bool weir__side_is_scant(const struct side *side, size_t available) {
     const struct end *end = &side->end;
     /* Seq_cst: pairs with the operation in side_pass_on(), which then serves this side. */
-    return available < end->capacity / SCANT_PART &&
+    return available < end->capacity / SCANT_PART && !end->weights &&
            atomic_get(&end->other->promised, SEQ_CST) >= end->capacity &&
            queue_is_internal(side->queue);
 }
@@ -82,10 +82,15 @@ weir_status weir_queue_new(weir_sender **sender, weir_receiver **receiver, const
         return weir_fail(weir_last_error()->status, "queue \"%s\": %s", name,
                          weir_last_error()->message);
 
-    /* One block holds the queue, the two names, the ring and one parcel's item. */
+    size_t max_weight = options->max_weight || capacity ? options->max_weight : WEIR_DEFAULT_WEIGHT;
+    bool weighed = type->weigh && max_weight && max_weight != SIZE_MAX;
+
+    /* One block holds the queue, the two names, any weights, the ring and one parcel's item. */
     size_t name_size = strlen(name) + 1, type_name_size = strlen(type->name) + 1;
     size_t align = MAX(type->align, CACHE_LINE);
-    size_t ring = round_up(sizeof(struct queue) + name_size + type_name_size, align);
+    size_t weights = round_up(sizeof(struct queue) + name_size + type_name_size, CACHE_LINE);
+    size_t ring =
+        round_up(weights + (weighed ? weir__end_weights_size(length / type->size) : 0), align);
     struct queue *queue = weir_allocate(options->allocator, ring + length + type->size, align);
     if (!queue) return weir_fail(WEIR_ENOMEM, "queue \"%s\": out of memory", name);
     memset(queue, 0, offsetof(struct queue, error));
@@ -102,6 +107,8 @@ weir_status weir_queue_new(weir_sender **sender, weir_receiver **receiver, const
     weir__mutex_init(&queue->mutex);
     init_side(&queue->send, queue, (unsigned char *)queue + ring, length);
     init_side(&queue->receive, queue, (unsigned char *)queue + ring, length);
+    if (weighed)
+        weir__end_weights_init(&queue->send.end, (char *)queue + weights, &queue->type, max_weight);
     *sender = (weir_sender *)&queue->send;
     *receiver = (weir_receiver *)&queue->receive;
     return WEIR_OK;

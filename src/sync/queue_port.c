@@ -87,7 +87,7 @@ static bool polls(struct queue_port *port) {
 }
 
 /* Sees that a wake follows, or returns false if it is worth trying again now. */
-static bool wait_in_line(struct queue_port *port) {
+static bool wait_in_line(struct queue_port *port, bool urgent) {
     struct waiter *waiter = &port->place.waiter;
     struct side *side = port->side;
     port->waiting = true;
@@ -96,7 +96,7 @@ static bool wait_in_line(struct queue_port *port) {
         return true;
     }
     /* One that was served and has got nothing for it keeps its place. */
-    waiter->ahead = port->custom.owing || (held_by(port) && !port->moved);
+    waiter->ahead = urgent || (held_by(port) && !port->moved);
     stop_leading(&port->custom);
     /* The first to start has had its turn, and lets those that started with it line up first. */
     bool defers = port->moved && !port->has_waited && atomic_get(&side->alike_ports, RELAXED) > 1;
@@ -123,6 +123,7 @@ void weir__queue_port_init(struct queue_port *port, struct side *side) {
 struct output {
     struct queue_port port;
     uint32_t staged, sent; /* items */
+    bool has_put;          /* earlier in this turn */
 };
 
 /* If so, it is about to be told. */
@@ -138,12 +139,13 @@ static size_t send(struct queue_port *port, const void *items, size_t count) {
     size_t sent = 0;
     port->waiting = false;
     while (sent < count && !is_refused(port)) {
-        size_t run =
-            weir__end_copy(end, (char *)items + sent * end->size, count - sent, held_by(port));
+        /* Items that have a weight go before those that others have yet to make. */
+        size_t held = end->weights ? count : held_by(port);
+        size_t run = weir__end_copy(end, (char *)items + sent * end->size, count - sent, held);
         sent += run;
         port->moved += run;
         if (run && !port->defers) side_moved(port->side);
-        if (!run && wait_in_line(port)) return sent;
+        if (!run && wait_in_line(port, port->custom.owing || end->weights)) return sent;
     }
     if (!port->leads) give_up_promise(port);
     return sent;
@@ -153,12 +155,12 @@ static weir_status ready_to_send(struct custom *custom) {
     struct queue_port *port = (struct queue_port *)custom;
     struct end *end = &port->side->end;
     if (custom->owing) return WEIR_EAGAIN;
-    uint32_t room = port->leads ? end_known(end) : 0;
+    uint32_t room = port->leads && !end->weights ? end_known(end) : 0;
     while (!room && !(room = share_of(port, weir__end_available(end)))) {
         /* An output that a stop has starved must have the turn in which it sees its own ending. */
         if ((room = atomic_get(&port->side->queue->ending, RELAXED) == END_STOPPED)) break;
         port->waiting = true;
-        if (is_refused(port) || wait_in_line(port)) return WEIR_EAGAIN;
+        if (is_refused(port) || wait_in_line(port, false)) return WEIR_EAGAIN;
     }
     port->waiting = false;
     weir_window *window = &custom->port->window;
@@ -167,9 +169,11 @@ static weir_status ready_to_send(struct custom *custom) {
 }
 
 static weir_status claim_room(struct custom *custom) {
-    /* A sender that blocks in its turn must not keep a slot from the others meanwhile. */
     struct queue_port *port = (struct queue_port *)custom;
-    if (custom->port->actor->info->blocking) give_up_promise(port);
+    /* A sender must not keep a slot from the others while it blocks, or while that is all they get.
+     */
+    if (custom->port->actor->info->blocking || (port->side->end.weights && !port->leads))
+        give_up_promise(port);
     try_to_lead(port);
     return WEIR_OK;
 }
@@ -204,6 +208,11 @@ static bool settle_sent(struct custom *custom, bool admitted) {
     weir_window *window = &custom->port->window;
     uint32_t put = window->cursor;
     window->cursor = window->limit = 0;
+    struct end *end = &output->port.side->end;
+    if (unlikely(end->weights)) {
+        if (admitted && !put && !output->has_put) weir__end_offer_more(end);
+        output->has_put = !admitted && (put || output->has_put);
+    }
     if (!put) {
         if (!output->port.leads) give_up_promise(&output->port);
         return false;
@@ -287,7 +296,7 @@ static weir_status look_for_item(struct custom *custom) {
         if (has_item(input)) return WEIR_OK;
         stop_borrowing(input);
         ending = weir__queue_ending(input->port.side->queue);
-        if (!ending && wait_in_line(&input->port)) return WEIR_EAGAIN;
+        if (!ending && wait_in_line(&input->port, false)) return WEIR_EAGAIN;
     }
     if (ending == END_FAILED && !custom->fault) weir__receiver_port_fail(&input->port);
     atomic_or(&handle->ending, (uint8_t)(ending | (ending == END_FAILED ? END_REACHED : 0)),
@@ -378,7 +387,9 @@ static bool settle_received(struct custom *custom, bool admitted) {
         window->limit = window->cursor;
         input->in_parcel = false;
     } else if (taken) {
-        uint32_t at = end_advance(end, (uint32_t)atomic_get(&end->word, RELAXED), taken);
+        uint32_t at = (uint32_t)atomic_get(&end->word, RELAXED);
+        if (unlikely(end->weights)) weir__end_unweigh(end, at, taken);
+        at = end_advance(end, at, taken);
         /* Either pairs with the load in end_bound(). */
         if (input->port.defers) {
             atomic_set(&end->word, at, RELEASE);

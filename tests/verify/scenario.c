@@ -26,7 +26,12 @@ int box_open(box item) {
 /* By its member, for gcc does not instrument the read of a struct that is passed whole. */
 static void box_drop(void *item) { model_free(((box *)item)->value); }
 
-const weir_type box_type = {"box", sizeof(box), _Alignof(box), box_drop, NULL, NULL};
+static void box_weigh(const void *item, weir_weight *weight) {
+    const box *b = item;
+    weight->bytes += (size_t)(*b->value % 3);
+}
+
+const weir_type box_type = {"box", sizeof(box), _Alignof(box), box_drop, NULL, box_weigh};
 
 weir_graph *graph_on_pool(unsigned least) {
     return weir_graph_new(&(weir_graph_options){.workers = least + model_choose(4 - least)});

@@ -59,7 +59,8 @@ static void *take_part(void *state) {
 static party make_queue(void) {
     party ends = {0};
     size_t capacity = 1 + model_choose(model_choose(2) ? 3 : 7);
-    expect(weir_queue_new(&ends.sender, &ends.receiver, &box_type, capacity, NULL) == WEIR_OK);
+    weir_queue_options options = {.max_weight = model_choose(4) ? 0 : 1 + model_choose(4)};
+    expect(weir_queue_new(&ends.sender, &ends.receiver, &box_type, capacity, &options) == WEIR_OK);
     return ends;
 }
 
