@@ -281,14 +281,15 @@ static bool find_work(struct search *self) {
     return true;
 }
 
-/* Between two slices of a worker that has run `done` bursts in the first. */
-static void share_work(struct search *self, size_t done) {
+/* Between two slices of a worker that has run `done` bursts in the first, which `began` then. */
+static void share_work(struct search *self, weir_time began, size_t done) {
     struct worker *worker = self->worker;
     weir_runtime *runtime = worker->runtime;
     weir_time now = atomic_get(&worker->ticked_at, RELAXED);
     size_t backlog = worker_backlog(worker);
-    /* At the pace of that slice, would the last in the queue wait an eighth of another? */
-    if (backlog > 1 && 8 * (backlog - 1) >= done) call_any(runtime, now);
+    /* At the pace of that slice, would the last in the queue wait long enough to be stolen? */
+    if (backlog > 1 && (weir_time)(backlog - 1) * (now - began) >= (weir_time)done * STEAL_AGE)
+        call_any(runtime, now);
     if (!backlog || now - self->patrolled_at < WATCH_PERIOD) return;
     self->patrolled_at = now;
     struct worker *other = &runtime->workers[weir__random(worker, (uint32_t)runtime->worker_count)];
@@ -306,9 +307,10 @@ static void *work(void *argument) {
     for (struct search self = {.worker = worker}; !worker->closes_runtime && find_work(&self);) {
         size_t popped = atomic_get(&worker->popped, RELAXED);
         weir__worker_prepare(worker);
-        if (!self.busy_since) self.busy_since = atomic_get(&worker->ticked_at, RELAXED);
+        weir_time began = atomic_get(&worker->ticked_at, RELAXED);
+        if (!self.busy_since) self.busy_since = began;
         weir__worker_run(worker);
-        share_work(&self, atomic_get(&worker->popped, RELAXED) - popped);
+        share_work(&self, began, atomic_get(&worker->popped, RELAXED) - popped);
     }
     if (options->worker_stop) {
         this_thread()->worker = NULL;
