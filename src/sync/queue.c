@@ -114,8 +114,24 @@ weir_status weir_queue_new(weir_sender **sender, weir_receiver **receiver, const
     return WEIR_OK;
 }
 
-size_t weir__parcel_size(const struct queue *queue) {
+static size_t parcel_size(const struct queue *queue) {
     return round_up(sizeof(struct parcel), queue->type.align) + queue->type.size;
+}
+
+bool weir__queue_add_receiving_port(struct queue *queue) {
+    weir__mutex_lock(&queue->mutex);
+    struct parcel *parcel = NULL;
+    size_t size = parcel_size(queue);
+    if (queue->parcels <= queue->receiving_ports++)
+        parcel = weir_allocate(&queue->allocator, size, MAX(queue->type.align, CACHE_LINE));
+    if (parcel) {
+        *parcel = (struct parcel){queue->spare, (unsigned char *)parcel + size - queue->type.size};
+        queue->spare = parcel;
+        queue->parcels++;
+    }
+    bool added = queue->parcels >= queue->receiving_ports;
+    weir__mutex_unlock(&queue->mutex);
+    return added;
 }
 
 void weir__queue_release(void *context) {
@@ -125,7 +141,7 @@ void weir__queue_release(void *context) {
     for (struct parcel *parcel = queue->spare, *next; parcel; parcel = next) {
         next = parcel->next;
         if (parcel != &queue->own_parcel)
-            weir_deallocate(&queue->allocator, parcel, weir__parcel_size(queue));
+            weir_deallocate(&queue->allocator, parcel, parcel_size(queue));
     }
     weir__mutex_destroy(&queue->mutex);
     weir_deallocate(&queue->allocator, queue, queue->bytes);

@@ -133,7 +133,8 @@ static inline void side_promise(struct side *side, struct waiter *waiter, size_t
 
 /* With the mutex held: the parcel of an item that has been given back, or NULL. */
 struct parcel *weir__queue_take_returned(struct queue *queue);
-size_t weir__parcel_size(const struct queue *queue);
+/* Counts one more, and sees that there is a parcel for it. False if there is no memory for that. */
+bool weir__queue_add_receiving_port(struct queue *queue);
 void weir__queue_release(void *context);
 void weir__queue_describe(const void *subject, weir_port_snapshot *view);
 

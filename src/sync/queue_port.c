@@ -476,30 +476,13 @@ void weir_link_sender(weir_out *out, weir_sender *sender) {
                                    : weir_fail(WEIR_EFAIL, "a sender could not be linked"));
 }
 
-/* Counts one more receiving port, and sees that there is a parcel for it. */
-static bool add_receiving_port(struct queue *queue) {
-    weir__mutex_lock(&queue->mutex);
-    struct parcel *parcel = NULL;
-    size_t size = weir__parcel_size(queue);
-    if (queue->parcels <= queue->receiving_ports++)
-        parcel = weir_allocate(&queue->allocator, size, MAX(queue->type.align, CACHE_LINE));
-    if (parcel) {
-        *parcel = (struct parcel){queue->spare, (unsigned char *)parcel + size - queue->type.size};
-        queue->spare = parcel;
-        queue->parcels++;
-    }
-    bool added = queue->parcels >= queue->receiving_ports;
-    weir__mutex_unlock(&queue->mutex);
-    return added;
-}
-
 void weir_link_receiver(weir_receiver *receiver, weir_in *in) {
     weir_port *handle = WEIR_PORT(in);
     struct side *side = side_of_receiver(receiver);
     if (!can_link(handle, side, "weir_link_receiver") ||
         !attach(handle, side, &input_ops, sizeof(struct input))) {
         weir_receiver_close(receiver);
-    } else if (!add_receiving_port(side->queue)) {
+    } else if (!weir__queue_add_receiving_port(side->queue)) {
         weir__refuse(handle->actor, handle, WEIR_ENOMEM, "out of memory");
     }
 }

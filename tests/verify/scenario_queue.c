@@ -56,12 +56,16 @@ static void *take_part(void *state) {
     return ((party *)state)->sender ? send_all(state) : receive_all(state);
 }
 
-static party make_queue(void) {
+static party queue_of(size_t capacity, size_t max_weight) {
     party ends = {0};
-    size_t capacity = 1 + model_choose(model_choose(2) ? 3 : 7);
-    weir_queue_options options = {.max_weight = model_choose(4) ? 0 : 1 + model_choose(4)};
+    weir_queue_options options = {.max_weight = max_weight};
     expect(weir_queue_new(&ends.sender, &ends.receiver, &box_type, capacity, &options) == WEIR_OK);
     return ends;
+}
+
+static party make_queue(void) {
+    size_t capacity = 1 + model_choose(model_choose(2) ? 3 : 7);
+    return queue_of(capacity, model_choose(4) ? 0 : 1 + model_choose(4));
 }
 
 /* Has this thread use both ends until it owns them, and leaves the queue empty. */
@@ -118,7 +122,7 @@ static void *try_to_send(void *sender) {
 /* The owner sends one item just as a thread lies down to sleep, and does nothing more to wake it.
  * Nor does another, which takes the end from it and may find the queue full. */
 void sleeper_sees_the_owners_last_item(void) {
-    party p = make_queue();
+    party p = queue_of(model_choose(4) ? 1 : 3, 0);
     p.quits = true;
     come_to_own(&p);
     pthread_t thread = thread_start(receive_all, &p);
@@ -281,10 +285,8 @@ static weir_status move_or_stall(weir_actor *self, void *state) {
 
 /* Leaders put off telling the other side, and one of them may then stay in a turn. */
 void leader_tells_the_other_side(void) {
-    party ends;
     int capacity = 9 + (int)model_choose(4);
-    expect(weir_queue_new(&ends.sender, &ends.receiver, &box_type, (size_t)capacity, NULL) ==
-           WEIR_OK);
+    party ends = queue_of((size_t)capacity, 0);
     atomic_int moved[2] = {0};
     runner runners[2];
     weir_graph *graph = graph_on_pool(2);
@@ -307,8 +309,7 @@ void leader_tells_the_other_side(void) {
 /* A light receiver is woken for nothing just as an item comes, so it may take that item, and lead,
  * while it is still in line. */
 void receiver_takes_an_item_from_its_place_in_line(void) {
-    party ends;
-    expect(weir_queue_new(&ends.sender, &ends.receiver, &box_type, 1, NULL) == WEIR_OK);
+    party ends = queue_of(1, 0);
     taker takers[2] = {{0}};
     weir_graph *graph = graph_on_pool(1);
     for (int i = 0; i < 2; i++) {
