@@ -41,6 +41,15 @@ static inline void run_and_free(weir_graph *graph) {
     weir_graph_free(graph);
 }
 
+/* The same, and returns the total of `count` sums that stand `stride` bytes apart. */
+static inline u64 run_and_sum(weir_graph *graph, const u64 *sums, size_t count, size_t stride) {
+    must(weir_graph_run(graph));
+    u64 total = 0;
+    for (size_t i = 0; i < count; i++) total += sums[i * stride / sizeof *sums];
+    weir_graph_free(graph);
+    return total;
+}
+
 /* Returns zeroed memory that lives as long as the graph, or ends the program. */
 static inline void *state_in(weir_graph *graph, size_t size) {
     void *state = weir_graph_alloc(graph, size);

@@ -52,10 +52,6 @@ static u64 rpc(u64 n) {
         c->calls = n / CALLERS;
     }
     weir_sender_close(sender);
-    must(weir_graph_run(graph));
-    u64 sum = 0;
-    for (int i = 0; i < CALLERS; i++) sum += clients[i].sum;
-    weir_graph_free(graph);
-    return sum;
+    return run_and_sum(graph, &clients->sum, CALLERS, sizeof *clients);
 }
 WORKLOAD("rpc", rpc, 2000000)

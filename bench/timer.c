@@ -40,10 +40,6 @@ static u64 idle(u64 count) {
         weir_group_add(n->group, n->in);
         weir_group_add(n->group, n->timer);
     }
-    must(weir_graph_run(graph));
-    u64 sum = 0;
-    for (int i = 0; i < NODES; i++) sum += nodes[i].sum;
-    weir_graph_free(graph);
-    return sum;
+    return run_and_sum(graph, &nodes->sum, NODES, sizeof *nodes);
 }
 WORKLOAD("idle", idle, 2500000)

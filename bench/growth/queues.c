@@ -50,22 +50,21 @@ static weir_status timed_receivers(weir_graph *graph, size_t n) {
     return receive_all(graph, n, true);
 }
 
-static weir_status one_sender_fails(weir_graph *graph, size_t n) {
-    queue q = queue_of(NUMBER, ROOM);
+static weir_status senders_fail(weir_graph *graph, size_t n, size_t room, size_t failing) {
+    queue q = queue_of(NUMBER, room);
     add_receivers(graph, q, n);
-    add_senders(graph, q, n, UINT64_MAX);
-    weir_link_sender(failing_source(graph), weir_sender_retain(q.sender));
+    add_senders(graph, q, failing < n ? n : 0, UINT64_MAX);
+    while (failing--) weir_link_sender(failing_source(graph), weir_sender_retain(q.sender));
     close_queue(q);
     return expect_result(graph, weir_graph_run(graph), WEIR_EFAIL);
 }
 
+static weir_status one_sender_fails(weir_graph *graph, size_t n) {
+    return senders_fail(graph, n, ROOM, 1);
+}
+
 static weir_status all_senders_fail(weir_graph *graph, size_t n) {
-    queue q = queue_of(NUMBER, n);
-    add_receivers(graph, q, n);
-    for (size_t i = 0; i < n; i++)
-        weir_link_sender(failing_source(graph), weir_sender_retain(q.sender));
-    close_queue(q);
-    return expect_result(graph, weir_graph_run(graph), WEIR_EFAIL);
+    return senders_fail(graph, n, n, n);
 }
 
 static weir_status stopped_receivers(weir_graph *graph, size_t n) {
