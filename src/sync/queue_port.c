@@ -63,9 +63,15 @@ static void stop_leading(struct custom *custom) {
     port->leads = port->defers = false;
 }
 
+/* Whether it has used all that it saw, and had better let the `available` slots grow. */
+static bool has_caught_up(const struct queue_port *port, uint32_t available) {
+    return port->moved && !end_known(&port->side->end) &&
+           weir__side_is_scant(port->side, available);
+}
+
 /* How many of `available` slots the port is to go for. */
 static uint32_t share_of(const struct queue_port *port, uint32_t available) {
-    if (!available || (port->moved && weir__side_is_scant(port->side, available))) return 0;
+    if (!available || has_caught_up(port, available)) return 0;
     return end_share(&port->side->end, available, held_by(port));
 }
 
@@ -254,8 +260,9 @@ struct input {
 static bool open_ring(struct input *input) {
     struct end *end = &input->port.side->end;
     uint32_t at = (uint32_t)atomic_get(&end->word, RELAXED), index = end_index(end, at);
-    uint32_t count = end_distance(end, at, end_bound(end));
-    if (count && input->port.moved && weir__side_is_scant(input->port.side, count)) count = 0;
+    uint32_t bound = end_bound(end), count = end_distance(end, at, bound);
+    if (count && has_caught_up(&input->port, count)) count = 0;
+    if (count) atomic_set(&end->bound, bound, RELEASE); /* as in copy_in_general() */
     count = MIN(count, end->capacity - index);
     weir_window *window = &input->port.custom.port->window;
     window->items = end->items;
