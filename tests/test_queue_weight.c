@@ -1,6 +1,8 @@
 /* Queues that are bounded by the bytes that their items keep alive. */
 #include "probe.h"
 
+#include <weir/snapshot.h>
+
 #define MIB ((size_t)1 << 20)
 
 enum { ITEMS = 300 };
@@ -183,6 +185,19 @@ static void wait_for_a_heavy_queue_can_be_a_deadlock(void **state) {
     assert_int_equal(p->turns, 0);
 }
 
+static void snapshot_shows_the_weight_and_that_the_queue_is_full(void **state) {
+    queue q = queue_of_blocks(0, 0);
+    assert_int_equal(fill(q, MIB / 4), 4);
+    weir_link_sender(weir_out_new(probe_new(*state, "put", do_nothing)->actor, &block_type),
+                     q.sender);
+    start_and_settle(*state);
+    weir_snapshot *snapshot = weir_snapshot_new(*state);
+    assert_int_equal(snapshot->ports[0].limit, 4);
+    assert_int_equal(snapshot->ports[0].bytes, MIB + 4 * sizeof(block));
+    weir_snapshot_free(snapshot);
+    weir_receiver_close(q.receiver);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SIM_TEST(queue_is_full_at_its_count_or_its_weight),
@@ -193,6 +208,7 @@ int main(void) {
         BOTH_TEST(crowd_of_outputs_is_held_back_by_weight),
         SIM_TEST(output_that_waits_for_room_for_several_heavy_items_gets_it),
         BOTH_TEST(wait_for_a_heavy_queue_can_be_a_deadlock),
+        SIM_TEST(snapshot_shows_the_weight_and_that_the_queue_is_full),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

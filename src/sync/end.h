@@ -118,6 +118,8 @@ void weir__end_owner_tells(struct end *end);
 size_t weir__end_weights_size(uint32_t capacity);
 /* Bounds the queue of `end` to `most` bytes, with `memory` of that size. */
 void weir__end_weights_init(struct end *end, void *memory, const weir_type *type, size_t most);
+/* What the items in the queue weigh. */
+size_t weir__end_weight(const struct end *end);
 /* How many of the `room` slots that are free a sender may fill now. */
 uint32_t weir__end_room_by_weight(const struct end *end, uint32_t room);
 /* For a sender that has not used that room, since it may be waiting to put several at once. */

@@ -33,10 +33,14 @@ void weir__end_weights_init(struct end *end, void *memory, const weir_type *type
     for (int i = 0; i < 2; i++) atomic_set(&w->blocks[i], NULL, RELAXED);
 }
 
+size_t weir__end_weight(const struct end *end) {
+    /* Seq_cst: pairs with the operation in weir__end_unweigh(): see waitlist.h. */
+    return atomic_get(&end->weights->bytes, SEQ_CST);
+}
+
 uint32_t weir__end_room_by_weight(const struct end *end, uint32_t room) {
     const struct end_weights *w = end->weights;
-    /* Seq_cst: pairs with the operation in weir__end_unweigh(): see waitlist.h. */
-    if (end->capacity - room >= ALWAYS_FIT && atomic_get(&w->bytes, SEQ_CST) >= w->most) return 0;
+    if (end->capacity - room >= ALWAYS_FIT && weir__end_weight(end) >= w->most) return 0;
     return MIN(room, atomic_get(&w->step, RELAXED));
 }
 

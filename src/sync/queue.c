@@ -159,6 +159,11 @@ void weir__queue_describe(const void *subject, weir_port_snapshot *view) {
     view->shared_name = queue->name;
     view->capacity = queue->receive.end.capacity;
     view->fill = weir__end_available(&queue->receive.end);
+    const struct end *end = &queue->send.end;
+    if (!end->weights) return;
+    view->bytes = view->fill * end->size + weir__end_weight(end);
+    if (!weir__end_room_by_weight(end, end->capacity - (uint32_t)view->fill))
+        view->limit = view->fill;
 }
 
 const weir_type *weir_sender_type(const weir_sender *sender) {
