@@ -70,12 +70,16 @@ static enum standing grade(const weir_actor *actor, const weir_port *parked_on, 
     return !in_child && weir__awaited_port(parked_on)->kind & PORT_IN ? AWAITS_ITEM : MAY_AWAIT;
 }
 
-/* Whether a wake for the actor is on its way. */
-static bool is_due(const weir_actor *actor) {
-    if (!(actor->task.flags & ACTOR_ENDING) && weir_actor_interrupted(actor)) return true;
+static bool has_mail(const weir_actor *actor) {
     for (const weir_port *port = actor->ports; port; port = port->next)
         if (port_is_posted(port)) return true;
     return false;
+}
+
+/* Whether a wake for the actor is on its way. */
+static bool is_due(const weir_actor *actor) {
+    return (!(actor->task.flags & ACTOR_ENDING) && weir_actor_interrupted(actor)) ||
+           has_mail(actor);
 }
 
 static bool can_be_helped(const weir_actor *actor, const weir_port *parked_on,
@@ -173,6 +177,8 @@ static bool examine(struct survey *survey, weir_actor *actor) {
 }
 
 static void examine_again(struct survey *survey, const weir_actor *actor) {
+    /* A blocking actor may have posted it a wake since the first pass, and then parked itself. */
+    if (actor->info->has_custom_ports && has_mail(actor)) return;
     struct worker *home = weir__lock_home(&actor->task);
     survey->parked -= actor->task.schedule == STILL || awaits_demand(actor);
     unlock(&home->lock);
