@@ -215,13 +215,6 @@ bool weir__pass_over(const weir__operator *op, const weir_callback_options *opti
     return true;
 }
 
-static weir_time backoff(const weir_callback_options *options, unsigned failures) {
-    weir_time wait = options->backoff;
-    for (; failures > 1 && wait < options->max_backoff; failures--)
-        wait = wait <= options->max_backoff / 2 ? 2 * wait : options->max_backoff;
-    return wait < options->max_backoff ? wait : options->max_backoff;
-}
-
 bool weir__may_retry(const weir_callback_options *options, unsigned failures,
                      const weir_error *error) {
     const weir_callback *test = &options->retry_if.callback;
@@ -243,7 +236,8 @@ weir_status weir__lane_settle(weir__lane *lane, void *item, weir_status status) 
     if (options->blocking && weir_actor_interrupted(lane->op.actor)) return WEIR_EAGAIN;
     if (weir__may_retry(options, failures, &error)) {
         lane->failures = failures + 1;
-        weir_timer_after(lane->timer, backoff(options, lane->failures));
+        weir_timer_after(lane->timer,
+                         weir__backoff(options->backoff, options->max_backoff, lane->failures));
         weir_port_switch(lane->timer, true);
         return WEIR_EAGAIN;
     }

@@ -1,0 +1,368 @@
+/* The map that waits. Each item that it takes has a slot until its result has left:
+ *
+ *   VACANT -> WAITING -> CALLING -> RESULT, NOTHING, FAILED or COMPLETE -> VACANT
+ *                        CALLING -> WAITING, for a retry
+ *
+ * Slots leave by way of a line, which they join as they are filled, or if the results are
+ * unordered, as they are finished. A slot that ends the stream does so when it comes to the front.
+ */
+#include "lane.h"
+#include "pending.h"
+
+#include <weir/async.h>
+
+enum { DEFAULT_WINDOW = 32, MAX_WINDOW = 1 << 16 };
+
+/* The members of the group. Each slot's call and timer follow. */
+enum { INPUT, FIRST_SLOT };
+
+typedef enum phase { VACANT, WAITING, CALLING, RESULT, NOTHING, FAILED, COMPLETE } phase;
+
+/* A slot can be in two lists at once: the line, and the vacant slots or the retries that are due.
+ */
+enum { LEAVING, STARTING };
+
+typedef struct slot {
+    struct slot *next[2];
+    phase phase;
+    unsigned failures;
+    size_t weight;
+    weir__pending call;
+    weir_port *timer;
+    void *item, *result; /* it owns the first while WAITING, CALLING or FAILED */
+    weir_error error;
+} slot;
+
+typedef struct list {
+    slot *first, *last;
+} list;
+
+typedef struct async {
+    weir__lane lane;
+    weir_async_options options;
+    weir_type reply_type;
+    void *what, *reply; /* for a question or a future, and a reply, on their way through a turn */
+    size_t what_size;
+    weir_port *group, *permit;
+    slot *slots;
+    size_t count, used, open; /* slots: all, not VACANT, and WAITING or CALLING */
+    list vacant, due, line;
+    slot *last; /* the first to have ended the stream, if any has */
+    size_t weight, max_weight;
+    weir_weight items, results; /* for weighing those */
+    bool input_ended, stopped;
+} async;
+
+static void push(list *l, int link, slot *s) {
+    s->next[link] = NULL;
+    *(l->first ? &l->last->next[link] : &l->first) = s;
+    l->last = s;
+}
+
+static slot *pop(list *l, int link) {
+    slot *s = l->first;
+    if (s) l->first = s->next[link];
+    return s;
+}
+
+/* ---- One slot ---- */
+
+static void set_weight(async *a, slot *s, size_t weight) {
+    a->weight += weight - s->weight;
+    s->weight = weight;
+}
+
+static size_t weight_of(const weir_type *type, const void *item, weir_weight *run) {
+    run->bytes = 0;
+    if (type->weigh) type->weigh(item, run);
+    return run->bytes;
+}
+
+/* Whether retrying, skipping and diverting apply to a failure. */
+static bool is_forgivable(const weir_error *error) {
+    return error->status != WEIR_EMISUSE && error->status != WEIR_CANCELLED;
+}
+
+static bool ends_stream(const async *a, const slot *s) {
+    const weir_callback_options *options = &a->options.callback;
+    bool forgiven = (options->skip || options->divert) && is_forgivable(&s->error);
+    return s->phase == COMPLETE || (s->phase == FAILED && !forgiven);
+}
+
+/* Moves a slot on after a call that has come to `status`, and whose item has gone unless that is a
+ * failure. */
+static void settle(async *a, slot *s, weir_status status) {
+    const weir_callback_options *options = &a->options.callback;
+    if (options->limit) weir_semaphore_release(options->limit, 1);
+    if (status < 0) {
+        weir_error_capture(&s->error, status);
+        if (is_forgivable(&s->error) && weir__may_retry(options, s->failures, &s->error)) {
+            s->phase = WAITING;
+            weir_timer_after(s->timer,
+                             weir__backoff(options->backoff, options->max_backoff, ++s->failures));
+            weir_port_switch(s->timer, true);
+            return;
+        }
+    } else {
+        set_weight(a, s,
+                   status == WEIR_OK ? weight_of(&a->lane.op.result, s->result, &a->results) : 0);
+    }
+    s->phase = status < 0            ? FAILED
+               : status == WEIR_OK   ? RESULT
+               : status == WEIR_SKIP ? NOTHING
+                                     : COMPLETE;
+    a->open--;
+    a->stopped |= status == WEIR_STOPPED;
+    if (!a->last && ends_stream(a, s))
+        a->last = s;
+    else if (a->options.unordered && !ends_stream(a, s))
+        push(&a->line, LEAVING, s);
+}
+
+/* Makes the slot's result of its reply, and returns a status for settle(). */
+static weir_status use_reply(async *a, slot *s) {
+    const weir__operator *op = &a->lane.op;
+    const weir_callback *combine = &a->options.combine.callback;
+    weir_status status = WEIR_OK;
+    if (combine->run) {
+        status = weir__call_once(combine, combine->context, s->item, a->reply, s->result);
+        if (status >= WEIR_KEPT) return (weir_status)(status & ~WEIR_KEPT);
+        weir_type_drop(&a->reply_type, a->reply, 1);
+    } else {
+        weir__copy(s->result, a->reply, op->result.size);
+    }
+    if (status >= 0)
+        weir__return_borrowed(op->graph, &a->lane.caller.callback, &op->item, s->item, 1,
+                              status == WEIR_OK);
+    return status;
+}
+
+/* Acts on what beginning or ending the slot's call has returned. */
+static void follow_call(async *a, slot *s, weir_status status) {
+    s->phase = CALLING;
+    a->stopped |= status == WEIR_STOPPED;
+    if (status != WEIR_EAGAIN) settle(a, s, status < 0 ? status : use_reply(a, s));
+}
+
+static void begin_call(async *a, slot *s) {
+    const weir__operator *op = &a->lane.op;
+    const weir_callback *begin = &a->lane.caller.callback;
+    memset(a->what, 0, a->what_size);
+    weir_status status = weir__call_once(begin, a->lane.state, s->item, NULL, a->what);
+    if (status == WEIR_OK) {
+        weir_time deadline = a->options.timeout ? weir_after(a->options.timeout) : WEIR_NEVER;
+        follow_call(a, s, weir__pending_begin(&s->call, a->what, deadline, a->reply));
+        return;
+    }
+    if (status == WEIR_KEPT) {
+        weir__pending_refuse(&s->call, a->what);
+        weir_graph_fail(op->graph, weir_fail(WEIR_EMISUSE,
+                                             "callback \"%s\" has kept the item of a call, which "
+                                             "only `combine` may do",
+                                             begin->name));
+        status = weir_kept(WEIR_SKIP);
+    }
+    if (status > 0 && status < WEIR_KEPT) weir_type_discard(&op->item, s->item, 1);
+    settle(a, s, status < 0 ? status : (weir_status)(status & ~WEIR_KEPT));
+}
+
+/* ---- The turn ---- */
+
+static bool may_take(const async *a) {
+    return a->vacant.first && !a->last && !a->input_ended &&
+           (a->used < 2 || a->weight < a->max_weight);
+}
+
+static slot *take_item(async *a) {
+    const weir__operator *op = &a->lane.op;
+    slot *s = pop(&a->vacant, STARTING);
+    if (a->used++ == 0) a->items = a->results = (weir_weight){0};
+    weir__take_many(op->in, s->item, op->item.size, 1);
+    set_weight(a, s, weight_of(&op->item, s->item, &a->items));
+    s->failures = 0;
+    a->open++;
+    if (!a->options.unordered) push(&a->line, LEAVING, s);
+    return s;
+}
+
+/* Begins the retries that are due, and then calls for new items. Returns whether one is left that
+ * lacks only a permit. */
+static bool begin_calls(async *a, bool holds_permit) {
+    weir_semaphore *limit = a->options.callback.limit;
+    size_t items = may_take(a) ? weir__min(weir_available(a->lane.op.in), a->count - a->used) : 0;
+    if (items > 1) items = weir_actor_budget(a->lane.op.actor, items);
+    for (; a->due.first || (items > 0 && may_take(a)); holds_permit = false) {
+        if (holds_permit)
+            weir_permit_take(a->permit);
+        else if (limit && weir_semaphore_try_acquire(limit, 1) != WEIR_OK)
+            return true;
+        items -= !a->due.first;
+        begin_call(a, a->due.first ? pop(&a->due, STARTING) : take_item(a));
+    }
+    return false;
+}
+
+/* Empties the slots at the front of the line. Returns the output that lacks room, if one does. */
+static weir_out *emit(async *a) {
+    const weir__operator *op = &a->lane.op;
+    for (slot *s; (s = a->line.first) && s->phase >= RESULT && !ends_stream(a, s);) {
+        weir_out *out = s->phase == FAILED ? a->lane.diverter.out : op->out;
+        if (out && s->phase != NOTHING && !weir_room(out)) return out;
+        if (s->phase == RESULT) weir__put_many(out, s->result, op->result.size, 1);
+        if (s->phase == FAILED)
+            weir__pass_over(op, &a->options.callback, &a->lane.diverter, s->item, &s->error);
+        s->phase = VACANT;
+        set_weight(a, s, 0);
+        a->used--;
+        push(&a->vacant, STARTING, pop(&a->line, LEAVING));
+    }
+    return NULL;
+}
+
+/* Whether all has left that comes before the ending, and if so makes `last` the slot of that. */
+static bool has_ended(async *a) {
+    if (!a->last) return a->input_ended && a->used == 0;
+    if (a->options.unordered) return !a->line.first && a->open == 0;
+    if (!ends_stream(a, a->line.first)) return false;
+    a->last = a->line.first;
+    return true;
+}
+
+/* A turn of its own, which has not seen an error of the input that lies beyond the end. */
+static weir_status end(weir_actor *self, void *state) {
+    (void)self;
+    async *a = state;
+    if (a->last && a->last->phase == FAILED) return weir_fail_with(&a->last->error);
+    weir_status status = a->last ? WEIR_DONE : weir__pass_ending(a->lane.op.in);
+    return a->stopped ? WEIR_STOPPED : status;
+}
+
+static weir_status async_turn(weir_actor *self, void *state) {
+    async *a = state;
+    const weir__operator *op = &a->lane.op;
+    size_t picked = (size_t)weir_group_pick(a->group), ports = a->slots->timer ? 2 : 1;
+    size_t number = (picked - FIRST_SLOT) / ports;
+    if (picked == INPUT) {
+        a->input_ended = weir_in_status(op->in) != WEIR_OK;
+    } else if (number < a->count && a->slots[number].phase == CALLING) {
+        follow_call(a, &a->slots[number], weir__pending_end(&a->slots[number].call, a->reply));
+    } else if (number < a->count) {
+        weir_port_switch(a->slots[number].timer, false);
+        push(&a->due, STARTING, &a->slots[number]);
+    }
+    emit(a);
+    bool lacks_permit = begin_calls(a, a->permit && picked == FIRST_SLOT + a->count * ports);
+    const weir_out *full = emit(a);
+
+    weir_port_switch(op->in, may_take(a) && !lacks_permit);
+    weir_port_switch(op->out, full == op->out);
+    if (a->lane.diverter.out) weir_port_switch(a->lane.diverter.out, full == a->lane.diverter.out);
+    if (a->permit) weir_port_switch(a->permit, lacks_permit);
+    if (has_ended(a)) weir_actor_await(self, end);
+    return WEIR_OK;
+}
+
+static weir_status async_finish(weir_actor *self, void *state, weir_status outcome) {
+    (void)self, (void)outcome;
+    async *a = state;
+    const weir__operator *op = &a->lane.op;
+    for (size_t i = 0; i < a->count; i++) {
+        slot *s = &a->slots[i];
+        if (s->phase == RESULT) weir_type_drop(&op->result, s->result, 1);
+        if (s->phase == WAITING || s->phase == CALLING || s->phase == FAILED)
+            weir_type_drop(&op->item, s->item, 1);
+        if (s->phase != CALLING) continue;
+        weir__pending_abandon(&s->call);
+        if (a->permit) weir_semaphore_release(a->options.callback.limit, 1);
+    }
+    return WEIR_OK;
+}
+
+/* ---- Building ---- */
+
+/* A callback knows only the names and sizes of the types that it takes. */
+static bool is_named_alike(const weir_type *a, const weir_type *b) {
+    return a->size == b->size && !strcmp(a->name, b->name);
+}
+
+/* Adds a port to the group, switched off. */
+static weir_port *add_member(const async *a, weir_port *port) {
+    weir_port_switch(port, false);
+    weir_group_add(a->group, port);
+    return port;
+}
+
+/* Checks what only this operator has. */
+static bool check(async *a, const weir_callback *begin, const weir_type *question) {
+    weir__operator *op = &a->lane.op;
+    const weir_callback *combine = &a->options.combine.callback;
+    bool asks = begin->other->size > sizeof(char); /* which is WEIR_AWAIT()'s */
+    return weir__require(op, !a->options.callback.blocking, "it has no use for a thread") &&
+           weir__require(op, a->options.timeout >= 0, "a timeout must not be negative") &&
+           weir__require(op, a->options.callback.window <= MAX_WINDOW,
+                         "the window can be at most 65536") &&
+           weir__require(op, question || !asks, "the service is NULL") &&
+           weir__require(op, !question || is_named_alike(question, begin->other),
+                         "the service takes another type of question") &&
+           weir__require(op, !combine->run || is_named_alike(combine->other, begin->result),
+                         "`combine` takes another type of reply") &&
+           weir__require(op, !combine->state_size, "`combine` cannot have a state");
+}
+
+static void add_slots(async *a, weir_sender *service, size_t count) {
+    weir__operator *op = &a->lane.op;
+    a->slots = weir__array_new(op, count, sizeof(slot));
+    unsigned char *items = weir__array_new(op, count, op->item.size);
+    unsigned char *results = weir__array_new(op, count, op->result.size);
+    for (; a->count < count && !weir_graph_error(op->graph); a->count++) {
+        slot *s = &a->slots[a->count];
+        s->item = items + a->count * op->item.size;
+        s->result = results + a->count * op->result.size;
+        push(&a->vacant, STARTING, s);
+        weir__pending_init(&s->call, op->actor, service, &a->reply_type);
+        weir_group_add(a->group, s->call.port);
+        if (a->options.callback.retries) s->timer = add_member(a, weir_timer_new(op->actor));
+    }
+}
+
+weir_out *weir_map_async(weir_out *stream, weir_typed_async typed,
+                         const weir_async_options *options) {
+    static const weir__kind kind = {"map async", sizeof(async), async_turn, async_finish};
+    weir_graph *graph = weir_out_graph(stream);
+    const weir_callback *begin = &typed.callback;
+    weir_async_options all = options ? *options : (weir_async_options){0};
+    const weir_callback *combine = &all.combine.callback;
+    all.callback = weir__callback_options(&all.callback, begin, kind.name);
+    if (!weir__check_options(graph, &all.callback, WEIR__CAPACITY | WEIR__WINDOW, begin, stream) ||
+        !weir__check_callback(graph, combine, combine->item, stream))
+        return NULL;
+    weir_callback_options lane_options = all.callback; /* less what goes by the call */
+    lane_options.retries = 0;
+    lane_options.limit = NULL;
+    async *a = weir__lane_new(graph, &kind, begin, &lane_options);
+    weir__operator *op = (weir__operator *)a;
+    if (!weir__add_input(op, stream)) return NULL;
+    a->options = all;
+    weir_sender *service = (weir_sender *)begin->initial;
+    const weir_type *question = weir_sender_type(service);
+    if (!check(a, begin, question) ||
+        !weir__add_output(op, combine->run ? combine->result : begin->result) ||
+        !weir__lane_complete(&a->lane, WEIR__MAPS, NULL))
+        return NULL;
+    a->reply_type = *begin->result;
+    a->reply = weir_graph_alloc(graph, a->reply_type.size);
+    a->what_size = question ? question->size : sizeof(weir_future *);
+    a->what = weir_graph_alloc(graph, a->what_size);
+    a->max_weight = all.callback.window ? SIZE_MAX : WEIR_DEFAULT_WEIGHT;
+
+    weir_in_set_sees_errors(op->in);
+    a->group = weir_group_new(op->actor, WEIR_FAIR);
+    weir_group_add(a->group, op->in);
+    add_slots(a, service, all.callback.window ? all.callback.window : DEFAULT_WINDOW);
+    if (all.callback.limit)
+        a->permit = add_member(a, weir_permit_new(op->actor, all.callback.limit, 1));
+    add_member(a, WEIR_PORT(op->out));
+    if (all.callback.divert) add_member(a, WEIR_PORT(a->lane.diverter.out));
+    weir__publish_diverted(graph, &a->lane.diverter.out, 1, &all.callback);
+    return weir__stream(op);
+}

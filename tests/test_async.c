@@ -1,0 +1,312 @@
+#include "probe.h"
+
+#include <stdlib.h>
+#include <weir/async.h>
+
+#define ASYNC(...) (&(weir_async_options){__VA_ARGS__})
+#define TRACKED (&tracked_type)
+WEIR_DECLARE_TYPE(tracked_type, tracked);
+
+typedef struct question {
+    weir_request request;
+    int number;
+} question;
+
+WEIR_ASK(ask, tracked, question, tracked, void)(const tracked *item, question *q, void *context) {
+    q->number = *item->value;
+    return WEIR_OK;
+}
+
+/* The other side of the calls, which the test plays by hand. The same tests run with a service and
+ * with futures: a call is a request or a promise, and its reply is its number. */
+typedef struct desk {
+    bool futures;
+    queue queue;
+    size_t count; /* of the calls so far */
+    struct call {
+        question question;
+        weir_promise *promise;
+    } calls[128];
+} desk;
+
+static desk the;
+
+WEIR_AWAIT(promise, tracked, tracked, desk)(const tracked *item, weir_future **future, desk *d) {
+    struct call *call = &d->calls[d->count++];
+    call->question.number = *item->value;
+    return weir_promise_new(&call->promise, future, TRACKED, NULL);
+}
+
+static weir_typed_async begin(void) {
+    return the.futures ? promise(&the) : ask(the.queue.sender, NULL);
+}
+
+static test_sink *start(weir_graph *g, int count, weir_status ending, const weir_async_options *o) {
+    test_sink *sink =
+        test_collect(weir_map_async(test_source(g, TRACKED, count, ending), begin(), o));
+    assert_ok(weir_graph_start(g));
+    return sink;
+}
+
+/* Lets `delay` pass, and returns how many calls have been made. */
+static size_t calls_after(weir_graph *g, weir_time delay) {
+    weir_graph_wait(g, weir_runtime_now(weir_graph_runtime(g)) + delay);
+    while (weir_try_receive(the.queue.receiver, &the.calls[the.count].question) == WEIR_OK)
+        the.count++;
+    return the.count;
+}
+
+static size_t calls(weir_graph *g) { return calls_after(g, WEIR_US); }
+
+static void reply(size_t number) {
+    struct call *call = &the.calls[number];
+    tracked value = tracked_make(call->question.number);
+    if (the.futures)
+        weir_promise_fulfil(call->promise, &value);
+    else
+        weir_reply(&call->question.request, &value);
+    call->promise = NULL;
+}
+
+static void refuse(size_t number, weir_status status) {
+    struct call *call = &the.calls[number];
+    weir_fail(status, "%d is refused", call->question.number);
+    weir_promise_fail(call->promise, status);
+    weir_request_fail(&call->question.request, status);
+    call->promise = NULL;
+}
+
+#define assert_items(sink, ...)                                                                    \
+    do {                                                                                           \
+        const int expected[] = {__VA_ARGS__};                                                      \
+        assert_int_equal((sink)->count, COUNT_OF(expected));                                       \
+        assert_memory_equal((sink)->first, expected, sizeof expected);                             \
+    } while (0)
+
+static void window_bounds_the_calls_and_results_keep_their_order(void **state) {
+    test_sink *sink = start(*state, 5, WEIR_DONE, ASYNC(.callback.window = 3));
+    assert_int_equal(calls(*state), 3);
+    reply(2), reply(1);
+    assert_int_equal(calls(*state), 3);
+    assert_int_equal(sink->count, 0);
+    reply(0);
+    assert_int_equal(calls(*state), 5);
+    reply(4), reply(3);
+    assert_result(*state, WEIR_OK);
+    assert_items(sink, 0, 1, 2, 3, 4);
+}
+
+static void slow_call_holds_up_no_other_if_unordered(void **state) {
+    test_sink *sink = start(*state, 4, WEIR_DONE, ASYNC(.callback.window = 2, .unordered = true));
+    for (size_t i = 1; i < 4; i++) {
+        assert_int_equal(calls(*state), i + 1);
+        reply(i);
+    }
+    calls(*state);
+    reply(0);
+    assert_result(*state, WEIR_OK);
+    assert_items(sink, 1, 2, 3, 0);
+}
+
+static void earliest_failure_comes_behind_the_results_before_it(void **state) {
+    test_sink *sink = start(*state, -1, WEIR_DONE, ASYNC(.callback.window = 5));
+    calls(*state);
+    refuse(3, WEIR_EFAIL), reply(2);
+    calls(*state);
+    refuse(1, WEIR_EINVAL), reply(0);
+    assert_result(*state, WEIR_EINVAL);
+    assert_contains(weir_graph_message(*state), "1 is refused");
+    assert_items(sink, 0);
+    assert_false(weir_request_wanted(&the.calls[4].question.request));
+}
+
+static void error_of_the_input_waits_for_the_calls(void **state) {
+    test_sink *sink = start(*state, 2, WEIR_EINVAL, NULL);
+    assert_int_equal(calls_after(*state, 10 * WEIR_SECOND), 2);
+    reply(0), reply(1);
+    assert_result(*state, WEIR_EINVAL);
+    assert_items(sink, 0, 1);
+}
+
+static void stop_waits_for_the_calls(void **state) {
+    queue input = queue_of(TRACKED, 0);
+    test_sink *sink =
+        test_collect(weir_map_async(weir_from_queue(*state, input.receiver, NULL), begin(), NULL));
+    tracked item = tracked_make(7);
+    assert_ok(weir_try_send(input.sender, &item));
+    assert_ok(weir_graph_start(*state));
+    weir_graph_stop(*state);
+    assert_int_equal(calls_after(*state, 10 * WEIR_SECOND), 1);
+    reply(0);
+    assert_result(*state, WEIR_STOPPED);
+    assert_items(sink, 7);
+    weir_sender_close(input.sender);
+}
+
+WEIR_TEST(has_expired, weir_error, void)(const weir_error *error, void *context) {
+    return error->status == WEIR_EEXPIRED;
+}
+
+WEIR_EACH(note_failure, weir_failure, int)(const weir_failure *failure, int *statuses) {
+    statuses[*((tracked *)weir_bundle_items((weir_bundle *)&failure->bundle))->value] =
+        failure->error.status;
+    return WEIR_OK;
+}
+
+static void call_that_times_out_is_retried_and_then_diverted(void **state) {
+    weir_out *failures;
+    weir_async_options options = {.timeout = WEIR_SECOND,
+                                  .callback = {.retries = 1,
+                                               .backoff = WEIR_SECOND,
+                                               .retry_if = has_expired(NULL),
+                                               .divert = &failures}};
+    test_sink *sink =
+        test_collect(weir_map_async(test_source(*state, TRACKED, 3, WEIR_DONE), begin(), &options));
+    int statuses[3] = {0};
+    weir_for_each(failures, note_failure(statuses), NULL);
+    assert_ok(weir_graph_start(*state));
+    calls(*state);
+    refuse(1, WEIR_EINVAL);
+    assert_int_equal(calls_after(*state, 1900 * WEIR_MS), 3);
+    reply(0), reply(2); /* too late */
+    assert_int_equal(calls_after(*state, 200 * WEIR_MS), 5);
+    reply(the.calls[3].question.number == 2 ? 3 : 4);
+    assert_result(*state, WEIR_OK);
+    assert_items(sink, 2);
+    assert_memory_equal(statuses, ((int[]){WEIR_EEXPIRED, WEIR_EINVAL, 0}), sizeof statuses);
+}
+
+WEIR_ZIP(add_odd, tracked, tracked, int, void)
+(const tracked *item, const tracked *answer, int *sum, void *context) {
+    *sum = *item->value + *answer->value;
+    return *item->value % 2 ? WEIR_OK : weir_fail(WEIR_EINVAL, "even");
+}
+
+static void result_can_be_made_of_the_item_and_its_reply(void **state) {
+    weir_counter skipped = {0};
+    test_sink *sink =
+        start(*state, 4, WEIR_DONE, ASYNC(.combine = add_odd(NULL), .callback.skip = &skipped));
+    for (size_t i = calls(*state); i-- > 0;) reply(i);
+    assert_result(*state, WEIR_OK);
+    assert_items(sink, 2, 6);
+    assert_int_equal(weir_counter_read(&skipped), 2);
+}
+
+static void permit_is_held_only_while_a_call_is_in_flight(void **state) {
+    weir_semaphore *limit = weir_semaphore_new(2, NULL);
+    weir_out *results = weir_map_async(test_source(*state, TRACKED, -1, WEIR_DONE), begin(),
+                                       ASYNC(.callback = {.window = 3, .limit = limit}));
+    stalled(consumer_of(results, 1, do_nothing));
+    assert_ok(weir_graph_start(*state));
+    assert_int_equal(calls(*state), 2);
+    reply(0), reply(1);
+    assert_int_equal(calls(*state), 4);
+    reply(2);
+    assert_int_equal(calls(*state), 4);
+    assert_int_equal(weir_semaphore_available(limit), 1);
+    weir_graph_cancel(*state);
+    assert_result(*state, WEIR_CANCELLED);
+    assert_int_equal(weir_semaphore_available(limit), 2);
+    weir_semaphore_free(limit);
+}
+
+static void weigh_a_third(const void *item, weir_weight *weight) {
+    weight->bytes += WEIR_DEFAULT_WEIGHT / 3 + 1;
+}
+
+static void default_window_is_bounded_in_bytes_and_explains_its_wait(void **state) {
+    weir_type heavy = tracked_type;
+    heavy.weigh = weigh_a_third;
+    tracked items[10];
+    for (int i = 0; i < 10; i++) items[i] = tracked_make(i);
+    test_collect(weir_map_async(weir_array(*state, &heavy, items, 10, NULL), begin(), NULL));
+    assert_ok(weir_graph_start(*state));
+    assert_int_equal(calls(*state), 3);
+    char text[2048] = "";
+    FILE *file = fmemopen(text, sizeof text - 1, "w");
+    assert_ok(weir_explain(*state, file));
+    fclose(file);
+    assert_contains(text, the.futures ? "\"promise\" waits (among 3 ports) for its future port"
+                                      : "\"ask\" waits (among 3 ports) for its call port");
+    weir_graph_cancel(*state);
+    assert_result(*state, WEIR_CANCELLED);
+}
+
+static void future_of_a_stopped_stream_says_so(void **state) {
+    test_sink *sink = start(*state, 2, WEIR_DONE, NULL);
+    calls(*state);
+    tracked value = tracked_make(0);
+    weir_promise_stop(the.calls[0].promise, &value);
+    the.calls[0].promise = NULL;
+    reply(1);
+    assert_result(*state, WEIR_STOPPED);
+    assert_items(sink, 0, 1);
+}
+
+WEIR_ASK(ask_for_int, tracked, question, int, void)(const tracked *item, question *q, void *c) {
+    return weir_kept(tracked_take(*item) ? WEIR_SKIP : WEIR_OK);
+}
+
+WEIR_AWAIT(forget, tracked, int, void)(const tracked *item, weir_future **future, void *context) {
+    return WEIR_OK;
+}
+
+static void assert_refused(weir_graph *g, weir_typed_async callback, const weir_async_options *o,
+                           const char *why) {
+    g = sibling_of(g);
+    test_collect(weir_map_async(test_source(g, TRACKED, 1, WEIR_DONE), callback, o));
+    assert_true(weir_graph_run(g) < 0);
+    assert_contains(weir_graph_message(g), why);
+    weir_graph_free(g);
+}
+
+static void misuse_is_named(void **state) {
+    queue other = queue_of(INT, 0);
+    weir_counter skipped;
+    assert_refused(*state, ask(NULL, NULL), NULL, "the service is NULL");
+    assert_refused(*state, ask(other.sender, NULL), NULL, "another type of question");
+    assert_refused(*state, begin(), ASYNC(.timeout = -1), "must not be negative");
+    assert_refused(*state, begin(), ASYNC(.callback.window = SIZE_MAX), "at most 65536");
+    assert_refused(*state, forget(NULL), ASYNC(.combine = add_odd(NULL)), "another type of reply");
+    assert_refused(*state, forget(NULL), ASYNC(.callback.skip = &skipped), "no future of \"int\"");
+    assert_refused(*state, ask_for_int(the.queue.sender, NULL), NULL, "has kept the item");
+    queue_close(other);
+}
+
+static int set_up(void **state, bool futures) {
+    the = (desk){.futures = futures, .queue = queue_of(WEIR_REQUEST_TYPE(question), 64)};
+    return test_simulation_setup(state);
+}
+
+static int with_service(void **state) { return set_up(state, false); }
+
+static int with_futures(void **state) { return set_up(state, true); }
+
+static int tear_down(void **state) {
+    for (size_t i = 0; i < the.count; i++) refuse(i, WEIR_ECLOSED);
+    queue_close(the.queue);
+    return test_teardown(state);
+}
+
+#define SERVICE(test)                                                                              \
+    { #test " (service)", test, with_service, tear_down, NULL }
+#define FUTURES(test)                                                                              \
+    { #test " (futures)", test, with_futures, tear_down, NULL }
+#define TWICE(test) SERVICE(test), FUTURES(test)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TWICE(window_bounds_the_calls_and_results_keep_their_order),
+        TWICE(slow_call_holds_up_no_other_if_unordered),
+        TWICE(earliest_failure_comes_behind_the_results_before_it),
+        TWICE(error_of_the_input_waits_for_the_calls),
+        TWICE(stop_waits_for_the_calls),
+        TWICE(call_that_times_out_is_retried_and_then_diverted),
+        TWICE(result_can_be_made_of_the_item_and_its_reply),
+        TWICE(permit_is_held_only_while_a_call_is_in_flight),
+        TWICE(default_window_is_bounded_in_bytes_and_explains_its_wait),
+        FUTURES(future_of_a_stopped_stream_says_so),
+        SERVICE(misuse_is_named),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
