@@ -66,6 +66,23 @@ static weir_status copy_untyped(void *context, void *n, void *result) {
     return WEIR_OK;
 }
 
+WEIR_MAP(pack, uint64_t, weir_bytes, void)(const uint64_t *n, weir_bytes *bytes, void *context) {
+    weir_status status = weir_bytes_new(bytes, sizeof *n, NULL);
+    if (status == WEIR_OK) memcpy(bytes->data, n, sizeof *n);
+    return status;
+}
+
+WEIR_MAP(pass_on, weir_bytes, weir_bytes, void)
+(const weir_bytes *bytes, weir_bytes *result, void *c) {
+    *result = *bytes;
+    return wrong ? WEIR_OK : weir_kept(WEIR_OK);
+}
+
+WEIR_EACH(unpack, weir_bytes, adder)(const weir_bytes *bytes, adder *a) {
+    a->sum += *(const uint64_t *)bytes->data;
+    return WEIR_OK;
+}
+
 static void build(const char *name, weir_graph *g, adder *a) {
     weir_out *s = weir_range(g, 0, COUNT, NULL);
     if (!strcmp(name, "kept_item"))
@@ -76,6 +93,9 @@ static void build(const char *name, weir_graph *g, adder *a) {
         a->in = weir_in_from(weir_actor_new(g, name, keep_peek, a), s, 0);
     else if (!strcmp(name, "kept_span"))
         a->in = weir_in_from(weir_actor_new(g, name, keep_span, a), s, 0);
+    else if (!strcmp(name, "not_kept"))
+        weir_for_each(weir_map(weir_map(s, pack(NULL), NULL), pass_on(NULL), NULL), unpack(a),
+                      NULL);
     else if (!strcmp(name, "past_result"))
         weir_for_each(weir_map(s, copy(NULL), NULL), keep_item(a), NULL);
     else if (!strcmp(name, "past_parallel_result"))

@@ -18,4 +18,6 @@ WEIR_EACH(add, char, long)(const char *n, long *sum) {
     return WEIR_OK;
 }
 
+void add_up(weir_out *numbers, totals *all);
+
 void add_up(weir_out *numbers, totals *all) { weir_for_each(numbers, add(&all->sum), NULL); }

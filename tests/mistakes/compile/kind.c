@@ -5,6 +5,8 @@
 
 WEIR_TEST(is_odd, int, void)(const int *n, void *context) { return *n % 2; }
 
+weir_out *odd_ones(weir_out *numbers);
+
 weir_out *odd_ones(weir_out *numbers) {
 #ifdef MISTAKE
     return weir_map(numbers, is_odd(NULL), NULL);

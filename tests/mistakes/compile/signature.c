@@ -14,4 +14,6 @@ WEIR_MAP(halve, uint64_t, double, void)(const number *n, double *half, void *con
     return WEIR_OK;
 }
 
+weir_out *halves(weir_out *numbers);
+
 weir_out *halves(weir_out *numbers) { return weir_map(numbers, halve(NULL), NULL); }

@@ -7,6 +7,8 @@ WEIR_EACH(add, int, long)(const int *n, long *sum) {
     return WEIR_OK;
 }
 
+void add_up(weir_out *numbers, long *sum);
+
 void add_up(weir_out *numbers, long *sum) {
 #ifdef MISTAKE
     weir_for_each(numbers, add, NULL);
