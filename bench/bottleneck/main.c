@@ -139,6 +139,7 @@ static void run_all(const char *folder, u64 first, u64 count, const char *load) 
 }
 
 int main(int argc, char **argv) {
+    setvbuf(stdout, NULL, _IOLBF, 0);
     if (argc > 2 && !strcmp(argv[1], "replay")) {
         score total = {0};
         for (int i = 2; i < argc; i++) replay(&total, argv[i]);

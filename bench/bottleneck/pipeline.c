@@ -3,6 +3,7 @@
 
 #include <time.h>
 #include <weir/hub.h>
+#include <weir/keys.h>
 
 enum { BATCH = 256, FIRST_SINK = MOST_STAGES, ADMIT = MOST_STAGES + 7 };
 
@@ -48,6 +49,12 @@ WEIR_MAP(wrap, uint64_t, parcel, part)(const uint64_t *item, parcel *result, par
 
 WEIR_MAP(unwrap, parcel, uint64_t, part)(const parcel *item, uint64_t *result, part *p) {
     *result = work(p->stage, item->value);
+    return WEIR_OK;
+}
+
+WEIR_UPDATE(update, uint64_t, int, uint64_t, part)
+(const uint64_t *item, int *state, uint64_t *result, part *p) {
+    *result = work(p->stage, *item);
     return WEIR_OK;
 }
 
@@ -111,6 +118,10 @@ static weir_out *add_map(pipeline *line, part *p, weir_out *stream) {
     const stage *s = p->stage;
     weir_callback_options options = options_of(s);
     if (s->by_hand) return add_actor(line, p, s->name, stream);
+    weir_key_options by_key = {.callback = options};
+    by_key.callback.window = 8 * s->lanes;
+    if (s->stateful)
+        return weir_update_by_key(stream, key_of(p), update(p), weir_no_close, &by_key);
     if (s->keyed) return weir_map_by_key(stream, key_of(p), transform(p), &options);
     if (s->max_weight) weir_out_set_max_weight(stream, s->max_weight);
     bool wraps = s + 1 < line->plan.stages + line->plan.count && s[1].weight;

@@ -36,8 +36,9 @@ typedef struct stage {
     size_t copies;             /* of a sink, among which the items are dealt */
     int hot_percent;           /* of the items have one key */
     bool blocking, keyed, batched;
-    bool by_hand; /* it is an actor that takes one item in a turn */
-    bool queued;  /* a queue leads to it */
+    bool stateful; /* it is keyed by weir_update_by_key() */
+    bool by_hand;  /* it is an actor that takes one item in a turn */
+    bool queued;   /* a queue leads to it */
 } stage;
 
 typedef struct plan {

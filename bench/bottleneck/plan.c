@@ -135,6 +135,7 @@ plan make_plan(u64 seed) {
     case HOT_KEY:
         s = plant_slow(&p, &random, 1, last, true);
         s->keyed = true;
+        s->stateful = one_in(&random, 2);
         s->lanes = (size_t)between(&random, 4, 8);
         s->hot_percent = between(&random, 60, 95);
         break;

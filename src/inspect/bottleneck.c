@@ -18,6 +18,7 @@ enum { FEW_ITEMS = 16 }; /* in a link, or in a turn: too few to pay for a hand-o
 #define SATURATED 0.75
 #define MOSTLY 0.5
 #define OFTEN 0.25
+#define SELDOM 0.05
 
 #define STANDS_OUT 1.5 /* times the next */
 
@@ -278,10 +279,11 @@ static bool too_little_is_known(const weir__profile *profile, verdict *v) {
 static bool stage_is_saturated(const weir__profile *profile, verdict *v) {
     const weir__row *row = foremost(profile, own_load, NULL);
     if (!row || has_small_turns(row)) return false;
-    /* A thread that it wakes for each item may take its CPU, and it then only looks busy. */
+    /* Two threads that wake each other for each item also preempt each other, and so look busy. */
     const weir__edge *link = hastiest_link(profile);
-    if (link && room(link) <= 2 && &profile->rows.at[link->from] == row &&
-        profile->rows.at[link->to].blocking)
+    const weir__row *rows = profile->rows.at;
+    if (link && room(link) <= 2 && rows[link->to].blocking &&
+        (row == &rows[link->from] || row == &rows[link->to]))
         return false;
     double most = load(profile, row);
     const weir__edge *input =
@@ -340,10 +342,13 @@ static bool items_stand_in_line(const weir__profile *profile, size_t claimant) {
 
 static bool permits_are_awaited(const weir__profile *profile, verdict *v) {
     size_t best = WEIR_NONE;
-    double most = OFTEN * profile->time;
+    double most = 0;
     for (size_t i = 0; i < profile->shared.count; i++) {
-        if (profile->shared.at[i].awaited <= most) continue;
-        most = profile->shared.at[best = i].awaited;
+        const weir__shared *permits = &profile->shared.at[i];
+        /* In a loop of light stages, their claimant is more often ready than waiting. */
+        bool exhausted = permits->level.sum < MOSTLY * permits->level.time;
+        if (permits->awaited > greater(most, (exhausted ? SELDOM : OFTEN) * profile->time))
+            most = profile->shared.at[best = i].awaited;
     }
     if (best == WEIR_NONE || items_stand_in_line(profile, profile->shared.at[best].claimant))
         return false;

@@ -66,8 +66,6 @@ static weir__activity activity_of(const weir_snapshot *snapshot, const weir__wai
 
 /* ---- Sampling ---- */
 
-enum { BACKLOG = 4 }; /* items in the link into a lane */
-
 /* For an actor whose wait no other actor can end. Returns whether that holds an item up. */
 static bool sample_outside(const placing *p, size_t index, size_t awaited, bool has_item,
                            double weight) {
@@ -137,10 +135,9 @@ static void sample_actor(const placing *p, const weir__wait *waits, size_t index
     if (activity != WEIR__READY) row->time[WEIR__BLAME] += weight * (double)wait->dependants;
     if (actor->worker < p->profile->workers.count) p->profile->workers.at[actor->worker] += weight;
 
-    size_t items = 0;
+    size_t items = weir__items_for(p->snapshot, actor);
     for (size_t i = actor->first_port; i < actor->first_port + actor->port_count; i++) {
         const weir_port_snapshot *port = &p->snapshot->ports[i];
-        if (port->role == WEIR_PORT_INPUT && !port->background) items += port->fill;
         bool alike = wait->choices > 1 && port->group == actor->waits_on && port->on &&
                      port->role == p->snapshot->ports[wait->port].role;
         sample_port(p, i, i == wait->port || alike, weight);
@@ -148,7 +145,7 @@ static void sample_actor(const placing *p, const weir__wait *waits, size_t index
     bool at_work = activity == WEIR__BUSY;
     if (wait->port != WEIR_NONE && wait->next == WEIR_NONE)
         at_work = sample_outside(p, index, wait->port, items, weight);
-    if (at_work && (wait->holds_back || (row->keyed && items >= BACKLOG)))
+    if (at_work && (wait->holds_back || (row->keyed && items >= WEIR__BACKLOG)))
         sample_holding(p, index, weight);
 }
 

@@ -12,6 +12,14 @@ bool weir__is_internal(const weir_port_snapshot *port) {
     return port->type && !strncmp(port->type, "weir__", strlen("weir__"));
 }
 
+size_t weir__items_for(const weir_snapshot *snapshot, const weir_actor_snapshot *actor) {
+    size_t items = 0;
+    for (size_t i = actor->first_port; i < actor->first_port + actor->port_count; i++)
+        if (snapshot->ports[i].role == WEIR_PORT_INPUT && !snapshot->ports[i].background)
+            items += snapshot->ports[i].fill;
+    return items;
+}
+
 static uint64_t end_key(const weir_port_snapshot *port, bool sends) {
     return weir__mix(weir__mix(0, (uintptr_t)port->shared), sends);
 }
@@ -115,7 +123,8 @@ weir__wait *weir__waits_new(const weir_snapshot *snapshot) {
         waits[cause].dependants++;
         const weir_port_snapshot *port = snapshot->actors[i].call;
         waits[cause].holds_back |=
-            (port ? port : &snapshot->ports[waits[i].port])->role == WEIR_PORT_OUTPUT;
+            (port ? port : &snapshot->ports[waits[i].port])->role == WEIR_PORT_OUTPUT ||
+            weir__items_for(snapshot, &snapshot->actors[i]) >= WEIR__BACKLOG;
     }
     weir__index_free(allocator, &ends);
     if (!waits) weir_fail(WEIR_ENOMEM, "out of memory");

@@ -11,7 +11,7 @@ typedef struct weir__wait {
     size_t next;       /* the actor that can make that port ready */
     size_t cause;      /* the actor at the end of that chain, unless it is a cycle */
     size_t dependants; /* other foreground actors whose cause this is */
-    bool holds_back;   /* one of those waits for room */
+    bool holds_back;   /* one of those waits for room, or has a backlog */
 } weir__wait;
 
 /* Returns one for each actor, or NULL and sets the last error. */
@@ -24,6 +24,12 @@ bool weir__is_permit(const weir_port_snapshot *port);
 
 /* Whether the port carries an operator's own signals, and no items of the user's. */
 bool weir__is_internal(const weir_port_snapshot *port);
+
+/* How many items wait in the actor's inputs. */
+size_t weir__items_for(const weir_snapshot *snapshot, const weir_actor_snapshot *actor);
+
+/* So many are a backlog. */
+enum { WEIR__BACKLOG = 4 };
 
 /* Adds what weir_explain() prints, for the graphs that are `shown`, or for all if that is NULL. In
  * explain.c. */
