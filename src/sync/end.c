@@ -132,8 +132,9 @@ static inline void copy_run(void *to, const void *from, size_t bytes) {
     }
 }
 
-static inline void copy_slots(const struct end *end, uint32_t at, unsigned char *items,
-                              uint32_t count) {
+static inline void copy_slots(struct end *end, uint32_t at, unsigned char *items, uint32_t count) {
+    if (unlikely(end->weights) && end->lead) weir__end_weigh(end, at, items, count);
+    if (unlikely(end->weights) && !end->lead) weir__end_unweigh(end, at, count);
     size_t index = end_index(end, at), run = MIN(count, end->capacity - index) * (size_t)end->size;
     size_t rest = count * (size_t)end->size - run;
     unsigned char *slots = end->items + index * end->size;
@@ -173,8 +174,6 @@ static NOINLINE size_t copy_in_general(struct end *end, void *items, size_t want
     } while (!atomic_cas(&end->word, &word, entered, SEQ_CST) || !count);
 
     if (looked) atomic_set(&end->bound, bound, RELEASE);
-    if (unlikely(end->weights) && end->lead) weir__end_weigh(end, head, items, count);
-    if (unlikely(end->weights) && !end->lead) weir__end_unweigh(end, head, count);
     copy_slots(end, head, items, count);
     leave(end, entered);
     return count;
@@ -214,16 +213,16 @@ static void prefetch(const struct end *end, uint32_t at, uint32_t count) {
 
 static size_t copy_as_owner(struct end *end, void *items, size_t wanted) {
     uint32_t at = (uint32_t)atomic_get(&end->word, RELAXED);
-    uint32_t count = end_distance(end, at, atomic_get(&end->bound, RELAXED));
+    uint32_t count = reach(end, at, atomic_get(&end->bound, RELAXED));
     if (count < wanted) {
         uint32_t bound = end_bound(end);
         atomic_set(&end->bound, bound, RELEASE);
-        prefetch(end, at, count = end_distance(end, at, bound));
+        prefetch(end, at, count = reach(end, at, bound));
     }
-    count = (uint32_t)MIN(count, wanted);
+    if (!(count = (uint32_t)MIN(count, wanted))) return 0;
     copy_slots(end, at, items, count);
     /* Release: pairs with the load in end_bound(). */
-    if (count) atomic_set(&end->word, END_OWNED | end_advance(end, at, count), RELEASE);
+    atomic_set(&end->word, END_OWNED | end_advance(end, at, count), RELEASE);
     return count;
 }
 
@@ -236,7 +235,7 @@ size_t weir__end_copy_alone(struct end *end, void *items, size_t count, size_t h
         if (*told) return count;
     }
     count = weir__end_copy(end, items, count, held);
-    if (!count || end->weights || atomic_get(&end->owner, RELAXED)) return count;
+    if (!count || atomic_get(&end->owner, RELAXED)) return count;
     bool again =
         atomic_get(&end->last_user, RELAXED) == self && !waitlist_wanted(&end->other->waiters);
     uint32_t streak = again ? atomic_get(&end->streak, RELAXED) + 1 : 0;

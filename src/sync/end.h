@@ -37,7 +37,7 @@ struct end {
     ATOMIC(uint32_t) bound;      /* how far it could go when it last looked */
     ATOMIC(uint32_t) streak;     /* of `last_user`, or where the owner last woke somebody */
     ATOMIC(const void *) owner;  /* NULL, a thread, or the end itself once it is shared for good */
-    struct end_weights *weights; /* if the queue is bounded by them too. Nobody owns it then */
+    struct end_weights *weights; /* if the queue is bounded by them too */
     ATOMIC(bool) busy;           /* the owner is copying */
 
     _Alignas(CACHE_LINE) struct waitlist waiters;

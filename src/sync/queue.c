@@ -302,7 +302,8 @@ static inline weir_status move_many(struct end *end, void *item, size_t size, we
 static ALWAYS_INLINE weir_status move_one(struct end *end, void *item, size_t size,
                                           weir_time deadline, bool sending) {
     const struct local *self = this_thread();
-    if (unlikely(!end || size != end->size || self->worker || !end_enter_as_owner(end, self)))
+    if (unlikely(!end || size != end->size || self->worker || end->weights ||
+                 !end_enter_as_owner(end, self)))
         return move_many(end, item, size, deadline, sending);
     uint64_t word = atomic_get(&end->word, RELAXED);
     uint32_t index = end_index(end, (uint32_t)word);
