@@ -120,10 +120,10 @@ WEIR_API weir_out *weir_map_by_key(weir_out *stream, const weir_type *type, weir
                                    weir_map_fn *map, void *context,
                                    const weir_callback_options *options);
 
-/* Joining `count` streams, at least one. They are of one type, except for weir_zip(), and for
- * streams of weir_failure into weir_merge() or weir_concat(). An error fails the result when the
- * join gets to it. The result ends as stopped if any of them did: weir_merge() drains the others
- * first, and the rest end there, leaving no gap. */
+/* Joining `count` streams, at least one. They are of one type, unless a callback takes
+ * several, or they are of weir_failure, into weir_merge() or weir_concat(). An error fails the
+ * result when the join gets to it. The result ends as stopped if any of them did: weir_merge() and
+ * weir_latest() drain the others first, and the rest end there, leaving no gap. */
 
 /* The items of all the streams as they come, taking from each in its turn. */
 WEIR_API weir_out *weir_merge(weir_graph *graph, weir_out *const *streams, size_t count,
@@ -149,6 +149,38 @@ WEIR_API weir_out *weir_zip_two(weir_out *a, weir_out *b, weir_typed_zip zip,
 WEIR_API weir_out *weir_zip(weir_graph *graph, weir_out *const *streams, size_t count,
                             const weir_type *type, weir_zip_fn *zip, void *context,
                             const weir_operator_options *options);
+
+/* The result of `map`, a WEIR_MAP_BATCH(), for the latest item of every stream: once each has had
+ * one, and then for each item that comes. Until then the others wait, so none is passed over. It
+ * ends when all the streams have, or one has without an item. It holds one item of each, which
+ * `map` cannot keep. */
+WEIR_API weir_out *weir_latest(weir_graph *graph, weir_out *const *streams, size_t count,
+                               weir_typed_map map, const weir_operator_options *options);
+
+/* The same for two streams of any types. */
+WEIR_API weir_out *weir_latest_two(weir_out *a, weir_out *b, weir_typed_zip zip,
+                                   const weir_operator_options *options);
+
+/* Zero is the default for each member. */
+typedef struct weir_join_options {
+    const char *name;
+    size_t capacity;
+    /* The items of that side which have no match get a call too, with NULL for the other. */
+    bool keep_left, keep_right;
+    /* Limits on the right items that match one left item. Past either it fails with WEIR_ELIMIT, so
+     * put the stream with the longer runs of equal items on the left. */
+    size_t max_matches; /* 0: 1,024 */
+    size_t max_weight;  /* in bytes, without the last. 0: 64 MiB */
+    WEIR_RESERVED;
+} weir_join_options;
+
+/* The result of `zip` for each pair of a left and a right item that `compare` finds equal, in
+ * order. Both streams must be ascending: an item that is behind one which the other stream has
+ * passed fails with WEIR_EINVAL. It ends once sorted streams could give no more results, without
+ * reading the rest, or where it needs an item of a stream that has been stopped or has failed. It
+ * holds the matches of one item and one more item of each stream; `zip` cannot keep any. */
+WEIR_API weir_out *weir_join_sorted(weir_out *left, weir_out *right, weir_typed_compare compare,
+                                    weir_typed_zip zip, const weir_join_options *options);
 
 /* Splitting into `count` streams, at least one, which are stored in `branches`. The operator goes
  * on until all of them are cancelled. */
@@ -180,6 +212,11 @@ WEIR_API void weir_route(weir_out *stream, weir_out **branches, size_t count, we
  * much more alive than they cover are copied together, by weir_bytes_compact(). */
 WEIR_API weir_out *weir_batch(weir_out *stream, size_t count, weir_time age,
                               const weir_operator_options *options);
+
+/* The same, and the `measure` of a bundle's items, such as their size, adds up to at most `limit`.
+ * An item that alone is past that has a bundle to itself. An item may be measured twice. */
+WEIR_API weir_out *weir_batch_by(weir_out *stream, weir_typed_key measure, uint64_t limit,
+                                 size_t count, weir_time age, const weir_operator_options *options);
 
 /* Zero is the default for each member. */
 typedef struct weir_throttle_options {

@@ -1,4 +1,4 @@
-#include "operator.h"
+#include "call.h"
 
 typedef struct batch {
     weir__operator op;
@@ -8,8 +8,10 @@ typedef struct batch {
     weir_bundle empty;
     unsigned char *items; /* of the bundle that is not full yet */
     size_t held;
-    weir_weight weight; /* of those */
-    size_t compacted;   /* how many of them */
+    weir_weight weight;     /* of those */
+    size_t compacted;       /* how many of them */
+    weir_callback *measure; /* the user's, if any */
+    uint64_t sum, limit;    /* of the held items, by that measure */
 } batch;
 
 /* Returns whether the held items are heavy even when they keep no more alive than they must. */
@@ -24,17 +26,32 @@ static bool is_heavy(batch *b) {
     return b->weight.bytes >= WEIR_BATCH_WEIGHT / 2;
 }
 
+/* Cuts `*count` to the items that the user's measure lets in, and returns whether the bundle is
+ * then full by it. */
+static bool measure_up(batch *b, const unsigned char *items, size_t *count) {
+    size_t fit = 0;
+    for (; fit < *count && b->sum < b->limit; fit++) {
+        uint64_t size = weir__typed_key(b->measure, items + fit * b->op.item.size);
+        if (size > b->limit - b->sum && b->held + fit > 0) break;
+        b->sum += size;
+    }
+    bool is_full = fit < *count || b->sum >= b->limit;
+    *count = fit;
+    return is_full;
+}
+
 /* Takes items until the bundle is full or none is left, and returns whether it is full. */
 static bool gather(batch *b) {
     for (size_t count; b->held < b->full;) {
         const void *items = weir_in_span(b->op.in, &count);
         if (count == 0) return false;
         count = weir__min(count, b->full - b->held);
+        bool is_full = b->measure && measure_up(b, items, &count);
         memcpy(b->items + b->held * b->op.item.size, items, count * b->op.item.size);
         weir_type_weigh(&b->op.item, items, count, &b->weight);
         weir_in_advance(b->op.in, count);
         b->held += count;
-        if (is_heavy(b)) break;
+        if (is_full || is_heavy(b)) break;
     }
     return true;
 }
@@ -48,6 +65,7 @@ static void put_bundle(batch *b) {
     memcpy(weir_bundle_items(bundle), b->items, b->held * b->op.item.size);
     weir_out_advance(b->op.out, 1);
     b->held = b->compacted = 0;
+    b->sum = 0;
     b->weight = (weir_weight){0};
 }
 
@@ -73,8 +91,8 @@ static weir_status batch_finish(weir_actor *self, void *state, weir_status outco
     return WEIR_OK;
 }
 
-weir_out *weir_batch(weir_out *stream, size_t count, weir_time age,
-                     const weir_operator_options *options) {
+static batch *batch_new(weir_out *stream, size_t count, weir_time age,
+                        const weir_operator_options *options) {
     static const weir__kind kind = {"batch", sizeof(batch), batch_turn, batch_finish};
     batch *b = weir__operator_new(weir_out_graph(stream), &kind, options);
     weir__operator *op = (weir__operator *)b;
@@ -90,5 +108,20 @@ weir_out *weir_batch(weir_out *stream, size_t count, weir_time age,
     weir_timer_set_flushes(b->timer);
     weir_in_set_sees_errors(op->in);
     weir__either(op, b->timer, WEIR_PORT(op->in));
-    return weir__add_output(op, &type);
+    return weir__add_output(op, &type) ? b : NULL;
+}
+
+weir_out *weir_batch(weir_out *stream, size_t count, weir_time age,
+                     const weir_operator_options *options) {
+    batch *b = batch_new(stream, count, age, options);
+    return b ? b->op.out : NULL;
+}
+
+weir_out *weir_batch_by(weir_out *stream, weir_typed_key measure, uint64_t limit, size_t count,
+                        weir_time age, const weir_operator_options *options) {
+    batch *b = batch_new(stream, count, age, options);
+    if (!b || !weir__require(&b->op, limit > 0, "the limit must be positive")) return NULL;
+    b->measure = weir__callback_copy(b->op.graph, &measure.callback, stream);
+    b->limit = limit;
+    return weir__stream(&b->op);
 }

@@ -58,6 +58,12 @@ weir_callback *weir__callback_copy(weir_graph *graph, const weir_callback *callb
     return copy;
 }
 
+bool weir__check_pair(weir_graph *graph, const weir_callback *callback, const weir_out *a,
+                      const weir_out *b) {
+    return weir__callback_copy(graph, callback, a) &&
+           weir__check_callback(graph, callback, callback->other, b);
+}
+
 weir_operator_options weir__named_after(const weir_callback *callback,
                                         const weir_operator_options *options) {
     weir_operator_options all = options ? *options : (weir_operator_options){0};

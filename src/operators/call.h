@@ -29,6 +29,10 @@ typedef struct weir__caller {
 bool weir__check_callback(weir_graph *graph, const weir_callback *callback, const weir_type *wanted,
                           const weir_out *stream);
 
+/* The same for both streams of a callback that takes two, which must exist. */
+bool weir__check_pair(weir_graph *graph, const weir_callback *callback, const weir_out *a,
+                      const weir_out *b);
+
 /* For an operator whose `item` and `result` are set, as far as it has them. */
 void weir__caller_init(weir__caller *caller, const weir__operator *op,
                        const weir_callback *callback, weir__role role, void *state);

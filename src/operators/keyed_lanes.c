@@ -403,8 +403,8 @@ weir_out *weir__keyed_lanes(weir_out *stream, const weir__key_plan *plan) {
     weir_group_add(c->group, c->timer = weir_timer_new(op->actor));
     weir_in_set_sees_errors(op->in);
     weir_port_switch(op->out, false);
-    add_lanes(c);
     weir__diverter_init(&c->diverter, op, options);
+    add_lanes(c);
     weir__publish_diverted(op->graph, &c->diverter.out, 1, options);
     return weir__stream(op);
 }

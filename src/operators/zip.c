@@ -126,9 +126,7 @@ weir_out *weir_zip_two(weir_out *a, weir_out *b, weir_typed_zip zip,
                        const weir_operator_options *options) {
     weir_graph *graph = weir_out_graph(a ? a : b);
     const weir_callback *callback = &zip.callback;
-    if (!weir__check_callback(graph, callback, callback->item, a) ||
-        !weir__check_callback(graph, callback, callback->other, b))
-        return NULL;
+    if (!weir__check_pair(graph, callback, a, b)) return NULL;
     typed_zip *z = weir_graph_alloc(graph, sizeof *z);
     if (z) *z = (typed_zip){*callback, graph, {weir_out_type(a), weir_out_type(b)}};
     weir_operator_options all = weir__named_after(callback, options);
