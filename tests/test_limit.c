@@ -1,6 +1,8 @@
 /* The options `limit` and `retry_if`, in every operator with lanes. */
 #include "probe.h"
 
+#include <weir/keys.h>
+
 #define OPTIONS(...) (&(weir_callback_options){__VA_ARGS__})
 
 typedef struct gauge {
@@ -39,7 +41,12 @@ WEIR_MAP(fill, int, weir_bytes, gauge)(const int *item, weir_bytes *buffer, gaug
     return visit(g);
 }
 
-enum { KINDS = 7 };
+WEIR_UPDATE(update, int, int, int, gauge)(const int *item, int *state, int *result, gauge *g) {
+    *result = *item;
+    return visit(g);
+}
+
+enum { KINDS = 9 };
 
 static weir_out *stage_of_kind(int kind, weir_out *stream, gauge *g, weir_callback_options o) {
     o.lanes = kind < 3 ? 3 : 0;
@@ -50,6 +57,11 @@ static weir_out *stage_of_kind(int kind, weir_out *stream, gauge *g, weir_callba
     case 3: return weir_map(stream, copy(g), &o);
     case 4: return weir_expand(stream, once(g), &o);
     case 5: return weir_scan(stream, add(NULL, g), &o);
+    case 6:
+    case 7:
+        o.lanes = kind == 6 ? 1 : 3;
+        return weir_update_by_key(stream, itself(NULL), update(g), weir_no_close,
+                                  &(weir_key_options){.callback = o});
     default: return weir_fold(stream, add(NULL, g), &o);
     }
 }
