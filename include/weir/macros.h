@@ -111,12 +111,18 @@ template <typename T> static inline const weir_type *&weir_declared_type() {
 #define WEIR_PLAIN_(pick, Result) pick(weir_status, (), (), (void)0)
 #define WEIR_BATCHES_(pick, Result) pick(weir_status, (), (), weir_bound.takes_batches = true)
 #define WEIR_TOTAL_(pick, Result)                                                                  \
-    pick(weir_status, (), (Result const *weir_initial, ), weir_bound.initial = weir_initial)
+    pick(weir_status, (), (Result const *weir_initial, ), weir_bound.initial = weir_initial,       \
+         WEIR_COPY_TOTAL_(Result))
 #define WEIR_ANSWER_(pick, Result) pick(Result, (WEIR_OK; weir_results[weir_taken] =), (), (void)0)
-#define WEIR_RETURNS_(returns, becomes, parameters, says) returns
-#define WEIR_BECOMES_(returns, becomes, parameters, says) WEIR_LIST_ becomes
-#define WEIR_BOUND_WITH_(returns, becomes, parameters, says) WEIR_LIST_ parameters
-#define WEIR_SAYS_(returns, becomes, parameters, says) says
+#define WEIR_RETURNS_(returns, ...) returns
+#define WEIR_BECOMES_(returns, becomes, ...) WEIR_LIST_ becomes
+#define WEIR_BOUND_WITH_(returns, becomes, parameters, ...) WEIR_LIST_ parameters
+#define WEIR_SAYS_(returns, becomes, parameters, ...) WEIR_FIRST_(__VA_ARGS__, 0)
+/* A shape may also have a statement to follow each call. */
+#define WEIR_THEN_(returns, becomes, parameters, ...) WEIR_THIRD_(0, __VA_ARGS__, (void)0, 0)
+#define WEIR_COPY_TOTAL_(Total)                                                                    \
+    if (weir_run.copies)                                                                           \
+    __builtin_memcpy((Total *)weir_run.copies + weir_made, weir_results, sizeof(Total))
 
 #define WEIR_BATCH_(Item)                                                                          \
     (Item const *)weir_bundle_items((weir_bundle *)weir_run.items),                                \
@@ -131,24 +137,30 @@ template <typename T> static inline const weir_type *&weir_declared_type() {
     WEIR_BINDER_(Kind, name, Item, Other, Result, shape, __VA_ARGS__)                              \
     WEIR_STATIC_ inline __attribute__((always_inline)) shape(WEIR_RETURNS_, Result) WEIR_BODY_(name)
 
+/* The loop is a function of its own, since compilers heed `restrict` only on parameters. */
 #define WEIR_LOOP_(name, Item, Result, shape, arguments, ...)                                      \
-    static weir_status weir_run_##name(weir_calls *weir_asked) {                                   \
+    static inline weir_status weir_loop_##name(weir_calls *weir_asked,                             \
+                                               Item const *__restrict weir_items,                  \
+                                               Result *__restrict weir_results) {                  \
         const weir_calls weir_run = *weir_asked;                                                   \
         void *const weir_state = weir_run.state;                                                   \
-        Item const *__restrict weir_items = (Item const *)weir_run.items;                          \
-        Result *__restrict weir_results = (Result *)weir_run.results;                              \
         weir_status weir_said = WEIR_OK;                                                           \
         size_t weir_taken = 0, weir_made = 0;                                                      \
         (void)weir_items, (void)weir_results;                                                      \
         for (; weir_taken < weir_run.count; weir_taken++) {                                        \
             weir_said = shape(WEIR_BECOMES_, Result)                                               \
                 WEIR_BODY_(name)(WEIR_LIST_ arguments, WEIR_LANE_(WEIR_ARGUMENTS, __VA_ARGS__));   \
+            shape(WEIR_THEN_, Result);                                                             \
             if (weir_said != WEIR_OK && weir_said != WEIR_SKIP) break;                             \
             weir_made += weir_said == WEIR_OK;                                                     \
         }                                                                                          \
         weir_asked->taken = weir_taken;                                                            \
         weir_asked->made = weir_made;                                                              \
         return weir_taken < weir_run.count ? weir_said : WEIR_OK;                                  \
+    }                                                                                              \
+    static weir_status weir_run_##name(weir_calls *weir_asked) {                                   \
+        return weir_loop_##name(weir_asked, (Item const *)weir_asked->items,                       \
+                                (Result *)weir_asked->results);                                    \
     }
 
 #define WEIR_BINDER_(Kind, label, Item, Other, Result, shape, ...)                                 \

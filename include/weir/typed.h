@@ -50,6 +50,7 @@ typedef struct weir_calls {
     const void *items, *other;
     void *results;
     size_t *cursor;
+    void *copies;       /* unless NULL, where a fold leaves a copy of each new total */
     size_t count;       /* the most calls to make */
     size_t taken, made; /* how many returned WEIR_OK or WEIR_SKIP, and how many the first */
 } weir_calls;

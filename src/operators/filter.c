@@ -8,9 +8,22 @@ typedef struct filter {
     weir__caller test;
 } filter;
 
+/* Copies the items that pass, and returns how many. It is inlined for the commonest sizes. */
+static inline __attribute__((always_inline)) size_t gather(unsigned char *slots,
+                                                           const unsigned char *items,
+                                                           const bool *passes, size_t count,
+                                                           size_t size) {
+    size_t kept = 0;
+    /* A small item is copied even if it does not pass, which is cheaper than a branch. */
+    for (size_t i = 0; i < count; kept += passes[i++])
+        if (size <= SMALL_ITEM || passes[i])
+            weir__copy(slots + kept * size, items + i * size, size);
+    return kept;
+}
+
 static weir_status filter_turn(weir_actor *self, void *state) {
     filter *f = state;
-    size_t count, room, kept = 0, size = f->op.item.size;
+    size_t count, room, size = f->op.item.size;
     unsigned char *items = weir_in_span(f->op.in, &count);
     if (count == 0) return weir_in_status(f->op.in);
     unsigned char *slots = weir_out_span(f->op.out, &room);
@@ -18,10 +31,10 @@ static weir_status filter_turn(weir_actor *self, void *state) {
     /* The test is asked once for each item, so there has to be room for all to pass. */
     count = weir_actor_budget(self, weir__min(weir__min(count, room), MOST_ANSWERS));
     weir__call(&f->test, items, passes, count);
-    /* A small item is copied even if it does not pass, which is cheaper than a branch. */
-    for (size_t i = 0; i < count; kept += passes[i++])
-        if (size <= SMALL_ITEM || passes[i])
-            weir__copy(slots + kept * size, items + i * size, size);
+    size_t kept = size == 4    ? gather(slots, items, passes, count, 4)
+                  : size == 8  ? gather(slots, items, passes, count, 8)
+                  : size == 24 ? gather(slots, items, passes, count, 24)
+                               : gather(slots, items, passes, count, size);
     for (size_t i = 0, run; f->op.item.drop && i < count; i += run + 1) {
         for (run = 0; i + run < count && !passes[i + run];) run++;
         if (run) weir_type_discard(&f->op.item, items + i * size, run);

@@ -222,21 +222,27 @@ static weir_status fold_turn(weir_actor *self, void *state) {
 static weir_status scan_turn(weir_actor *self, void *state) {
     stage *s = state;
     const weir__operator *op = &s->lane.op;
+    weir_calls *calls = &s->lane.caller.calls;
     size_t count, room, taken = 0, made = 0;
     unsigned char *items = weir_in_span(op->in, &count);
     if (count == 0) return weir_in_status(op->in);
     unsigned char *results = weir_out_span(op->out, &room);
+    /* The callback's own loop copies a plain total, if it gets all the calls at once. */
+    bool in_runs = s->lane.caller.plain && !op->result.clone;
     weir_status status = WEIR_OK, cloned = WEIR_OK;
-    for (count = begin_calls(s, weir__min(count, room)); taken < count && cloned >= 0; taken++) {
-        status = weir__call(&s->lane.caller, items + taken * op->item.size, s->total, 1);
-        if (status != WEIR_OK) break;
-        if (!s->lane.caller.calls.made) continue;
+    count = begin_calls(s, weir__min(count, room));
+    while (taken < count && status == WEIR_OK && cloned >= 0) {
         void *result = results + made * op->result.size;
-        if (op->result.clone)
+        calls->copies = in_runs ? result : NULL;
+        status = weir__call(&s->lane.caller, items + taken * op->item.size, s->total,
+                            in_runs ? count - taken : 1);
+        taken += calls->taken;
+        if (calls->made && op->result.clone) {
             cloned = op->result.clone(result, s->total);
-        else
+        } else if (calls->made && !in_runs) {
             weir__copy(result, s->total, op->result.size);
-        made += cloned >= 0;
+        }
+        made += cloned >= 0 ? calls->made : 0;
     }
     status = settle(s, items, taken, made, status);
     return cloned < 0 ? cloned : status; /* its item has been taken, so no option applies */

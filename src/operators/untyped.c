@@ -18,6 +18,8 @@ static inline __attribute__((always_inline)) weir_status loop(weir_calls *calls,
     for (; taken < count; taken++) {
         status = step(caller, state, item, result);
         if (__builtin_expect(status == WEIR_OK, 1)) {
+            if (!makes && calls->copies)
+                weir__copy((char *)calls->copies + made * result_size, result, result_size);
             made++;
             if (makes) result += result_size;
         } else if (status != WEIR_SKIP) {
