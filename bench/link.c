@@ -7,8 +7,9 @@ static u64 chain_of_actors(u64 n) {
     weir_graph *graph = weir_graph_new(NULL);
     stage *last = add_stage(graph, "count", count_one, NULL, 0, true);
     last->end = n;
-    for (int i = 0; i < STAGES; i++) last = add_stage(graph, "step", step_one, last->out, 0, true);
-    last = add_stage(graph, "sum", sum_one, last->out, 0, false);
+    for (int i = 0; i < STAGES; i++)
+        last = add_stage(graph, "step", step_one, last->out, CAPACITY, true);
+    last = add_stage(graph, "sum", sum_one, last->out, CAPACITY, false);
     must(weir_graph_run(graph));
     u64 total = last->value;
     weir_graph_free(graph);

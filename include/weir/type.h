@@ -59,8 +59,9 @@ WEIR_API bool weir_is_discarded(const void *item);
 WEIR_API void weir_type_weigh(const weir_type *type, const void *items, size_t count,
                               weir_weight *weight);
 
-/* What a capacity of 0 means: 8 KiB of items, from 2 to 1,024 of them, and at most 32 if the type
- * has a `drop` and no `weigh`, since each may then hold any amount of memory. */
+/* What a capacity of 0 means: 32 KiB of items, from 2 to 4,096 of them. If the type has a `drop` it
+ * is 8 KiB, and without a `weigh` at most 32 items, since each may then hold any amount of memory.
+ */
 WEIR_API size_t weir_type_capacity(const weir_type *type);
 
 WEIR_END

@@ -77,7 +77,9 @@ void weir_type_weigh(const weir_type *type, const void *items, size_t count, wei
 
 size_t weir_type_capacity(const weir_type *type) {
     if (!type || !type->size) return 0;
-    size_t most = type->drop && !type->weigh ? 32 : 1024, fit = MAX(8192 / type->size, 2);
+    /* A burst of cheap plain items has to be long to pay for its move to another core. */
+    size_t most = type->drop && !type->weigh ? 32 : 4096;
+    size_t fit = MAX((type->drop ? 8 << 10 : 32 << 10) / type->size, 2);
     return MIN(fit, most);
 }
 

@@ -10,7 +10,8 @@ static bool fits(const weir_type *wanted, bool batches, const weir_type *type) {
     if (batches) return item && !strcmp(item, wanted->name);
     if (!strcmp(wanted->name, "weir_bundle")) return item;
     if (!strcmp(wanted->name, "weir_failure")) return weir__is_failure(type);
-    return wanted->size == type->size && !strcmp(wanted->name, type->name);
+    return wanted->size == type->size && !strcmp(wanted->name, type->name) &&
+           (type->drop || !wanted->drop);
 }
 
 bool weir__check_callback(weir_graph *graph, const weir_callback *callback, const weir_type *wanted,
@@ -19,10 +20,10 @@ bool weir__check_callback(weir_graph *graph, const weir_callback *callback, cons
     if (!graph || !wanted || !type || fits(wanted, callback->takes_batches, type)) return graph;
     weir_fail(WEIR_EMISUSE,
               "callback \"%s\" takes %s\"%s\" (%zu bytes), but the stream of \"%s\" has \"%s\" "
-              "(%zu bytes)",
+              "(%zu bytes)%s",
               callback->name, callback->takes_batches ? "batches of " : "", wanted->name,
               wanted->size, weir_actor_name(weir_port_actor((weir_out *)stream)), type->name,
-              type->size);
+              type->size, wanted->drop && !type->drop ? ", a plain type that would leak" : "");
     weir_graph_fail(graph, WEIR_EMISUSE);
     return false;
 }
