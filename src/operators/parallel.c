@@ -97,13 +97,17 @@ static size_t stride(const coordinator *c) {
     return c->blocking ? 1 : weir__min(c->pace / LOOKS + 1, MAX_STRIDE);
 }
 
+static void set_timer(coordinator *c, weir_time due) {
+    weir_timer_at(c->timer, due);
+    weir_port_switch(c->timer, c->timer_is_set = due != WEIR_NEVER);
+}
+
 static void send_job(coordinator *c, weir__runner *runner) {
     runner->stride = stride(c);
     if (c->blocking && runner->run.count > 1) {
         runner->recallable = true;
         runner->due = weir_after(2 * c->job_time);
-        if (!c->timer_is_set) weir_timer_at(c->timer, runner->due);
-        c->timer_is_set = true;
+        if (!c->timer_is_set) set_timer(c, runner->due);
     }
     weir_try_put(runner->go, &(weir__token){0});
 }
@@ -116,8 +120,7 @@ static void recall_overdue_runs(coordinator *c) {
             runner->due = weir__job_recall(runner, &c->window) ? WEIR_NEVER : now + c->job_time;
         if (runner->due < next) next = runner->due;
     }
-    weir_timer_at(c->timer, next);
-    c->timer_is_set = next != WEIR_NEVER;
+    set_timer(c, next);
 }
 
 /* However heavy the results are, each lane may make one, and the oldest item must not wait. */
@@ -275,7 +278,7 @@ static weir_status end(weir_actor *self, void *state) {
     if (c->ending < 0) return fail(c, c->own_error ? NULL : c->op.in);
     for (size_t i = 0; i < c->count; i++) weir_out_end(c->runners[i]->go);
     weir_in_cancel(c->op.in);
-    weir_port_switch(c->timer, false);
+    set_timer(c, WEIR_NEVER);
     weir_port_switch(c->group, true);
     weir_actor_become(self, await_lanes);
     return WEIR_OK;
@@ -382,7 +385,8 @@ static weir_out *parallel_new(weir_out *stream, const weir_callback *map,
     weir_group_add(c->group, op->in);
     weir_group_add(c->group, op->out);
     weir_group_add(c->group, c->timer = weir_timer_new(op->actor));
-    weir_port_switch(c->timer, c->blocking = all.blocking);
+    weir_port_switch(c->timer, false);
+    c->blocking = all.blocking;
     c->job_time = all.blocking ? WEIR__BLOCKING_JOB_TIME : WEIR__JOB_TIME;
 
     size_t lanes = weir__lane_count(graph, &all);
