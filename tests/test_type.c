@@ -24,10 +24,11 @@ static void drop_drops_adjacent_items(void **state) {
 }
 
 static void default_capacity_follows_the_size(void **state) {
-    assert_int_equal(weir_type_capacity(WEIR_TYPE(char)), 1024);
-    assert_int_equal(weir_type_capacity(WEIR_TYPE(char[256])), 32);
+    assert_int_equal(weir_type_capacity(WEIR_TYPE(char)), 4096);
+    assert_int_equal(weir_type_capacity(WEIR_TYPE(char[256])), 128);
     assert_int_equal(weir_type_capacity(WEIR_TYPE(char[100000])), 2);
     assert_int_equal(weir_type_capacity(&tracked_type), 32);
+    assert_int_equal(weir_type_capacity(&weir_bytes_type), 8192 / sizeof(weir_bytes));
 }
 
 static void port_keeps_a_copy_of_its_type(void **state) {
