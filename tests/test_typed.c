@@ -232,6 +232,25 @@ static void a_stream_of_another_type_is_refused_with_both_names(void **state) {
         "has \"uint64_t\" (8 bytes)");
 }
 
+WEIR_MAP(length_of, const char *, unsigned long long, void)
+(const char *const *text, unsigned long long *length, void *context) {
+    *length = strlen(*text);
+    return WEIR_OK;
+}
+
+static void a_body_can_be_called_directly(void **state) {
+    unsigned long long length;
+    assert_ok(WEIR_BODY(length_of)(&(const char *){"four"}, &length, NULL));
+    assert_int_equal(length, 4);
+}
+
+static void a_plain_stream_of_a_type_that_owns_something_is_refused(void **state) {
+    test_collect(
+        weir_map(weir_array(*state, WEIR_TYPE(tracked), NULL, 0, NULL), do_all(NULL), NULL));
+    assert_run(*state, WEIR_EMISUSE);
+    assert_contains(weir_graph_error(*state)->message, "a plain type that would leak");
+}
+
 static void a_batch_is_not_one_item(void **state) {
     test_collect(
         weir_map(weir_batch(numbers(state, 3), 2, WEIR_NEVER, NULL), count_in_lane(NULL), NULL));
@@ -310,6 +329,8 @@ int main(void) {
         BOTH_TEST(a_lane_has_both_the_context_and_its_state),
         BOTH_TEST(joins_and_splits_take_typed_callbacks),
         SIM_TEST(a_stream_of_another_type_is_refused_with_both_names),
+        cmocka_unit_test(a_body_can_be_called_directly),
+        SIM_TEST(a_plain_stream_of_a_type_that_owns_something_is_refused),
         SIM_TEST(a_batch_is_not_one_item),
         SIM_TEST(an_item_is_not_a_batch),
         cmocka_unit_test(the_type_of_weir_bytes_is_the_one_that_releases_them),

@@ -141,16 +141,14 @@ WEIR_END
  * the state of the item's key. It may also return WEIR_MORE. WEIR_DONE ends only this key, which is
  * closed at once. If it fails it should leave the state as it was; a new one is then dropped. */
 #define WEIR_UPDATE(name, Item, State, Result, ...)                                                \
-    WEIR_MAY_BE_DECLARED_(State);                                                                  \
-    WEIR_CALLBACK_(weir_typed_update, name, Item, State, Result, WEIR_STATEFUL_,                   \
+    WEIR_CALLBACK_(weir_typed_update, name, Item, State, Result, WEIR_PLAIN_,                      \
                    (Item const *, State *, Result *),                                              \
                    (weir_items + weir_taken, WEIR_STATE_(State), weir_results + weir_made),        \
                    __VA_ARGS__)
 
 /* weir_status (const Item *item, State *state, Context *context): the same with no results. */
 #define WEIR_ACCUMULATE(name, Item, State, ...)                                                    \
-    WEIR_MAY_BE_DECLARED_(State);                                                                  \
-    WEIR_CALLBACK_(weir_typed_accumulate, name, Item, State, char, WEIR_STATEFUL_,                 \
+    WEIR_CALLBACK_(weir_typed_accumulate, name, Item, State, char, WEIR_PLAIN_,                    \
                    (Item const *, State *), (weir_items + weir_taken, WEIR_STATE_(State)),         \
                    __VA_ARGS__)
 
@@ -164,9 +162,6 @@ WEIR_END
 
 /* A run of calls has an array of states as its `other`. */
 #define WEIR_STATE_(State) (State *)((void *const *)weir_run.other)[weir_taken]
-#define WEIR_STATEFUL_(pick, State)                                                                \
-    pick(weir_status, (), (),                                                                      \
-         weir_bound.other = WEIR_DECLARED_(State) ? WEIR_DECLARED_(State) : weir_bound.other)
 
 #ifdef __cplusplus
 inline weir_callback weir_any_key_(weir_typed_key key) { return key.callback; }

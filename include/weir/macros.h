@@ -54,17 +54,27 @@ template <typename T> static inline const weir_type *&weir_declared_type() {
          ? (function)                                                                              \
          : NULL)
 /* A tentative definition, which stays NULL unless the same file also has a real one. Its name is
- * made from the type's, without a first word such as `struct`. */
+ * made from the type's, without a first word such as `struct`. All types that start with a word of
+ * the language share one, which is taken, and the rest of their spelling is thrown away. */
 #define WEIR_MAY_BE_DECLARED_(T) __attribute__((unused)) static const weir_type *WEIR_DECLARED_(T)
-#define WEIR_DECLARED_(T) WEIR_JOIN_(weir_type_of_, WEIR_WORD_##T)
+#define WEIR_DECLARED_(T) WEIR_JOIN_(weir_type_of_, WEIR_NAME_IN_(WEIR_WORD_##T))
+#define WEIR_NAME_IN_(...) WEIR_FIRST_(__VA_ARGS__, 0)
 #define WEIR_JOIN_(a, b) WEIR_PASTE_(a, b)
 #define WEIR_PASTE_(a, b) a##b
 #define WEIR_WORD_struct
 #define WEIR_WORD_union
 #define WEIR_WORD_enum
-#define WEIR_WORD_signed
-#define WEIR_WORD_unsigned
-#define WEIR_WORD_long
+#define WEIR_WORD_char what_needs_a_typedef,
+#define WEIR_WORD_const what_needs_a_typedef,
+#define WEIR_WORD_double what_needs_a_typedef,
+#define WEIR_WORD_float what_needs_a_typedef,
+#define WEIR_WORD_int what_needs_a_typedef,
+#define WEIR_WORD_long what_needs_a_typedef,
+#define WEIR_WORD_short what_needs_a_typedef,
+#define WEIR_WORD_signed what_needs_a_typedef,
+#define WEIR_WORD_unsigned what_needs_a_typedef,
+#define WEIR_WORD_void what_needs_a_typedef,
+__attribute__((unused)) static const weir_type *weir_type_of_what_needs_a_typedef = NULL;
 #endif
 
 /* ---- Callbacks ---- */
@@ -106,8 +116,7 @@ template <typename T> static inline const weir_type *&weir_declared_type() {
 #define WEIR_STATE_SIZE2_(Context, State) sizeof(State)
 
 /* The shapes of callback. Each picks what its body returns, what becomes of that, the parameters
- * that it is bound with before its context, and what else its weir_callback says. For that
- * last, it is given the type of the callback's `other` in place of its result's. */
+ * that it is bound with before its context, and what else its weir_callback says. */
 #define WEIR_PLAIN_(pick, Result) pick(weir_status, (), (), (void)0)
 #define WEIR_BATCHES_(pick, Result) pick(weir_status, (), (), weir_bound.takes_batches = true)
 #define WEIR_TOTAL_(pick, Result)                                                                  \
@@ -163,7 +172,12 @@ template <typename T> static inline const weir_type *&weir_declared_type() {
                                 (Result *)weir_asked->results);                                    \
     }
 
+#define WEIR_TYPE_OF_(T, plain)                                                                    \
+    (WEIR_DECLARED_(T) ? WEIR_DECLARED_(T) : WEIR_UNLESS_BYTES_(T, plain))
+
 #define WEIR_BINDER_(Kind, label, Item, Other, Result, shape, ...)                                 \
+    WEIR_MAY_BE_DECLARED_(Item);                                                                   \
+    WEIR_MAY_BE_DECLARED_(Other);                                                                  \
     WEIR_MAY_BE_DECLARED_(Result);                                                                 \
     static inline Kind label(shape(WEIR_BOUND_WITH_, Result) WEIR_FIRST_(__VA_ARGS__, 0) *         \
                              weir_context) {                                                       \
@@ -174,15 +188,13 @@ template <typename T> static inline const weir_type *&weir_declared_type() {
                                     weir_run_##label,                                              \
                                     (void *)weir_context,                                          \
                                     NULL,                                                          \
-                                    WEIR_UNLESS_BYTES_(Item, &weir_types[0]),                      \
-                                    WEIR_UNLESS_BYTES_(Other, &weir_types[1]),                     \
-                                    WEIR_DECLARED_(Result)                                         \
-                                        ? WEIR_DECLARED_(Result)                                   \
-                                        : WEIR_UNLESS_BYTES_(Result, &weir_types[2]),              \
+                                    WEIR_TYPE_OF_(Item, &weir_types[0]),                           \
+                                    WEIR_TYPE_OF_(Other, &weir_types[1]),                          \
+                                    WEIR_TYPE_OF_(Result, &weir_types[2]),                         \
                                     WEIR_LANE_(WEIR_STATE_SIZE, __VA_ARGS__),                      \
                                     false,                                                         \
                                     NULL};                                                         \
-        shape(WEIR_SAYS_, Other);                                                                  \
+        shape(WEIR_SAYS_, Result);                                                                 \
         Kind weir_typed = {weir_bound};                                                            \
         return weir_typed;                                                                         \
     }
@@ -191,10 +203,11 @@ template <typename T> static inline const weir_type *&weir_declared_type() {
 #define WEIR_HOOKS_(name, Result, ...)                                                             \
     typedef weir_status weir_init_##name(WEIR_LANE_(WEIR_PARAMETERS, __VA_ARGS__)),                \
         weir_finish_##name(weir_status, WEIR_LANE_(WEIR_PARAMETERS, __VA_ARGS__)),                 \
-        weir_last_##name(weir_status, Result *, WEIR_LANE_(WEIR_PARAMETERS, __VA_ARGS__));         \
+        weir_last_of_##name(weir_status, Result *, WEIR_LANE_(WEIR_PARAMETERS, __VA_ARGS__));      \
     __attribute__((unused)) static inline weir_status weir_hook_##name(                            \
-        weir_init_##name *weir_init, weir_finish_##name *weir_finish, weir_last_##name *weir_last, \
-        void *weir_state, weir_status weir_outcome, void *weir_result) {                           \
+        weir_init_##name *weir_init, weir_finish_##name *weir_finish,                              \
+        weir_last_of_##name *weir_last, void *weir_state, weir_status weir_outcome,                \
+        void *weir_result) {                                                                       \
         if (weir_init) return weir_init(WEIR_LANE_(WEIR_ARGUMENTS, __VA_ARGS__));                  \
         if (weir_finish)                                                                           \
             return weir_finish(weir_outcome, WEIR_LANE_(WEIR_ARGUMENTS, __VA_ARGS__));             \

@@ -157,6 +157,9 @@ WEIR_END
     WEIR_CALLBACK_(weir_typed_compare, name, A, B, int, WEIR_ANSWER_, (A const *, B const *),      \
                    (weir_items, (B const *)weir_run.other), Context)
 
+/* The function that one of those macros has defined, to call it directly, as a unit test does. */
+#define WEIR_BODY(name) WEIR_BODY_(name)
+
 /* These three define a function for the member of weir_callback_options that has their name. It
  * ends with the same context, and state if any, as `callback`, which is defined before it. */
 
@@ -174,7 +177,7 @@ WEIR_END
 /* weir_status (weir_status ending, Result *result, Context *context) */
 #define WEIR_LAST(name, callback)                                                                  \
     WEIR_HOOK_(                                                                                    \
-        name, weir_last_##callback,                                                                \
+        name, weir_last_of_##callback,                                                             \
         (void *weir_state, weir_status weir_ending, void *weir_result),                            \
         weir_hook_##callback(NULL, NULL, WEIR_BODY_(name), weir_state, weir_ending, weir_result))
 
