@@ -291,7 +291,7 @@ WEIR_MAP(pass_on, struct message, struct message, const bool)
 }
 
 WEIR_EACH(store, struct message, int)(const struct message *m, int *stored) {
-    return m->settled[0] == (*stored)++ && *stored < 8 ? WEIR_OK : WEIR_EINVAL;
+    return m->settled[0] <= (*stored)++ && *stored < 8 ? WEIR_OK : WEIR_EINVAL;
 }
 
 static void an_acknowledgement_passes_to_the_result_and_follows_the_sink(void **state) {
@@ -302,6 +302,18 @@ static void an_acknowledgement_passes_to_the_result_and_follows_the_sink(void **
     assert_int_equal(stored, 8);
     assert_int_equal(settled[0], 7);
     assert_int_equal(settled[1], 1);
+}
+
+WEIR_MAP(skip_all, struct message, int, void)(const struct message *m, int *n, void *context) {
+    return WEIR_SKIP;
+}
+
+static void a_message_that_is_skipped_is_acknowledged(void **state) {
+    int settled[2] = {0};
+    test_collect(
+        weir_map(weir_map(numbers(state, 50), deliver(settled), NULL), skip_all(NULL), NULL));
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(settled[0], 50);
 }
 
 WEIR_MAP(leave_behind, struct message, int, void)(const struct message *m, int *n, void *context) {
@@ -335,6 +347,7 @@ int main(void) {
         SIM_TEST(an_item_is_not_a_batch),
         cmocka_unit_test(the_type_of_weir_bytes_is_the_one_that_releases_them),
         SIM_TEST(an_acknowledgement_passes_to_the_result_and_follows_the_sink),
+        SIM_TEST(a_message_that_is_skipped_is_acknowledged),
         SIM_TEST(a_result_that_leaves_its_acknowledgement_behind_is_misuse),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -47,8 +47,8 @@ WEIR_API void *weir_allocate(const weir_allocator *allocator, size_t size, size_
  * `allocator` itself. */
 WEIR_API void weir_deallocate(const weir_allocator *allocator, void *block, size_t size);
 
-/* Whether the program runs under AddressSanitizer. weir then shows it which bytes of a link are in
- * use, and gives each call of an operator's callback an item and a result of its own. */
+/* Whether the program runs under AddressSanitizer. weir then shows it which bytes of a link or pool
+ * are in use, and gives each call of an operator's callback an item and a result of its own. */
 WEIR_API bool weir_sanitized(void);
 
 WEIR_END

@@ -160,7 +160,7 @@ __attribute__((unused)) static const weir_type *weir_type_of_what_needs_a_typede
             weir_said = shape(WEIR_BECOMES_, Result)                                               \
                 WEIR_BODY_(name)(WEIR_LIST_ arguments, WEIR_LANE_(WEIR_ARGUMENTS, __VA_ARGS__));   \
             shape(WEIR_THEN_, Result);                                                             \
-            if (weir_said != WEIR_OK && weir_said != WEIR_SKIP) break;                             \
+            if (weir_said != WEIR_OK && weir_said != weir_run.goes_on) break;                      \
             weir_made += weir_said == WEIR_OK;                                                     \
         }                                                                                          \
         weir_asked->taken = weir_taken;                                                            \

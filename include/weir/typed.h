@@ -9,8 +9,8 @@
  * becomes a function that binds the callback to a context. The operator's loop is compiled with the
  * body inside, other parameters do not compile, and a stream of another type is a construction
  * error. One more type after the context's gives each lane a zeroed state of that type, as a last
- * parameter. A result's type has to be a name, alone or after a word such as `struct`; if it owns
- * something, and is not weir_bytes, it needs WEIR_DEFINE_TYPE().
+ * parameter. A pointer to a type of your own needs a typedef. A type that owns something, and is
+ * not weir_bytes, needs WEIR_DEFINE_TYPE() in the same file, and has to be spelled as it is there.
  *
  * A callback runs in a turn, so it must not wait unless it is `blocking`. Its pointers to items and
  * results are valid during the call. It only borrows its item, which the operator drops afterwards,
@@ -50,9 +50,10 @@ typedef struct weir_calls {
     const void *items, *other;
     void *results;
     size_t *cursor;
-    void *copies;       /* unless NULL, where a fold leaves a copy of each new total */
-    size_t count;       /* the most calls to make */
-    size_t taken, made; /* how many returned WEIR_OK or WEIR_SKIP, and how many the first */
+    void *copies;        /* unless NULL, where a fold leaves a copy of each new total */
+    weir_status goes_on; /* the status beside WEIR_OK after which the run does */
+    size_t count;        /* the most calls to make */
+    size_t taken, made;  /* how many returned WEIR_OK or WEIR_SKIP, and how many the first */
 } weir_calls;
 
 /* A callback that is bound to its context. The macros fill it in. */

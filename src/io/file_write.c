@@ -13,14 +13,7 @@ typedef struct writer {
 
 static weir_status write_items(weir_actor *actor, void *state) {
     writer *self = state;
-    gather items;
-    weir__stream_gather(&items, self->in);
-    if (!items.count) return weir_in_status(self->in);
-    size_t written = 0;
-    weir_status status =
-        items.size ? weir__descriptor_write(&self->sink, &items, &written) : WEIR_OK;
-    weir__stream_advance(&items, self->in, written);
-    return status;
+    return weir__descriptor_write_items(&self->sink, self->in);
 }
 
 /* The first turn, which waits for no item, so that a bad path fails at once. */

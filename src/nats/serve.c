@@ -35,7 +35,7 @@ static weir_status call(const worker *w, void *state, void *item, void *result) 
     weir_status status = w->map.run(&calls);
     if (status >= WEIR_KEPT) return (weir_status)(status & ~WEIR_KEPT);
     weir_type_drop(&w->item_type, item, 1);
-    return calls.taken > calls.made ? WEIR_SKIP : status;
+    return status;
 }
 
 static weir_status run(void *context, void *item, void *unused) {

@@ -32,7 +32,7 @@ void weir__caller_init(weir__caller *c, const weir__operator *op, const weir_cal
                        weir__role role, void *state) {
     bool typed = !callback->untyped;
     *c = (weir__caller){
-        .calls = {.state = state},
+        .calls = {.state = state, .goes_on = WEIR_SKIP},
         .callback = *callback,
         .op = op,
         .role = role,
@@ -41,11 +41,14 @@ void weir__caller_init(weir__caller *c, const weir__operator *op, const weir_cal
         .borrows = typed && op->item.drop && (role == WEIR__MAPS || role == WEIR__FOLDS),
         .weighs = op->result.weigh && (role == WEIR__MAPS || role == WEIR__EXPANDS),
         .guarded = weir_sanitized()};
-    /* A typed loop steps by the size that it knows. Only slices can go without their outcomes. */
+    /* A typed loop steps by the size that it knows. */
     bool bundles =
         typed && op->item.size && (callback->takes_batches || callback->item->size != c->item_size);
-    c->singly = c->guarded || c->weighs || bundles ||
-                (c->borrows && !weir_type_equal(&op->item, &weir_bytes_type));
+    c->singly = c->guarded || c->weighs || bundles;
+    /* An item that is skipped is dropped for another reason than the rest, which a slice ignores.
+     */
+    if (c->borrows && c->result_size && !weir_type_equal(&op->item, &weir_bytes_type))
+        c->calls.goes_on = WEIR_OK;
     c->plain = !c->singly && !c->borrows;
 }
 
@@ -111,6 +114,16 @@ void weir__return_borrowed(weir_graph *graph, const weir_callback *callback, con
     }
 }
 
+/* Drops the items of a run that has come to `status`. */
+static void return_run(const weir__caller *c, const char *items, weir_status status) {
+    const weir_type *type = &c->op->item;
+    size_t taken = c->calls.taken;
+    weir__return_borrowed(c->op->graph, &c->callback, type, items, taken,
+                          c->calls.made && c->result_size);
+    if (status > WEIR_OK && status < WEIR_KEPT)
+        weir_type_discard(type, (void *)(items + taken * type->size), 1);
+}
+
 weir_status weir__count_kept(weir__caller *c, weir_status status) {
     if (c->callback.untyped || c->role == WEIR__EXPANDS) return status;
     status = (weir_status)(status & ~WEIR_KEPT);
@@ -131,11 +144,12 @@ weir_status weir__call_with_care(weir__caller *c, const void *items, void *resul
         void *result = calls->results = results ? (char *)results + made * result_step : NULL;
         calls->count = c->singly ? 1 : count - taken;
         status = c->guarded ? run_guarded(c) : c->callback.run(calls);
-        bool ends_here = status > WEIR_OK && status < WEIR_KEPT;
-        if (c->borrows)
-            weir__return_borrowed(c->op->graph, &c->callback, &c->op->item, item,
-                                  calls->taken + ends_here, calls->made && c->result_size);
+        if (c->borrows) return_run(c, item, status);
         if (status >= WEIR_KEPT) status = weir__count_kept(c, status);
+        if (status == WEIR_SKIP) {
+            calls->taken++;
+            status = WEIR_OK;
+        }
         if (c->weighs && calls->made) c->op->result.weigh(result, &c->weight);
         taken += calls->taken;
         made += calls->made;
@@ -150,8 +164,7 @@ weir_status weir__call_once(const weir_callback *callback, void *state, const vo
                             const void *other, void *result) {
     weir_calls calls = {
         .state = state, .items = item, .other = other, .results = result, .count = 1};
-    weir_status status = callback->run(&calls);
-    return calls.taken > calls.made ? WEIR_SKIP : status;
+    return callback->run(&calls);
 }
 
 uint64_t weir__typed_key(void *context, const void *item) {

@@ -65,23 +65,30 @@ static size_t header_size(const weir_pool *pool) {
     return round_up(sizeof(struct buffer), pool->align);
 }
 
+static unsigned char *data_of(const weir_pool *pool, struct buffer *buffer) {
+    return pool->data ? pool->data + (size_t)(buffer - pool->buffers) * pool->stride
+                      : (unsigned char *)buffer + header_size(pool);
+}
+
 static void give_back(weir_bytes_owner *owner) {
     struct buffer *buffer = container_of(owner, struct buffer, owner);
     weir_pool *pool = buffer->pool;
     size_t permits = permits_for(pool, owner->weight);
-    if (pool->data)
+    if (pool->data) {
+        weir__poison(data_of(pool, buffer), pool->size);
+        weir__poison(owner, sizeof *owner);
         push(pool, buffer);
-    else
+    } else {
         weir_deallocate(&pool->semaphore->allocator, buffer, header_size(pool) + owner->weight);
+    }
     weir_semaphore_release(pool->semaphore, permits);
     weir_pool_free(pool);
 }
 
 /* For the holder of the permits, which go back on a failure. */
 static weir_status hand_out(weir_pool *pool, weir_bytes *bytes, size_t size) {
-    size_t number = pool->data ? pop(pool) : 0;
     struct buffer *buffer =
-        pool->data ? &pool->buffers[number]
+        pool->data ? &pool->buffers[pop(pool)]
                    : weir_allocate(&pool->semaphore->allocator, header_size(pool) + size,
                                    MAX(pool->align, CACHE_LINE));
     if (!buffer) {
@@ -89,14 +96,13 @@ static weir_status hand_out(weir_pool *pool, weir_bytes *bytes, size_t size) {
         return weir_fail(WEIR_ENOMEM, "pool \"%s\": out of memory for a buffer of %zu bytes",
                          pool->semaphore->name, size);
     }
+    weir__unpoison(&buffer->owner, sizeof buffer->owner);
     buffer->pool = weir_pool_retain(pool);
     buffer->owner.give_back = give_back;
     buffer->owner.weight = pool->data ? pool->size : size;
     buffer->owner.only_memory = pool->cache;
-    *bytes = first_slice(&buffer->owner,
-                         pool->data ? pool->data + number * pool->stride
-                                    : (unsigned char *)buffer + header_size(pool),
-                         size);
+    *bytes = first_slice(&buffer->owner, data_of(pool, buffer), size);
+    weir__unpoison(bytes->data, buffer->owner.weight);
     return WEIR_OK;
 }
 
@@ -173,6 +179,7 @@ void weir_pool_free(weir_pool *pool) {
     /* Acq_rel: pairs with itself, so the last to let go sees all that the others did. */
     if (!pool || atomic_sub(&pool->handles, 1, ACQ_REL) != 1) return;
     weir_semaphore *semaphore = pool->semaphore;
+    weir__unpoison(pool, pool->allocated);
     weir_deallocate(&semaphore->allocator, pool, pool->allocated);
     weir_semaphore_free(semaphore);
 }
