@@ -81,6 +81,7 @@ struct weir_graph {
     bool uses_runtime, pins_runtime;
     unsigned handled; /* the signals acted on */
     struct mail mail;
+    struct start start;
     struct list_node sibling;       /* under the parent's mutex */
     ATOMIC(weir_graph *) to_inform; /* its parent, if it has failed and nobody has seen that yet */
     struct waitlist waiters;

@@ -175,6 +175,18 @@ static uint64_t prepare_all(weir_graph *graph) {
     return holds;
 }
 
+/* Children of a graph that has no parent are as many as it chooses to start. Only theirs multiply.
+ */
+static void post_start(weir_graph *graph) {
+    struct worker *worker = graph->start.depth > 1 ? worker_in(graph->runtime) : NULL;
+    graph->start.mail = &graph->mail;
+    if (worker) {
+        weir__starts_add(worker, &graph->start);
+    } else {
+        weir__post_nearby(graph->runtime, NULL, &graph->mail);
+    }
+}
+
 weir_status weir_graph_start(weir_graph *graph) {
     if (!graph) return weir_graph_error(NULL)->status;
     if (atomic_get(&graph->phase, RELAXED) != BUILDING)
@@ -190,6 +202,7 @@ weir_status weir_graph_start(weir_graph *graph) {
         weir_graph_release(held);
         return weir_fail_with(&error);
     }
+    graph->start.depth = parent ? parent->start.depth + 1 : 0;
     weir__graph_begin_running(graph);
     atomic_set(&graph->holds, holds, RELEASE);
     atomic_set(&graph->phase, STARTED, RELEASE);
@@ -197,6 +210,6 @@ weir_status weir_graph_start(weir_graph *graph) {
     weir__observe_start(graph);
     /* SIGNAL_POSTED has been set from the first, so that nobody else has posted the mail. */
     atomic_or(&graph->signals, SIGNAL_STARTED, ACQ_REL);
-    weir__post_nearby(graph->runtime, NULL, &graph->mail);
+    post_start(graph);
     return WEIR_OK;
 }

@@ -18,7 +18,7 @@ void weir__driven_notify(weir_runtime *runtime) {
 static bool has_work(weir_runtime *runtime) {
     struct worker *worker = runtime->workers;
     lock(&worker->lock);
-    bool queued = worker->first;
+    bool queued = worker->first || has_starts(worker);
     unlock(&worker->lock);
     return queued || !stack_is_empty(&worker->inbox);
 }

@@ -2,7 +2,7 @@
 #ifndef WEIR_SCHEDULE_RUNTIME_H
 #define WEIR_SCHEDULE_RUNTIME_H
 
-#include "schedule/worker.h"
+#include "schedule/starts.h"
 
 struct weir_runtime {
     /* Constant, but for a simulation's clock. */

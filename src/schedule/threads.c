@@ -106,7 +106,7 @@ void weir__threads_offer(struct worker *worker) {
 /* ---- Searching ---- */
 
 static bool has_work(const struct worker *worker, weir_time now) {
-    return !stack_is_empty(&worker->inbox) || worker_backlog(worker) ||
+    return !stack_is_empty(&worker->inbox) || worker_backlog(worker) || has_starts(worker) ||
            alarms_next(&worker->timers) <= now || worker->closes_runtime;
 }
 
@@ -125,6 +125,7 @@ static void relieve(struct search *self, struct worker *stuck, weir_time now) {
     struct worker *worker = self->worker;
     steal_sighted(worker, sight(stuck, now));
     weir__worker_attend(worker, stuck, now);
+    weir__starts_steal(worker, stuck, true, now);
     /* This takes a look at each of an actor's ports, so it is not for every search. */
     if (now < self->rescues_at && now != self->rescued_in) return;
     weir__worker_rescue(worker, stuck);
@@ -142,6 +143,7 @@ static struct sighting patrol(struct search *self, weir_time now) {
         struct worker *other = &runtime->workers[(start + i) % count];
         if (other == worker) continue;
         if (is_stuck(other, now)) relieve(self, other, now);
+        if (!has_starts(worker)) weir__starts_steal(worker, other, false, now);
         if (!sighting.victim && worker_backlog(other)) sighting = sight(other, now);
     }
     return sighting;

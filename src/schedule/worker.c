@@ -113,5 +113,6 @@ void weir__worker_prepare(struct worker *worker) {
     weir_time now = weir_runtime_now(worker->solo ? NULL : worker->runtime);
     atomic_set(&worker->ticked_at, now, RELAXED);
     weir__worker_attend(worker, worker, now);
+    if (has_starts(worker)) weir__starts_make(worker, now);
     weir__refuel(worker, now);
 }

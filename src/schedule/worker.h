@@ -72,9 +72,10 @@ struct worker {
     _Alignas(CACHE_LINE) struct turn turn;
     weir_time slice_ends;
     uint64_t random;
-    uint64_t holds;        /* of ended actors, which it has yet to let go of */
-    size_t adopted;        /* tasks that it has taken from other workers */
-    weir_graph *reporting; /* whose done callback it is in */
+    uint64_t holds;                /* of ended actors, which it has yet to let go of */
+    size_t adopted;                /* tasks that it has taken from other workers */
+    weir_graph *reporting;         /* whose done callback it is in */
+    weir_time started_at, aged_at; /* see starts.c */
 
     _Alignas(CACHE_LINE) struct stack inbox;
     weir_runtime *runtime;
@@ -87,7 +88,8 @@ struct worker {
     pthread_t thread;
 
     _Alignas(CACHE_LINE) struct alarms timers;
-    struct alarms checks; /* which also fire early, when it has nothing else to do */
+    struct alarms checks;          /* which also fire early, when it has nothing else to do */
+    ATOMIC(struct start *) starts; /* the deepest first. Under the lock */
 };
 
 static inline struct worker *home_of(const struct task *task) {
