@@ -61,6 +61,16 @@ static bool is_behind_a_queue(const weir__profile *profile, size_t row) {
     return input && input->shared != WEIR_NONE;
 }
 
+static bool waits_for_replies(const weir__row *row) {
+    return row->time[WEIR__OUTSIDE] > row->time[WEIR__BUSY] &&
+           (!strcmp(row->awaited.text, "call") || !strcmp(row->awaited.text, "future"));
+}
+
+/* A caller gives way to a saturated stage, which may be its service. */
+static double rank(const weir__profile *profile, const weir__row *row) {
+    return own_load(profile, row) * (waits_for_replies(row) ? SATURATED : 1);
+}
+
 static bool is_users_link(const weir__edge *edge) {
     return edge->shared == WEIR_NONE && !edge->internal && !edge->background;
 }
@@ -192,8 +202,10 @@ static bool blame_outside(const weir__profile *profile, const weir__row *row, ve
                 weir__word_of("%s waits for its %s %s of the time",
                               is_uneven(profile, row) ? "one of them" : "it", row->awaited.text,
                               time.text),
-                strcmp(row->awaited.text, "timer") ? "speed up what it waits for"
-                                                   : "raise its rate, or shorten its wait");
+                waits_for_replies(row)
+                    ? "speed up the service or, if it has capacity to spare, raise .window"
+                : strcmp(row->awaited.text, "timer") ? "speed up what it waits for"
+                                                     : "raise its rate, or shorten its wait");
 }
 
 /* The share of the items that one of the row's lanes has been sent, if that is far too many, or 0.
@@ -277,7 +289,7 @@ static bool too_little_is_known(const weir__profile *profile, verdict *v) {
 
 /* On a crowded machine, a stage that never lacks work spends part of its time waiting for a CPU. */
 static bool stage_is_saturated(const weir__profile *profile, verdict *v) {
-    const weir__row *row = foremost(profile, own_load, NULL);
+    const weir__row *row = foremost(profile, rank, NULL);
     if (!row || has_small_turns(row)) return false;
     /* Two threads that wake each other for each item also preempt each other, and so look busy. */
     const weir__edge *link = hastiest_link(profile);

@@ -26,8 +26,10 @@ static uint64_t end_key(const weir_port_snapshot *port, bool sends) {
 
 /* How likely the port's actor is to be the one for whom the other end waits. */
 static int prominence(const weir_snapshot *snapshot, const weir_port_snapshot *port) {
-    return 2 * (!port->type && !port->on) +
-           (snapshot->actors[port->actor].state != WEIR_ACTOR_WAITING);
+    const weir_actor_snapshot *actor = &snapshot->actors[port->actor];
+    if (!port->type && !port->on) return 3;
+    if (actor->state != WEIR_ACTOR_WAITING) return 2;
+    return actor->waits_on != (size_t)(port - snapshot->ports);
 }
 
 /* Notes the most prominent port at each end of each queue, or of what is shown as one. */
