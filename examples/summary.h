@@ -54,7 +54,7 @@ static inline const char *read_row(const char *line, size_t size, reading *r) {
     const char *value = time ? memchr(time + 1, ',', (size_t)(end - time - 1)) : NULL;
     if (!value++) return "fewer than three fields";
     if (*line == '"' || time[1] == '"') return "a field in quotes";
-    if (time - line > NAME_SIZE) return "a sensor's name of over 23 bytes";
+    if (time == line || time - line > NAME_SIZE) return "a sensor's name must have 1 to 23 bytes";
     const char *rest = memchr(value, ',', (size_t)(end - value));
     if (!read_number(value, (size_t)((rest ? rest : end) - value), &r->value))
         return "a value that is no number";

@@ -343,6 +343,11 @@ static void end_first_ways(struct survey *survey, weir_graph *graph) {
     if (!survey->stepped && !take_step(survey, STOP_LATE, few) && survey->standing == STUCK)
         take_step(survey, STOP_STALLED, few);
     graph->stall.ways_closed += survey->stepped;
+    /* A chain of queues takes a round for each, which is the square of its length in all. */
+    enum { MANY_ROUNDS = 2 * ONE_BY_ONE, MANY_LOOKS = 1 << 20 };
+    size_t rounds = graph->stall.closing_rounds += survey->stepped > 0;
+    if (rounds >= MANY_ROUNDS && graph->actor_count >= MANY_LOOKS / rounds)
+        atomic_set(&graph->stall.hurries, true, RELAXED);
 }
 
 /* The queues and promises of a stopping graph stay open to its family, any turn of which may have a

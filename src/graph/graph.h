@@ -60,7 +60,8 @@ struct stall {
     ATOMIC(const void *) survey;  /* the last to have marked its actors */
     ATOMIC(size_t) open_ways;     /* queues and late waits that its stop has yet to close */
     ATOMIC(bool) concerns_parent; /* whose search wants to hear of the next change */
-    size_t ways_closed;
+    size_t ways_closed, closing_rounds;
+    ATOMIC(bool) hurries; /* its stop has taken too many rounds: see weir__sender_port_close() */
 };
 
 struct weir_graph {

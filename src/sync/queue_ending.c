@@ -154,6 +154,11 @@ void weir__sender_port_close(struct queue_port *port, weir_status outcome) {
         queue->home = graph;
         queue->fault = weir__fault_copy(graph, fault);
     }
+    /* A stop that hurries no longer waits to see whether a bare handle is used. */
+    const weir_graph *guard = atomic_get(&queue->guard, RELAXED);
+    if (outcome == WEIR_STOPPED && guard && atomic_get(&guard->stall.hurries, RELAXED) &&
+        !atomic_get(&queue->ending, RELAXED) && !has_sending_port(queue))
+        end_queue(queue, END_STOPPED);
     bool is_sink = fault && queue->home != graph;
     close_sender_and_unlock(queue, outcome);
     if (is_sink) weir__fault_reaches_sink(graph, fault);
