@@ -50,6 +50,8 @@ static void say_stream(weir__text *text, const weir_port_snapshot *port, const c
     } else if (port->shared_name) {
         say_name(text, port->capacity ? "queue " : "", port->shared_name);
         if (port->capacity) weir__say(text, " (%zu of %zu full)", port->fill, port->capacity);
+        if (!other && port->due_in != WEIR_NEVER)
+            weir__say(text, " (due in %s)", weir__duration(port->due_in).text);
         if (other && (port->capacity || strcmp(other, port->shared_name) != 0))
             say_name(text, sends ? ", read by " : ", fed by ", other);
     } else {

@@ -84,7 +84,7 @@ static bool sample_outside(const placing *p, size_t index, size_t awaited, bool 
     row->time[WEIR__OUTSIDE] += weight;
     if (hindered) row->time[WEIR__HINDERED] += weight;
     if (strcmp(row->awaited.text, port->kind) != 0) row->awaited = weir__word_of("%s", port->kind);
-    row->awaited_queue = edge ? edge->shared : WEIR_NONE;
+    row->awaited_queue = edge && port->role == WEIR_PORT_OUTPUT ? edge->shared : WEIR_NONE;
     return hindered;
 }
 
