@@ -239,6 +239,42 @@ static void a_slow_key_holds_up_no_other(void **state) {
     assert_true(sink->ordered);
 }
 
+/* A result that counts as a MiB for as long as it lives. */
+typedef struct heavy {
+    atomic_int *alive;
+} heavy;
+
+static void drop_heavy(heavy *h) { --*h->alive; }
+
+static void weigh_heavy(const heavy *h, weir_weight *weight) { weight->bytes += 1 << 20; }
+
+WEIR_DEFINE_TYPE(heavy_type, heavy, drop_heavy, NULL, weigh_heavy);
+
+WEIR_UPDATE(inflate, int, int, heavy, atomic_int, int)
+(const int *item, int *state, heavy *result, atomic_int *alive, int *lane) {
+    if (!*lane) return weir_fail(WEIR_EFAIL, "the lane has had no init");
+    ++*(result->alive = alive);
+    return WEIR_OK;
+}
+
+WEIR_INIT(open_lane, inflate)(atomic_int *alive, int *lane) {
+    *lane = 1;
+    return WEIR_OK;
+}
+
+IN_LANES(heavy_results_wait_for_their_consumer) {
+    atomic_int alive = 0;
+    weir_out *results = weir_update_by_key(
+        test_source(g, INT, -1, WEIR_DONE), itself(NULL), inflate(&alive), weir_no_close,
+        OPTIONS(.callback = {.lanes = lanes, .init = open_lane}, .ordered = true));
+    stalled(consumer_of(results, 0, do_nothing));
+    start_and_settle(g);
+    assert_in_range(alive, 2, 2 + 5 * lanes);
+    weir_graph_cancel(g);
+    assert_result(g, WEIR_CANCELLED);
+    assert_int_equal(alive, 0);
+}
+
 WEIR_CLOSE(of_doubles, double, int, void)(const weir_key *k, double *sum, int *result, void *c) {
     return WEIR_SKIP;
 }
@@ -283,6 +319,8 @@ int main(int argc, char **argv) {
         SIM_TEST(a_stop_closes_keys_and_says_so_in_lanes),
         LANES_TEST(a_failure_to_close_is_never_skipped),
         POOL_TEST(a_slow_key_holds_up_no_other),
+        SIM_TEST(heavy_results_wait_for_their_consumer),
+        SIM_TEST(heavy_results_wait_for_their_consumer_in_lanes),
         SIM_TEST(callbacks_must_agree_on_the_state),
         SIM_TEST(lack_of_memory_is_an_error),
         SIM_TEST(lack_of_memory_is_an_error_in_lanes),

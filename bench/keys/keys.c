@@ -10,9 +10,9 @@
 enum { ITEMS = 4000000, DEAR_ITEMS = 5000, RUNS = 3 };
 
 typedef struct row {
-    uint64_t key; /* as a text, its first bytes */
+    uint64_t key; /* as a text, the row's first bytes */
+    char padding[16];
     int64_t time;
-    char padding[8];
 } row;
 
 static uint64_t keys = 1000;
@@ -27,8 +27,7 @@ WEIR_MAP(make, uint64_t, row, void)(const uint64_t *n, row *r, void *context) {
 WEIR_KEY(number, row, void)(const row *r, void *context) { return r->key; }
 
 WEIR_TEXT_KEY(text, row, const size_t)(const row *r, const size_t *size) {
-    static char buffer[32];
-    return (weir_text){*size > sizeof r->key ? memcpy(buffer, r, sizeof r->key) : (void *)r, *size};
+    return (weir_text){r, *size};
 }
 
 WEIR_EVENT_TIME(when, row, void)(const row *r, void *context) { return r->time; }

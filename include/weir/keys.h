@@ -60,10 +60,10 @@ WEIR_KIND_(weir_typed_close);
 
 /* Zero is the default for each member. */
 typedef struct weir_key_options {
-    /* As for weir_map_unordered(), without `pool`, but the default is one lane. More pay off from a
-     * few microseconds a call. Any free lane takes the next item of a key that no lane is working
-     * on, so a slow key holds up others only once its items fill the `window`. The default for that
-     * is 1,024 items, or as many as weigh WEIR_DEFAULT_WEIGHT for each lane. */
+    /* As for weir_map_unordered(), without `pool`, but the default is one lane. More pay off from
+     * some tens of microseconds a call. Any free lane takes the next item of a key that no lane is
+     * working on, so a slow key holds up others only once its items fill the `window`. The default
+     * for that is 1,024 items, or as many as weigh WEIR_DEFAULT_WEIGHT for each lane. */
     weir_callback_options callback;
     /* With several lanes, keeps all results in input order, and not only those of each key. */
     bool ordered;

@@ -21,6 +21,8 @@ enum {
 
 /* Hashing. */
 
+#define LONG_TEXT (UINT64_C(1) << 63)
+
 typedef struct key {
     uint64_t number;
     weir_text text;
@@ -57,18 +59,21 @@ static inline weir__entry **bucket_of(const weir__table *t, uint64_t number, int
     return &t->buckets[(x ^ x >> 32) * t->secret[2] >> t->shift];
 }
 
-/* One item at a time, since the next call may overwrite the text. */
-static inline key text_key(const weir__table *t, const void *item) {
-    weir_text text;
-    weir_calls calls = {.state = t->key.calls.state, .items = item, .results = &text, .count = 1};
-    t->key.callback.run(&calls);
-    return (key){text.size > CHUNK ? hash_long_text(t, text.data, text.size)
-                                   : chunk_at(text.data, text.size) | (uint64_t)text.size << 56,
-                 text};
+/* One item at a time, since the next call may overwrite the text. `calls` asks for one result. A
+ * short text is its own number, and that of no other. */
+static inline key text_key(const weir__table *t, weir_calls *calls, const void *item) {
+    calls->items = item;
+    t->key.callback.run(calls);
+    const weir_text text = *(weir_text *)calls->results;
+    if (text.size > CHUNK) return (key){hash_long_text(t, text.data, text.size) | LONG_TEXT, text};
+    return (key){chunk_at(text.data, text.size) | (uint64_t)text.size << 56, text};
 }
 
 static key key_of(weir__table *t, const void *item) {
-    if (t->has_texts) return text_key(t, item);
+    if (t->has_texts)
+        return text_key(
+            t, &(weir_calls){.state = t->key.calls.state, .results = &(weir_text){0}, .count = 1},
+            item);
     return (key){.number = weir__typed_key(&t->key.callback, item)};
 }
 
@@ -94,11 +99,13 @@ static size_t find_numbers(weir__table *table, const void *items, size_t count, 
 
 static size_t find_texts(const weir__table *t, const unsigned char *items, size_t count,
                          int64_t start, void **states) {
-    for (size_t i = 0; i < count; i++) {
-        key k = text_key(t, items + i * t->key.item_size);
+    weir_calls calls = {.state = t->key.calls.state, .results = &(weir_text){0}, .count = 1};
+    for (size_t i = 0; i < count; i++, items += t->key.item_size) {
+        key k = text_key(t, &calls, items);
         weir__entry *e = *bucket_of(t, k.number, start);
-        while (e && (e->number != k.number || e->start != start || e->size != k.text.size ||
-                     (e->size > CHUNK && memcmp(text_of(t, e), k.text.data, e->size) != 0)))
+        while (e && (e->number != k.number || e->start != start ||
+                     (k.number & LONG_TEXT && (e->size != k.text.size ||
+                                               memcmp(text_of(t, e), k.text.data, e->size) != 0))))
             e = e->next;
         if (!e) return i;
         states[i] = weir__state_of(t, e);
