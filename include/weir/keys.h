@@ -68,7 +68,7 @@ typedef struct weir_key_options {
     /* With several lanes, keeps all results in input order, and not only those of each key. */
     bool ordered;
     size_t max_keys;  /* 0: WEIR_DEFAULT_KEYS */
-    size_t max_bytes; /* of states, texts, and about 150 more for each. 0: WEIR_DEFAULT_KEY_BYTES */
+    size_t max_bytes; /* of states, texts, and about 180 more for each. 0: WEIR_DEFAULT_KEY_BYTES */
     /* Closes a key once no item has been taken for it for so long, on the runtime's clock. A later
      * item starts it afresh. 0: never. */
     weir_time idle;

@@ -13,7 +13,8 @@ typedef struct weir__rank {
 enum {
     SPARSENESS = 4, /* buckets for each entry, so that few lookups go past the first */
     FIRST_SHIFT = 64 - 5,
-    CHUNK = 7 /* the bytes of a text that are hashed at a time */
+    SHORT_TEXT = 16, /* so many bytes fit in an entry's two numbers */
+    CHUNK = 7        /* the bytes of a longer text that are hashed at a time */
 };
 
 /* The bytes of the heap and the buckets for each entry that they can hold. */
@@ -21,31 +22,36 @@ enum {
 
 /* Hashing. */
 
-#define LONG_TEXT (UINT64_C(1) << 63)
+/* Which secret is for what. */
+enum { FOR_START, FOR_SUM, FOR_BUCKET, FOR_POINT, FOR_LOW, FOR_HIGH, FOR_SIZE };
 
-typedef struct key {
-    uint64_t number;
-    weir_text text;
-} key;
+static inline uint64_t load_4(const unsigned char *bytes) {
+    uint32_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
 
-/* Up to CHUNK bytes as a number below 2^56, which differs from that of any others of this size. */
-static inline uint64_t chunk_at(const unsigned char *bytes, size_t size) {
-    if (size < 4) return size ? bytes[0] | bytes[size / 2] << 8 | bytes[size - 1] << 16 : 0;
-    uint32_t first;
-    memcpy(&first, bytes, sizeof first);
-    uint64_t rest = bytes[size - 3] | bytes[size - 2] << 8 | bytes[size - 1] << 16;
-    return first | rest << 32;
+static inline uint64_t load_8(const unsigned char *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return word;
+}
+
+static inline uint64_t load_chunk(const unsigned char *bytes) {
+    uint16_t middle;
+    memcpy(&middle, bytes + 4, sizeof middle);
+    return load_4(bytes) | (uint64_t)middle << 32 | (uint64_t)bytes[6] << 48;
 }
 
 /* The polynomial of a text's size and chunks at a secret point, modulo the prime 2^61 - 1. Two
  * texts of n chunks agree at no more than n of the 2^31 points. */
 static uint64_t hash_long_text(const weir__table *t, const unsigned char *bytes, size_t size) {
-    const uint64_t prime = (UINT64_C(1) << 61) - 1, point = t->secret[3] >> 33;
+    const uint64_t prime = (UINT64_C(1) << 61) - 1, point = t->secret[FOR_POINT] >> 33;
     uint64_t sum = size;
     for (size_t at = 0; at < size; at += CHUNK) {
         uint64_t high = (sum >> 32) * point, low = (sum & UINT32_MAX) * point;
         sum = low + (high >> 29) + (high << 32 & prime) +
-              chunk_at(bytes + weir__min(at, size - CHUNK), CHUNK);
+              load_chunk(bytes + weir__min(at, size - CHUNK));
         sum = (sum & prime) + (sum >> 61);
     }
     return sum;
@@ -54,27 +60,37 @@ static uint64_t hash_long_text(const weir__table *t, const unsigned char *bytes,
 /* Multiplies by a secret odd number and shifts. What comes before that loses nothing, and breaks up
  * evenly spaced keys, for which some multipliers are bad. */
 static inline weir__entry **bucket_of(const weir__table *t, uint64_t number, int64_t start) {
-    uint64_t x = (number + (uint64_t)start * t->secret[0] + t->secret[1]);
+    uint64_t x = number + (uint64_t)start * t->secret[FOR_START] + t->secret[FOR_SUM];
     x *= UINT64_C(0x9e3779b97f4a7c15);
-    return &t->buckets[(x ^ x >> 32) * t->secret[2] >> t->shift];
+    return &t->buckets[(x ^ x >> 32) * t->secret[FOR_BUCKET] >> t->shift];
 }
 
-/* One item at a time, since the next call may overwrite the text. `calls` asks for one result. A
- * short text is its own number, and that of no other. */
-static inline key text_key(const weir__table *t, weir_calls *calls, const void *item) {
-    calls->items = item;
-    t->key.callback.run(calls);
-    const weir_text text = *(weir_text *)calls->results;
-    if (text.size > CHUNK) return (key){hash_long_text(t, text.data, text.size) | LONG_TEXT, text};
-    return (key){chunk_at(text.data, text.size) | (uint64_t)text.size << 56, text};
+/* A short text's number is its first word plus a hash of the rest, so nothing of it is lost. */
+static inline weir__digest digest_of(const weir__table *t, weir_text text) {
+    const unsigned char *bytes = text.data;
+    const size_t size = text.size;
+    uint64_t first = 0, last = 0;
+    if (size > SHORT_TEXT) {
+        first = hash_long_text(t, bytes, size);
+    } else if (size >= 8) {
+        first = load_8(bytes);
+        last = load_8(bytes + size - 8);
+    } else if (size >= 4) {
+        first = load_4(bytes) | load_4(bytes + size - 4) << 32;
+    } else if (size > 0) {
+        first = (uint64_t)(bytes[0] | bytes[size / 2] << 8 | bytes[size - 1] << 16);
+    }
+    first += ((last & UINT32_MAX) + t->secret[FOR_LOW]) * ((last >> 32) + t->secret[FOR_HIGH]) +
+             size * t->secret[FOR_SIZE];
+    return (weir__digest){first, last, size};
 }
 
-static key key_of(weir__table *t, const void *item) {
-    if (t->has_texts)
-        return text_key(
-            t, &(weir_calls){.state = t->key.calls.state, .results = &(weir_text){0}, .count = 1},
-            item);
-    return (key){.number = weir__typed_key(&t->key.callback, item)};
+/* Also sets `*text`, which is empty for a number. */
+static weir__digest key_of(weir__table *t, const void *item, weir_text *text) {
+    *text = (weir_text){0};
+    if (!t->has_texts) return (weir__digest){.number = weir__typed_key(&t->key.callback, item)};
+    weir__call_once(&t->key.callback, t->key.callback.context, item, NULL, text);
+    return digest_of(t, *text);
 }
 
 static char *text_of(const weir__table *t, weir__entry *entry) {
@@ -90,23 +106,41 @@ static size_t find_numbers(weir__table *table, const void *items, size_t count, 
     const weir__table *restrict t = table;
     for (size_t i = 0; i < count; i++) {
         weir__entry *e = *bucket_of(t, numbers[i], start);
-        while (e && (e->number != numbers[i] || e->start != start)) e = e->next;
+        while (e && (e->key.number != numbers[i] || e->start != start)) e = e->next;
         if (!e) return i;
         states[i] = weir__state_of(t, e);
     }
     return count;
 }
 
+/* The first entry from `e` on that has this digest and start, or NULL. */
+static inline weir__entry *seek(weir__entry *e, const weir__digest *key, int64_t start) {
+    while (e && (e->key.number ^ key->number) | (e->key.last ^ key->last) |
+                    (e->key.size ^ key->size) | (uint64_t)(e->start ^ start))
+        e = e->next;
+    return e;
+}
+
+/* The first pass asks for one text at a time, since the next call may overwrite it, and has the
+ * entries fetched. A short text can then wait for the second, which need not wait for memory. */
 static size_t find_texts(const weir__table *t, const unsigned char *items, size_t count,
                          int64_t start, void **states) {
-    weir_calls calls = {.state = t->key.calls.state, .results = &(weir_text){0}, .count = 1};
-    for (size_t i = 0; i < count; i++, items += t->key.item_size) {
-        key k = text_key(t, &calls, items);
-        weir__entry *e = *bucket_of(t, k.number, start);
-        while (e && (e->number != k.number || e->start != start ||
-                     (k.number & LONG_TEXT && (e->size != k.text.size ||
-                                               memcmp(text_of(t, e), k.text.data, e->size) != 0))))
+    weir__digest keys[WEIR__MAX_FIND];
+    weir_text text;
+    weir_calls calls = {.state = t->key.calls.state, .results = &text, .count = 1};
+    for (size_t i = 0; i < count; i++) {
+        calls.items = items + i * t->key.item_size;
+        t->key.callback.run(&calls);
+        keys[i] = digest_of(t, text);
+        weir__entry *e = *bucket_of(t, keys[i].number, start);
+        while (text.size > SHORT_TEXT && (e = seek(e, &keys[i], start)) &&
+               memcmp(text_of(t, e), text.data, text.size) != 0)
             e = e->next;
+        if (!e) count = i;
+        __builtin_prefetch(states[i] = e);
+    }
+    for (size_t i = 0; i < count; i++) {
+        weir__entry *e = seek(states[i], &keys[i], start);
         if (!e) return i;
         states[i] = weir__state_of(t, e);
     }
@@ -167,7 +201,7 @@ static size_t cost(const weir__table *t, size_t text_size) {
 }
 
 static void chain(weir__table *t, weir__entry *entry) {
-    weir__entry **bucket = bucket_of(t, entry->number, entry->start);
+    weir__entry **bucket = bucket_of(t, entry->key.number, entry->start);
     entry->next = *bucket;
     *bucket = entry;
 }
@@ -201,24 +235,26 @@ static weir_status check_room(const weir__table *t, size_t text_size, uint64_t c
 }
 
 weir_status weir__table_check_room(weir__table *t, const void *item, uint64_t count) {
-    return check_room(t, key_of(t, item).text.size, count);
+    weir_text text;
+    return check_room(t, key_of(t, item, &text).size, count);
 }
 
 weir_status weir__table_add(weir__table *t, const void *item, int64_t start, int64_t due,
                             void **state) {
-    key k = key_of(t, item);
-    weir_status status = check_room(t, k.text.size, 1);
+    weir_text text;
+    weir__digest key = key_of(t, item, &text);
+    weir_status status = check_room(t, text.size, 1);
     if (status < 0) return status;
     size_t align = t->state.align > _Alignof(weir__entry) ? t->state.align : _Alignof(weir__entry);
     weir__entry *entry = t->count < t->capacity || grow(t)
-                             ? weir_allocate(t->allocator, entry_size(t, k.text.size), align)
+                             ? weir_allocate(t->allocator, entry_size(t, text.size), align)
                              : NULL;
     if (!entry) return weir_fail(WEIR_ENOMEM, "out of memory for more than %zu keys", t->count);
-    *entry = (weir__entry){.number = k.number, .start = start, .size = k.text.size, .due = due};
+    *entry = (weir__entry){.key = key, .start = start, .due = due};
     *state = memset(weir__state_of(t, entry), 0, t->state.size);
-    if (k.text.size) memcpy(text_of(t, entry), k.text.data, k.text.size);
-    if (t->has_texts) text_of(t, entry)[k.text.size] = '\0';
-    t->bytes += cost(t, k.text.size);
+    if (text.size) memcpy(text_of(t, entry), text.data, text.size);
+    if (t->has_texts) text_of(t, entry)[text.size] = '\0';
+    t->bytes += cost(t, text.size);
     chain(t, entry);
     sift(t, t->count++, (rank){due, t->age++, entry});
     return WEIR_OK;
@@ -226,12 +262,12 @@ weir_status weir__table_add(weir__table *t, const void *item, int64_t start, int
 
 static void free_entry(weir__table *t, weir__entry *entry) {
     weir_type_drop(&t->state, weir__state_of(t, entry), 1);
-    t->bytes -= cost(t, entry->size);
-    weir_deallocate(t->allocator, entry, entry_size(t, entry->size));
+    t->bytes -= cost(t, entry->key.size);
+    weir_deallocate(t->allocator, entry, entry_size(t, entry->key.size));
 }
 
 void weir__table_remove(weir__table *t, weir__entry *entry) {
-    weir__entry **link = bucket_of(t, entry->number, entry->start);
+    weir__entry **link = bucket_of(t, entry->key.number, entry->start);
     while (*link != entry) link = &(*link)->next;
     *link = entry->next;
     if (entry->place != --t->count) sift(t, entry->place, t->heap[t->count]);
@@ -254,9 +290,9 @@ void weir__table_clear(weir__table *t) {
 weir_status weir__table_close(const weir__table *t, const weir_callback *close, weir__entry *entry,
                               weir_key k, void *result) {
     if (!close->run) return WEIR_SKIP;
-    k.number = t->has_texts ? 0 : entry->number;
+    k.number = t->has_texts ? 0 : entry->key.number;
     k.text = t->has_texts ? text_of(t, entry) : NULL;
-    k.size = entry->size;
+    k.size = entry->key.size;
     k.start = entry->start;
     void *state = weir__state_of(t, entry);
     weir_status status = weir__call_once(close, close->context, &k, state, result);
@@ -281,7 +317,7 @@ bool weir__table_init(weir__table *t, weir__operator *op, const weir_callback *c
         weir_graph_fail(op->graph, weir_fail_errno(errno, "getentropy"));
         return false;
     }
-    t->secret[0] |= 1;
-    t->secret[2] |= 1;
+    t->secret[FOR_START] |= 1;
+    t->secret[FOR_BUCKET] |= 1;
     return true;
 }

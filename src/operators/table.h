@@ -9,21 +9,27 @@
 
 #include <weir/keys.h>
 
+/* All of a key that is a number or a short text, and a hash of a longer one. */
+typedef struct weir__digest {
+    uint64_t number; /* the key, or a hash of its text */
+    uint64_t last;   /* the last word of a short text */
+    size_t size;     /* of the text */
+} weir__digest;
+
 /* One allocation: this, the state, and the text if the key is one. */
 typedef struct weir__entry {
     struct weir__entry *next; /* in its bucket */
-    uint64_t number;          /* or the hash of the text */
-    int64_t start;            /* of its time window, or 0: a part of the key */
-    size_t size;              /* of the text */
-    int64_t due;              /* when it is to be closed. The table's user may raise that */
-    size_t place;             /* in the heap */
-    void *last;               /* for the table's user. NULL at first */
+    weir__digest key;
+    int64_t start; /* of its time window, or 0: a part of the key */
+    int64_t due;   /* when it is to be closed. The table's user may raise that */
+    size_t place;  /* in the heap */
+    void *last;    /* for the table's user. NULL at first */
 } weir__entry;
 
 typedef struct weir__table {
     weir__entry **buckets;
     unsigned shift; /* from a hash to a bucket */
-    uint64_t secret[4];
+    uint64_t secret[7];
     size_t offset; /* of the state in an entry */
     bool has_texts;
     weir__caller key;
