@@ -32,6 +32,9 @@ typedef struct weir_graph_options {
     /* If it or a descendant fails or is cancelled, an output into a queue only leaves that queue,
      * provided that the sender handle has ever been retained and the receivers are elsewhere. */
     bool fails_alone;
+    /* For the graph's own memory, and whatever its parts allocate. NULL: that of a parent on the
+     * same runtime, or else the runtime's. */
+    const weir_allocator *allocator;
     WEIR_RESERVED;
 } weir_graph_options;
 
@@ -93,7 +96,7 @@ WEIR_API void weir_graph_release(weir_graph *graph);
 /* The runtime that the graph runs on, or NULL for NULL. */
 WEIR_API weir_runtime *weir_graph_runtime(const weir_graph *graph);
 
-/* The allocator of that runtime, for memory that does not live exactly as long as the graph. */
+/* The graph's allocator, for memory that does not live exactly as long as the graph. */
 WEIR_API const weir_allocator *weir_graph_allocator(const weir_graph *graph);
 
 /* Names the actors that are added from here to the matching end "SCOPE/NAME", so that the parts of

@@ -112,6 +112,7 @@ static void start_connection(listener *self, weir_graph *parent, int fd, const w
         connection_done(NULL, WEIR_ENOMEM, self);
         return;
     }
+    options.allocator = weir__account_allocator(meter);
     serve_connection(self, &options, loop, meter, fd, peer);
 }
 

@@ -19,6 +19,8 @@ static weir_status grant(struct waitlist *list, struct waiter *waiter) {
 static weir_graph *make(const weir_graph_options *options, weir_runtime *runtime) {
     weir_graph *parent = options->parent;
     struct arena arena = {.allocator = runtime->allocator};
+    if (parent && parent->runtime == runtime) arena.allocator = parent->arena.allocator;
+    if (options->allocator) arena.allocator = *options->allocator;
     weir_graph *graph = weir__arena_take(&arena, sizeof *graph, CACHE_LINE);
     if (!graph) {
         weir_fail(WEIR_ENOMEM, "out of memory for a graph");

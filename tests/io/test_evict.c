@@ -189,6 +189,62 @@ static void buffers_go_back_after_a_peak(void **state) {
     assert_in_range(the.heap.bytes, 0, 3 * MIB);
 }
 
+WEIR_EACH(count_frame, weir_bytes, void)(const weir_bytes *frame, void *context) {
+    return weir_semaphore_release(the.entered, 1);
+}
+
+static void count_frames(weir_graph *child, weir_socket *socket, void *context) {
+    weir_for_each(weir_frame_delimited(weir_read_socket(socket), "\n", 1, NULL), count_frame(NULL),
+                  NULL);
+}
+
+enum { SENDERS = 40, FRAME = 900000, BUDGET = 2 * MIB };
+
+/* The most that the heap may hold: each buffer may have just doubled, one connection overdraws, and
+ * the loop keeps some spare buffers. */
+enum { CEILING = 2 * BUDGET + 2 * MIB + 2 * MIB + SENDERS * (40 << 10) };
+
+/* Has all the peers send a frame but for its end, side by side, until each has sent it or is cut
+ * off. Those that have sent it then send `tail`. */
+static void send_frames(int *fds, const char *tail) {
+    static const char zeroes[20000];
+    size_t sent[SENDERS] = {0};
+    struct pollfd waits[SENDERS];
+    for (size_t i = 0; i < SENDERS; i++)
+        waits[i] = (struct pollfd){fds[i] = peer_connect(&the.address), POLLOUT, 0};
+    for (size_t left = SENDERS; left && poll(waits, SENDERS, -1) > 0;)
+        for (size_t i = 0; i < SENDERS; i++) {
+            if (!waits[i].revents) continue;
+            bool ends = sent[i] >= FRAME;
+            ssize_t size = send(fds[i], ends ? tail : zeroes, ends ? strlen(tail) : sizeof zeroes,
+                                MSG_NOSIGNAL | MSG_DONTWAIT);
+            if (size > 0) sent[i] += (size_t)size;
+            if (size < 0 ? errno == EAGAIN : !ends) continue;
+            waits[i].fd = -1;
+            left--;
+        }
+}
+
+static void frames_that_exceed_the_budget_together_all_arrive(void **state) {
+    start_server(count_frames, (weir_listen_options){.memory = BUDGET, .patience = WEIR_NEVER});
+    int fds[SENDERS];
+    send_frames(fds, "\n");
+    assert_ok(weir_semaphore_acquire(the.entered, SENDERS, WEIR_NEVER));
+    assert_in_range(the.heap.peak, 0, CEILING);
+    assert_comes_to_rest(getpid());
+    assert_in_range(the.heap.bytes, 0, 2 * MIB + SENDERS * (40 << 10));
+    for (size_t i = 0; i < SENDERS; i++) close(fds[i]);
+}
+
+static void unfinished_frames_cannot_take_the_memory_for_good(void **state) {
+    start_server(count_frames, (weir_listen_options){.memory = BUDGET, .patience = PATIENCE});
+    int fds[SENDERS];
+    send_frames(fds, "");
+    for (size_t i = 0; i < SENDERS - BUDGET / FRAME; i++) assert_evicted("budget in bytes");
+    assert_in_range(the.heap.peak, 0, CEILING);
+    for (size_t i = 0; i < SENDERS; i++) close(fds[i]);
+}
+
 static weir_status never(weir_actor *actor, void *state) { return WEIR_DONE; }
 
 static void echo_and_see_the_stop(weir_graph *child, weir_socket *socket, void *context) {
@@ -220,6 +276,8 @@ int main(void) {
         TWICE(peers_that_never_read_are_evicted_for_memory_and_light_ones_stay),
         ON_POOL(slow_consumer_makes_readers_wait_and_costs_no_connection),
         ON_LOOP(buffers_go_back_after_a_peak),
+        TWICE(frames_that_exceed_the_budget_together_all_arrive),
+        TWICE(unfinished_frames_cannot_take_the_memory_for_good),
         TWICE(stop_patience_ends_a_silent_connection_that_sees_the_stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
