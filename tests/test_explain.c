@@ -4,6 +4,7 @@
 #include <semaphore.h>
 #include <weir/hub.h>
 #include <weir/port.h>
+#include <weir/streams.h>
 
 static void chain_leads_to_the_semaphore(void **state) {
     weir_semaphore *db = weir_semaphore_new(0, &(weir_semaphore_options){.name = "db"});
@@ -90,6 +91,33 @@ static void only_a_port_without_items_can_be_shown_as_another(void **state) {
     weir_port_show_as(WEIR_PORT(out), WEIR_PORT_INPUT, out);
     test_collect(out);
     assert_run(*state, WEIR_EINVAL);
+}
+
+static void chain_leads_to_the_subscriber_that_holds_a_hub_back(void **state) {
+    weir_hub *hub = weir_hub_new(ints(*state, -1), &(weir_hub_options){.name = "news"});
+    const weir_from_hub_options readers[] = {
+        {.name = "lossy", .lag = WEIR_LAG_DROPS}, {.name = "quick"}, {.name = "slow"}};
+    for (size_t i = 0; i < COUNT_OF(readers); i++)
+        test_collect(
+            leaky_gate_new(weir_from_hub(*state, hub, &readers[i]), "send", i == 1 ? 1000000 : 0));
+    weir_hub_free(hub);
+    settle(*state);
+    assert_contains(printed(weir_explain, *state),
+                    "\"news\" waits for the readers of \"news\", such as \"slow\", which");
+}
+
+WEIR_STREAM(count_up, int, int, void)(weir_graph *graph, const int *item, void *context) {
+    return leaky_gate_new(ints(graph, 10), "inner", *item == 0 ? 0 : 100);
+}
+
+static void chain_leads_into_the_sub_stream_that_is_awaited(void **state) {
+    test_collect(
+        weir_flat_map(ints(*state, 3), count_up(NULL), &(weir_callback_options){.lanes = 3}));
+    settle(*state);
+    assert_contains(
+        printed(weir_explain, *state),
+        "\"count_up\", which waits for an item from \"inner\", which waits for a permit");
+    assert_null(strstr(printed(weir_explain, *state), "cycle"));
 }
 
 static void timer_says_when_it_is_due(void **state) {
@@ -318,6 +346,8 @@ int main(void) {
         SIM_TEST(chain_crosses_a_queue_into_a_child),
         SIM_TEST(chain_follows_ports_that_are_shown_as_ends_of_one_thing),
         SIM_TEST(only_a_port_without_items_can_be_shown_as_another),
+        SIM_TEST(chain_leads_to_the_subscriber_that_holds_a_hub_back),
+        SIM_TEST(chain_leads_into_the_sub_stream_that_is_awaited),
         SIM_TEST(timer_says_when_it_is_due),
         STAGE_TEST(parallel_map_points_at_its_stuck_lane),
         STAGE_TEST(watchdog_barks_once_for_each_stall),

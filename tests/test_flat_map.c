@@ -232,10 +232,10 @@ static void waits_are_explained(void **state) {
     test_collect(weir_flat_map(items(*state, 9), numbers(&p), OPTIONS(.lanes = 2)));
     settle(*state);
     const char *text = printed(weir_explain, *state);
-    assert_contains(text, "\"numbers\" waits for its sub-stream");
+    assert_contains(text, "\"numbers\" waits for an item from \"numbers\"");
     assert_contains(text, "graph \"numbers\", a child of \"graph\"");
     assert_contains(text, "\"numbers\" waits for an item from \"throttle\"");
-    assert_contains(text, "\"numbers\" waits for its parent");
+    assert_contains(text, "waits for the readers of \"numbers\"");
     weir_graph_cancel(*state);
     assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_CANCELLED);
 }

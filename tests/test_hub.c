@@ -114,7 +114,7 @@ static void stream_waits_for_a_subscriber_who_gets_nothing_stale(void **state) {
     send_numbers(*state, sender, 10, 10);
     guest second = guest_new(*state, hub, 0);
     send_numbers(*state, sender, 20, 10);
-    assert_explains(second.graph, "\"subscriber\" waits on \"hub\"");
+    assert_explains(second.graph, "for an item from \"hub\"");
     weir_sender_close(sender);
     assert_got(second, WEIR_OK, 20, 10);
     weir_semaphore_release(slow.gate, 100);
@@ -139,7 +139,7 @@ static void slow_subscriber_holds_the_stream_back_until_it_leaves(void **state) 
     guest fast = guest_new(*state, hub, 0), slow = slow_guest_new(*state, hub, NULL);
     start_and_settle(*state);
     assert_int_equal(fast.sink->count, 8 + 2);
-    assert_explains(*state, "for its slowest subscriber port");
+    assert_explains(*state, "for the readers of \"hub\"");
     weir_semaphore_release(slow.gate, 2);
     settle(*state);
     assert_int_equal(fast.sink->count, 8 + 2 + 2);

@@ -111,7 +111,8 @@ static void stop_reaches_a_source_at_once(void **state) {
         test_collect(weir_restart(*state, source(&waiting), OPTIONS(.retries = UINT_MAX)));
     weir_for_each(weir_restart(*state, silent(&running), NULL), discard(NULL), NULL);
     settle(*state);
-    assert_contains(printed(weir_explain, *state), "\"source\" waits for its sub-stream (due in ");
+    assert_contains(printed(weir_explain, *state),
+                    "\"source\" waits for an item from \"source\" (due in ");
     weir_graph_stop(*state);
     assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_STOPPED);
     assert_status(sink->outcome, WEIR_STOPPED);

@@ -241,6 +241,7 @@ weir_hub *weir_hub_new(weir_out *stream, const weir_hub_options *options) {
 
     hub->stop = weir_stop_port_new(op->actor);
     hub->room = weir_port_new(op->actor, &room, hub);
+    weir_port_show_as(hub->room, WEIR_PORT_OUTPUT, hub);
     hub->newcomer = weir_port_new(op->actor, &newcomer, hub);
     hub->group = weir__either(op, hub->stop, WEIR_PORT(op->in));
     weir_group_add(hub->group, hub->room);
@@ -432,6 +433,7 @@ weir_out *weir_from_hub(weir_graph *graph, weir_hub *hub, const weir_from_hub_op
     weir_port_switch(stop, false);
     s->news = weir_port_new(op->actor, &news, s);
     weir_port_set_name(s->news, weir_actor_name(hub->op.actor));
+    weir_port_show_as(s->news, WEIR_PORT_INPUT, hub);
     s->group = weir__either(op, s->inside ? ending_link_new(s, hub) : stop_flag_new(s), s->news);
     weir_group_add(s->group, op->out);
     if (!weir_graph_error(graph)) join(s, hub);

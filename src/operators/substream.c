@@ -1,5 +1,7 @@
 #include "substream.h"
 
+#include <weir/snapshot.h>
+
 /* The bits of `state`. All changes are acq_rel, so whichever side comes second sees the other's.
  *
  * The graph's handle goes when it ends, since one that outlived it would pin the runtime, by a
@@ -104,6 +106,7 @@ void *weir__host_new(weir_graph *graph, const weir__kind *kind, const weir_callb
     host->op.result = *build->result;
     host->handful = (weir_type_capacity(build->result) + PARTS - 1) / PARTS;
     host->news = weir_port_new(host->op.actor, &news, host);
+    weir_port_show_as(host->news, WEIR_PORT_INPUT, host);
     return host->news ? host : NULL;
 }
 
@@ -143,6 +146,7 @@ static void add_tail(weir__substream *sub, weir_out *stream) {
     weir_actor *tail = weir_actor_new(sub->graph, host->build.name, tail_turn, sub);
     sub->in = weir_in_new(tail, &host->op.result);
     sub->room = weir_parent_port_new(tail, &room, sub);
+    weir_port_show_as(sub->room, WEIR_PORT_OUTPUT, host);
     weir_link(stream, sub->in, 0);
 }
 
