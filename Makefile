@@ -74,8 +74,10 @@ fuzz: need-build need-nats need-test need-ci
 	printf '%s\n' $(FUZZERS) | xargs -P $(JOBS) -n 1 tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS)
 
 bench: need-build
-	$(call build,weir-bench)
+	$(call build,weir-bench weir-bench-jobs weir-bench-bottleneck)
 	$(BUILD)/bin/weir-bench
+	$(BUILD)/bin/weir-bench-jobs
+	$(BUILD)/bin/weir-bench-bottleneck
 
 lint: need-build need-demo need-nats need-test need-tck need-lint reference
 	$(call build,weir-libraries)

@@ -31,8 +31,17 @@ static void gzip_drop_block(gzip_block *block) {
 
 static void gzip_drop_piece(gzip_piece *piece) { weir_bytes_release(&piece->bytes); }
 
-WEIR_DEFINE_TYPE(gzip_block_type, gzip_block, gzip_drop_block, NULL, NULL);
-WEIR_DEFINE_TYPE(gzip_piece_type, gzip_piece, gzip_drop_piece, NULL, NULL);
+static void gzip_weigh_block(const gzip_block *block, weir_weight *weight) {
+    weir_bytes_weigh(&block->history, weight);
+    weir_bytes_weigh(&block->data, weight);
+}
+
+static void gzip_weigh_piece(const gzip_piece *piece, weir_weight *weight) {
+    weir_bytes_weigh(&piece->bytes, weight);
+}
+
+WEIR_DEFINE_TYPE(gzip_block_type, gzip_block, gzip_drop_block, NULL, gzip_weigh_block);
+WEIR_DEFINE_TYPE(gzip_piece_type, gzip_piece, gzip_drop_piece, NULL, gzip_weigh_piece);
 #define GZIP_PIECE_TYPE (&gzip_piece_type)
 
 static const unsigned char gzip_header[10] = {0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 3};

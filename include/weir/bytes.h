@@ -52,8 +52,8 @@ WEIR_API void weir_bytes_release_many(weir_bytes *bytes, size_t count);
 WEIR_API void weir_bytes_weigh(const weir_bytes *bytes, weir_weight *weight);
 
 /* Moves those of `count` adjacent slices that keep more than four times their size alive into one
- * new block, for a holder that keeps them long. It leaves foreign memory, and the buffers of pools
- * that are not caches, where they are, and all if there is no memory. `allocator` may be NULL. */
+ * new block, for a holder that keeps them long. It leaves foreign memory and the buffers of pools
+ * where they are, and all if there is no memory. `allocator` may be NULL. */
 WEIR_API void weir_bytes_compact(weir_bytes *bytes, size_t count, const weir_allocator *allocator);
 
 WEIR_END

@@ -22,7 +22,6 @@ typedef struct weir_pool_options {
     const char *name; /* copied. NULL: "pool" */
     size_t align;     /* of each buffer: a power of two up to 4,096. 0: 64 */
     const weir_allocator *allocator;
-    bool cache; /* it only saves allocations, and bounds nothing: see weir_bytes_compact() */
     WEIR_RESERVED;
 } weir_pool_options;
 

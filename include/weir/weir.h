@@ -3,10 +3,13 @@
 #define WEIR_WEIR_H
 
 #include <weir/actor.h>
+#include <weir/async.h>
 #include <weir/bytes.h>
 #include <weir/graph.h>
 #include <weir/group.h>
+#include <weir/hub.h>
 #include <weir/inspect.h>
+#include <weir/keys.h>
 #include <weir/latch.h>
 #include <weir/link.h>
 #include <weir/once.h>
@@ -18,6 +21,7 @@
 #include <weir/request.h>
 #include <weir/runtime.h>
 #include <weir/semaphore.h>
+#include <weir/streams.h>
 #include <weir/timer.h>
 
 #endif

@@ -135,9 +135,10 @@ static size_t gather_sparse(weir_bytes *bytes, size_t count, const weir_bytes *b
 }
 
 void weir_bytes_compact(weir_bytes *bytes, size_t count, const weir_allocator *allocator) {
-    weir_bytes block;
+    weir_bytes block = {0};
     size_t size = gather_sparse(bytes, count, NULL);
-    if (!size || weir_bytes_new(&block, size, allocator) != WEIR_OK) return;
+    if (size) weir_bytes_new(&block, size, allocator);
+    if (!block.data) return;
     gather_sparse(bytes, count, &block);
     weir_bytes_release(&block);
 }

@@ -130,10 +130,9 @@ static void mark_those_ahead(const weir__profile *profile) {
             weir__shared *object =
                 edge->shared == WEIR_NONE ? NULL : &profile->shared.at[edge->shared];
             if (object ? !object->queue : !is_users_link(edge)) continue;
-            bool *from = edge->from == WEIR_NONE ? &profile->shared.at[edge->shared].ahead
-                                                 : &rows[edge->from].ahead;
-            bool to = edge->to == WEIR_NONE ? profile->shared.at[edge->shared].ahead
-                                            : rows[edge->to].ahead;
+            bool *from =
+                object && edge->from == WEIR_NONE ? &object->ahead : &rows[edge->from].ahead;
+            bool to = object && edge->to == WEIR_NONE ? object->ahead : rows[edge->to].ahead;
             if (!*from && (to || (edge->to != WEIR_NONE && items_pile_up(profile, edge))))
                 changed = *from = true;
         }

@@ -79,7 +79,7 @@ weir_operator_options weir__named_after(const weir_callback *callback,
 
 /* A block of its own that holds the same as `original`, or else `original`. */
 static void *copy_out(const void *original, size_t size) {
-    void *copy = size ? weir_allocate(NULL, size, weir__min(size & -size, 4096)) : NULL;
+    void *copy = original && size ? weir_allocate(NULL, size, weir__min(size & -size, 4096)) : NULL;
     return copy ? memcpy(copy, original, size) : (void *)original;
 }
 

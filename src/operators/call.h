@@ -20,7 +20,7 @@ typedef struct weir__caller {
     weir__role role;
     size_t item_size, result_size; /* 0 if there is none */
     bool borrows, weighs, singly, guarded;
-    bool plain; /* none of those */
+    bool plain;         /* none of those */
     weir_weight weight; /* of the results. Whoever hands those on sets its `bytes` to 0 */
 } weir__caller;
 
@@ -38,12 +38,13 @@ void weir__caller_init(weir__caller *caller, const weir__operator *op,
                        const weir_callback *callback, weir__role role, void *state);
 
 /* Parts of the next. */
-weir_status weir__call_with_care(weir__caller *caller, const void *items, void *results, size_t count);
+weir_status weir__call_with_care(weir__caller *caller, const void *items, void *results,
+                                 size_t count);
 weir_status weir__count_kept(weir__caller *caller, weir_status status);
 
-/* Makes up to `count` calls, at least one, or fewer once the results are heavy or an item is kept. They get adjacent
- * `items`, and their results lie side by side. Returns WEIR_OK if each returned that or WEIR_SKIP,
- * or else what the last did, which is then not counted as taken.
+/* Makes up to `count` calls, at least one, or fewer once the results are heavy or an item is kept.
+ * They get adjacent `items`, and their results lie side by side. Returns WEIR_OK if each returned
+ * that or WEIR_SKIP, or else what the last did, which is then not counted as taken.
  *
  * Every item whose call did not fail is gone afterwards, whether the callback took, borrowed or
  * kept it, unless the role says otherwise; only then can the status have WEIR_KEPT. */

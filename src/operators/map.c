@@ -15,7 +15,7 @@ typedef struct stage {
 /* With a pool, makes `result` start with the buffer that this turn holds. WEIR_EAGAIN if a later
  * turn has to hold a larger one. */
 static inline weir_status lend_buffer(stage *s, const void *item, void *result) {
-    if (!s->pool) return WEIR_OK;
+    if (!s->pool || !result) return WEIR_OK;
     weir_status status = weir__claim_buffer(&s->lane.options, s->pool, item, &s->buffer);
     memcpy(result, &s->buffer, sizeof s->buffer);
     return status;

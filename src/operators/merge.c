@@ -13,7 +13,8 @@ typedef struct join {
 static void *join_new(weir_graph *graph, weir_out *const *streams, size_t count, size_t on,
                       const weir__kind *kind, const weir_operator_options *options) {
     join *j = weir__operator_new(graph, kind, options);
-    if (!j || !weir__require(&j->op, count > 0 && streams, "it needs at least one stream"))
+    if (!j || !weir__require(&j->op, count > 0 && streams, "it needs at least one stream") ||
+        !streams)
         return NULL;
     j->ins = weir__array_new(&j->op, count, sizeof(weir_in *));
     j->group = weir_group_new(j->op.actor, WEIR_FAIR);

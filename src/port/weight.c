@@ -117,7 +117,8 @@ void weir__checked_publish(weir_port *port) {
     if (port->kind & PORT_IN) {
         weir__poison(items, length);
     } else if (port->info->weights) {
-        if (length) weigh(port, items, length / window->size);
+        uint32_t count = length / window->size;
+        if (count) weigh(port, items, count);
         port->info->weights->granted = 0;
         window->limit = window->cursor;
     } else if (port->info->gauge && length) {

@@ -44,8 +44,7 @@ static inline bool wake_neighbour(struct worker *worker, const weir_port *port) 
     struct task *neighbour = &peer->actor->task;
     if (unlikely(atomic_get(&neighbour->home, ACQUIRE) != worker || peer->kind & PORT_MEMBER))
         return false;
-    if (neighbour->parked_on == peer && likely(link_refresh(peer)))
-        enqueue(worker, neighbour);
+    if (neighbour->parked_on == peer && likely(link_refresh(peer))) enqueue(worker, neighbour);
     return true;
 }
 

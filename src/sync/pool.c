@@ -30,7 +30,6 @@ struct weir_pool {
     size_t size, stride; /* of a buffer, and from one to the next */
     size_t align;
     size_t allocated;
-    bool cache;
     _Alignas(CACHE_LINE) ATOMIC(uint64_t) top;
     ATOMIC(size_t) handles; /* one for each port and each buffer that is out, too */
     struct buffer buffers[];
@@ -100,7 +99,7 @@ static weir_status hand_out(weir_pool *pool, weir_bytes *bytes, size_t size) {
     buffer->pool = weir_pool_retain(pool);
     buffer->owner.give_back = give_back;
     buffer->owner.weight = pool->data ? pool->size : size;
-    buffer->owner.only_memory = pool->cache;
+    buffer->owner.only_memory = false;
     *bytes = first_slice(&buffer->owner, data_of(pool, buffer), size);
     weir__unpoison(bytes->data, buffer->owner.weight);
     return WEIR_OK;
@@ -156,7 +155,6 @@ static weir_pool *pool_new(size_t count, size_t size, bool budget,
     pool->align = align;
     pool->stride = stride;
     pool->allocated = allocated;
-    pool->cache = options->cache;
     atomic_set(&pool->top, FRESH, RELAXED);
     atomic_set(&pool->handles, 1, RELAXED);
     return pool;
