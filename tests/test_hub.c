@@ -280,6 +280,24 @@ static void stop_reaches_children_through_a_queue_that_stays_open(void **state) 
     weir_hub_free(hub);
 }
 
+static void stop_ends_a_queue_that_a_full_child_waits_for(void **state) {
+    queue open = queue_of(INT, 0), back = queue_of(INT, 1);
+    weir_hub *hub = weir_hub_new(test_source(*state, INT, -1, WEIR_DONE), HUB(.capacity = 2));
+    weir_out *streams[] = {weir_from_queue(*state, open.receiver, NULL),
+                           weir_from_queue(*state, back.receiver, NULL)};
+    test_collect(weir_concat(*state, streams, 2, NULL));
+    start_and_settle(*state);
+    weir_graph *child = weir_graph_new(&(weir_graph_options){.parent = *state});
+    weir_link_sender(weir_from_hub(child, hub, NULL), back.sender);
+    start_and_settle(child);
+    weir_graph_release(child);
+    weir_hub_free(hub);
+    weir_graph_stop(*state);
+    weir_time soon = weir_runtime_now(weir_graph_runtime(*state)) + PATIENCE;
+    assert_status(weir_graph_wait(*state, soon), WEIR_STOPPED);
+    weir_sender_close(open.sender);
+}
+
 static void deadlock_within_the_graph_is_reported(void **state) {
     weir_hub *hub = weir_hub_new(test_source(*state, INT, 100, WEIR_DONE), HUB(.capacity = 4));
     weir_out *twice[] = {weir_from_hub(*state, hub, LAG(.name = "first")),
@@ -322,6 +340,7 @@ int main(void) {
         SIM_TEST(stop_ends_a_hub_without_subscribers),
         BOTH_TEST(stop_of_a_subscriber_is_its_own),
         SIM_TEST(stop_reaches_children_through_a_queue_that_stays_open),
+        SIM_TEST(stop_ends_a_queue_that_a_full_child_waits_for),
         BOTH_TEST(deadlock_within_the_graph_is_reported),
         SIM_TEST(misuse_is_a_construction_error),
     };

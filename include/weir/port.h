@@ -39,6 +39,11 @@ WEIR_API weir_port *weir_port_new(weir_actor *actor, const weir_port_kind *kind,
 /* The `state` of a port of `kind`, or NULL if it is of another kind. From any thread. */
 WEIR_API void *weir_port_state(const weir_port *port, const weir_port_kind *kind);
 
+/* For the `can_help` of a port that turns of another graph make ready: whether `graph` counts as
+ * outside. The port's own graph never does. Nor, when a stop asks whether any work is left, do the
+ * stopped graph and its descendants. Something must keep the memory of `graph`, as a waker does. */
+WEIR_API bool weir_port_is_outside(const weir_port *port, weir_graph *graph);
+
 /* Has `ready` asked again, and shows it what this thread wrote before. A wake that races with
  * `ready` is never lost, and one too many is harmless. From any thread, from when the port is
  * made until its graph is freed. Outside weir's own threads it does not lock, allocate or wait. */

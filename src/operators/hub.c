@@ -201,14 +201,14 @@ static weir_status hub_finish(weir_actor *self, void *state, weir_status outcome
     return WEIR_OK;
 }
 
-/* Nothing outside can make room while a subscriber of this very graph is among the slowest. */
+/* Nothing outside can make room while one of the slowest is not outside. */
 static bool room_can_come(weir_port *port, void *state) {
-    (void)port;
     weir_hub *hub = state;
     if (!hub->full) return false;
     pthread_mutex_lock(&hub->lock);
     const subscriber *s = hub->subscribers;
-    while (s && !(s->inside && atomic_load(&s->place) & SLOWEST)) s = s->next;
+    while (s && (!(atomic_load(&s->place) & SLOWEST) || weir_port_is_outside(port, s->op.graph)))
+        s = s->next;
     pthread_mutex_unlock(&hub->lock);
     return !s;
 }
@@ -371,9 +371,8 @@ static weir_status leave(weir_actor *self, void *state, weir_status outcome) {
 }
 
 static bool news_can_come(weir_port *port, void *state) {
-    (void)port;
     const subscriber *s = state;
-    return !s->inside && !s->blocked;
+    return !s->blocked && weir_port_is_outside(port, s->hub->op.graph);
 }
 
 /* A link from the hub's actor puts a subscriber of its graph downstream of it, for a stop, an error
@@ -385,31 +384,6 @@ static weir_port *ending_link_new(subscriber *s, const weir_hub *hub) {
     s->op.in = weir_in_from(s->op.actor, out, 1);
     weir_in_set_sees_errors(s->op.in);
     return WEIR_PORT(s->op.in);
-}
-
-static bool never(weir_port *port, void *state) {
-    (void)port, (void)state;
-    return false;
-}
-
-static weir_status raise_flag(weir_actor *self, void *flag) {
-    (void)self;
-    weir_port_wake(flag);
-    return WEIR_DONE;
-}
-
-/* Returns a port that is ready as soon as the subscriber's graph is stopping. That takes a second
- * actor, because its own stop port is late: so the stop of an ancestor, which may be feeding the
- * hub, knows that it has nothing to work on while it waits. */
-static weir_port *stop_flag_new(const subscriber *s) {
-    static const weir_port_kind kind = {.name = "stop", .can_help = never};
-    weir_port *flag = weir_port_new(s->op.actor, &kind, NULL);
-    weir__name name = weir__part_name(weir_actor_name(s->op.actor), "stop");
-    weir_stop_port_new(weir_actor_new_with(s->op.graph, &(weir_actor_options){.name = name.text,
-                                                                              .turn = raise_flag,
-                                                                              .state = flag,
-                                                                              .background = true}));
-    return flag;
 }
 
 weir_out *weir_from_hub(weir_graph *graph, weir_hub *hub, const weir_from_hub_options *options) {
@@ -429,12 +403,11 @@ weir_out *weir_from_hub(weir_graph *graph, weir_hub *hub, const weir_from_hub_op
     weir_port_switch(op->out, false);
 
     weir_port *stop = weir_stop_port_new(op->actor);
-    weir_stop_port_set_late(stop);
-    weir_port_switch(stop, false);
+    weir_port_switch(stop, !s->inside);
     s->news = weir_port_new(op->actor, &news, s);
     weir_port_set_name(s->news, weir_actor_name(hub->op.actor));
     weir_port_show_as(s->news, WEIR_PORT_INPUT, hub);
-    s->group = weir__either(op, s->inside ? ending_link_new(s, hub) : stop_flag_new(s), s->news);
+    s->group = weir__either(op, s->inside ? ending_link_new(s, hub) : stop, s->news);
     weir_group_add(s->group, op->out);
     if (!weir_graph_error(graph)) join(s, hub);
     return weir__stream(op);

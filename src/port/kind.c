@@ -5,6 +5,7 @@ struct user_port {
     struct custom custom;
     const weir_port_kind *kind;
     void *state;
+    const struct inquiry *inquiry; /* during `can_help` */
     bool claimed;
     bool due; /* a flag has been raised, and has yet to admit a turn */
 };
@@ -47,9 +48,23 @@ static bool user_settle(struct custom *custom, bool admitted) {
 }
 
 static bool user_can_help(struct custom *custom, struct inquiry *inquiry) {
-    const struct user_port *user = (struct user_port *)custom;
-    return !user->kind->can_help || alarm_is_set(&custom->alarm) ||
-           user->kind->can_help(custom->port, user->state);
+    struct user_port *user = (struct user_port *)custom;
+    if (!user->kind->can_help || alarm_is_set(&custom->alarm)) return true;
+    user->inquiry = inquiry;
+    bool helps = user->kind->can_help(custom->port, user->state);
+    user->inquiry = NULL;
+    return helps;
+}
+
+bool weir_port_is_outside(const weir_port *port, weir_graph *graph) {
+    if (graph == graph_of_port(port)) return false;
+    bool is_users = !port_is_link(port) && port->custom->ops->ready == user_ready;
+    const struct inquiry *inquiry = is_users ? ((struct user_port *)port->custom)->inquiry : NULL;
+    /* The hold keeps its ancestors. */
+    if (!inquiry || !inquiry->family || !weir__graph_hold(graph, HOLD)) return true;
+    bool within = weir__graph_within(graph, inquiry->graph);
+    weir__graph_let_go(graph, HOLD);
+    return !within;
 }
 
 static void user_close(struct custom *custom, weir_status outcome) {

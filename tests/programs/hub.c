@@ -52,7 +52,7 @@ static weir_status let_go(weir_actor *self, void *state, weir_status outcome) {
 }
 
 BUILD(through_child) {
-    assert_ok(weir_queue_new(&s->sender, &s->receiver, ITEM, MOST_ITEMS, NULL));
+    assert_ok(weir_queue_new(&s->sender, &s->receiver, ITEM, s->capacity, NULL));
     s->own = hub_of(s, *in, 1);
     weir_actor *actor = weir_actor_new_with(
         GRAPH, &(weir_actor_options){.turn = subscribe, .state = s, .finish = let_go});
