@@ -24,7 +24,7 @@ static void weigh_block(const block *b, weir_weight *weight) { weight->bytes += 
 WEIR_DEFINE_TYPE(block_type, block, drop_block, NULL, weigh_block);
 
 static block make_block(ledger *l, size_t size) {
-    size_t bytes = l->bytes += size;
+    size_t bytes = atomic_fetch_add(&l->bytes, size) + size;
     for (size_t peak = l->peak; peak < bytes;) atomic_compare_exchange_weak(&l->peak, &peak, bytes);
     l->made++;
     return (block){l, size};

@@ -179,8 +179,8 @@ __attribute__((unused)) static const weir_type *weir_type_of_what_needs_a_typede
     WEIR_MAY_BE_DECLARED_(Item);                                                                   \
     WEIR_MAY_BE_DECLARED_(Other);                                                                  \
     WEIR_MAY_BE_DECLARED_(Result);                                                                 \
-    static inline Kind label(shape(WEIR_BOUND_WITH_, Result) WEIR_FIRST_(__VA_ARGS__, 0) *         \
-                             weir_context) {                                                       \
+    __attribute__((unused)) static inline Kind label(                                              \
+        shape(WEIR_BOUND_WITH_, Result) WEIR_FIRST_(__VA_ARGS__, 0) * weir_context) {              \
         static const weir_type weir_types[] = {WEIR_MEMBERS_(Item, NULL, NULL, NULL),              \
                                                WEIR_MEMBERS_(Other, NULL, NULL, NULL),             \
                                                WEIR_MEMBERS_(Result, NULL, NULL, NULL)};           \
