@@ -313,6 +313,21 @@ static void dead_letters_do_not_wait_for_an_error_that_waits_for_them(void **sta
     assert_int_equal(sink->first[sink->count - 1], -1);
 }
 
+static void a_tap_does_not_wait_for_such_an_error_though_another_tap_has_gone(void **state) {
+    probe *tapped = relay_of(test_source(*state, INT, -1, WEIR_DONE), 0);
+    weir_out *taps[] = {weir_out_new(tapped->actor, INT), weir_out_new(tapped->actor, INT)};
+    for (size_t i = 0; i < COUNT_OF(taps); i++) weir_port_set_background(taps[i]);
+    test_collect(weir_take_first(taps[0], 0, NULL));
+    probe *relay = relay_of(tapped->out, 1);
+    relay->turn = fail_in_third_turn;
+    weir_out *streams[] = {taps[1], relay->out};
+    weir_out *stream = weir_recover(weir_concat(*state, streams, 2, NULL), minus_one, NULL, NULL);
+    test_sink *sink = test_collect(weir_timeout(stream, 3600 * WEIR_SECOND, NULL));
+    assert_ok(weir_graph_start(*state));
+    assert_ok(weir_graph_wait(*state, now(*state) + PATIENCE));
+    assert_int_equal(sink->first[sink->count - 1], -1);
+}
+
 static weir_status track_unless_one(void *context, void *item, void *result) {
     if (*(int *)item == 1) return weir_fail(WEIR_EINVAL, "one");
     *(tracked *)result = tracked_make(*(int *)item);
@@ -368,6 +383,7 @@ int main(void) {
         BOTH_TEST(dead_letters_end_cleanly_after_a_cut),
         SIM_TEST(dead_letters_do_not_end_cleanly_while_an_error_is_on_its_way),
         SIM_TEST(dead_letters_do_not_wait_for_an_error_that_waits_for_them),
+        SIM_TEST(a_tap_does_not_wait_for_such_an_error_though_another_tap_has_gone),
         BOTH_TEST(failures_of_different_item_types_go_to_one_sink),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

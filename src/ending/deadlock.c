@@ -18,7 +18,10 @@ static weir_port *awaited_by(const weir_actor *actor) {
 
 static weir_actor *holdup_of(weir_actor *actor) {
     const weir_port *port = awaited_by(actor);
-    return port && port_is_link(port) ? port->peer->actor : actor;
+    /* An actor that only awaits an error's fate may be parked on an output that is closed. */
+    bool linked =
+        port && port_is_link(port) && !(atomic_get(&port->peer->ending, RELAXED) & END_CLOSED);
+    return linked ? port->peer->actor : actor;
 }
 
 /* Some actor of the cycle, or the last of the chain, that the waits lead to. */
