@@ -4,6 +4,9 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
+/* So that encrypting a large item does not make one long turn. */
+enum { MOST_FOR_A_LAYER = 256 << 10 };
+
 void weir__socket_note_error(weir_socket *self, int error) {
     if (self->error) return;
     self->error = error;
@@ -102,7 +105,7 @@ weir_status weir__socket_read(weir_socket *self, void *data, size_t *size) {
 weir_status weir__socket_write(weir_socket *self, struct iovec *parts, size_t count, size_t *size) {
     if (self->failure) return move_nothing(self, size);
     if (self->layer) {
-        *size = parts->iov_len;
+        *size = parts->iov_len < MOST_FOR_A_LAYER ? parts->iov_len : MOST_FOR_A_LAYER;
         return from_layer(self, self->layer->write(self->layer_state, parts->iov_base, size));
     }
     if (count == 1) return weir_layer_send(self, parts->iov_base, size);

@@ -151,7 +151,7 @@ void weir__socket_release(weir_socket *self);
 /* As weir_layer_receive(). */
 weir_status weir__socket_read(weir_socket *self, void *data, size_t *size);
 
-/* As weir_layer_send(), for parts of `*size` bytes in all. WEIR_OK may leave later parts. */
+/* As weir_layer_send(), for parts of `*size` bytes in all. Even WEIR_OK may leave some. */
 weir_status weir__socket_write(weir_socket *self, struct iovec *parts, size_t count, size_t *size);
 
 /* Has the layer say that the stream has ended. Returns WEIR_OK, WEIR_EAGAIN or a failure. */

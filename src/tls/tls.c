@@ -10,6 +10,10 @@
 #include <openssl/x509v3.h>
 #include <weir/layer.h>
 
+/* In one call of the layer. A peer could otherwise keep that from ever returning, with a flood of
+ * records that carry no text. */
+enum { MOST_RECEIVES = 4 };
+
 typedef struct connection {
     weir_socket *socket;
     weir_tls *tls;
@@ -17,13 +21,14 @@ typedef struct connection {
     weir_status (*established)(SSL *ssl, void *context);
     void *context;
     weir_status receiving, sending; /* what the socket has last said in this call of the layer */
+    unsigned receives;
     _Atomic(const char *) protocol; /* NULL, or `protocol_text` */
     char protocol_text[UCHAR_MAX + 1];
 } connection;
 
 static int wire_read(BIO *wire, char *data, size_t size, size_t *moved) {
     connection *self = BIO_get_data(wire);
-    *moved = self->receiving == WEIR_OK ? size : 0;
+    *moved = self->receiving == WEIR_OK && self->receives++ < MOST_RECEIVES ? size : 0;
     if (*moved) self->receiving = weir_layer_receive(self->socket, data, moved);
     BIO_clear_retry_flags(wire);
     if (!*moved) BIO_set_retry_read(wire);
@@ -56,6 +61,7 @@ BIO_METHOD *weir__tls_wire_new(void) {
 static connection *begin_call(void *state) {
     connection *self = state;
     self->receiving = self->sending = WEIR_OK;
+    self->receives = 0;
     if (ERR_peek_error()) ERR_clear_error();
     return self;
 }

@@ -81,6 +81,19 @@ static void streams_pass_both_ways_and_end_cleanly(void **state) {
     assert_echoed(call("127.0.0.1", trusting, NULL), 0);
 }
 
+static void large_item_passes_whole(void **state) {
+    start_echo((weir_tls_options){0});
+    weir_socket *socket = call("localhost", trusting, NULL);
+    weir_bytes item;
+    assert_ok(weir_bytes_new(&item, SIZE, NULL));
+    for (size_t i = 0; i < SIZE; i++) item.data[i] = pattern_at(i);
+    weir_write_socket(weir_array(caller, &weir_bytes_type, &item, 1, NULL), socket);
+    received *got = receive_all(weir_read_socket(socket));
+    assert_run(caller, WEIR_OK);
+    assert_int_equal(got->size, SIZE);
+    assert_true(got->is_pattern);
+}
+
 static void tls_1_2_is_spoken_too(void **state) {
     start_echo((weir_tls_options){0});
     SSL_CTX_set_max_proto_version(weir_tls_context(server), TLS1_2_VERSION);
@@ -359,6 +372,7 @@ static void bad_files_are_named(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH(streams_pass_both_ways_and_end_cleanly),
+        BOTH(large_item_passes_whole),
         ON(pool, tls_1_2_is_spoken_too),
         ON(loop, tls_1_1_is_refused),
         BOTH(layer_works_on_adopted_unix_sockets),
