@@ -42,7 +42,6 @@ static void gzip_weigh_piece(const gzip_piece *piece, weir_weight *weight) {
 
 WEIR_DEFINE_TYPE(gzip_block_type, gzip_block, gzip_drop_block, NULL, gzip_weigh_block);
 WEIR_DEFINE_TYPE(gzip_piece_type, gzip_piece, gzip_drop_piece, NULL, gzip_weigh_piece);
-#define GZIP_PIECE_TYPE (&gzip_piece_type)
 
 static const unsigned char gzip_header[10] = {0x1f, 0x8b, Z_DEFLATED, 0, 0, 0, 0, 0, 0, 3};
 
@@ -91,13 +90,6 @@ static inline weir_status gzip_deflate(z_stream *z, const gzip_block *block, gzi
     piece->bytes.size -= z->avail_out;
     piece->crc = (uint32_t)crc32(0, block->data.data, piece->size);
     return WEIR_OK;
-}
-
-/* The same, and drops the block if it succeeds. */
-static inline weir_status gzip_compress(z_stream *z, gzip_block *block, gzip_piece *piece) {
-    weir_status status = gzip_deflate(z, block, piece);
-    if (status == WEIR_OK) gzip_drop_block(block);
-    return status;
 }
 
 typedef struct gzip_total {

@@ -17,9 +17,8 @@ typedef struct http_job {
 } http_job;
 
 static void http_drop_job(http_job *job) {
-    weir_bytes_release(&job->block.data);
-    weir_bytes_release(&job->block.history);
-    weir_bytes_release(&job->piece.bytes);
+    gzip_drop_block(&job->block);
+    gzip_drop_piece(&job->piece);
     weir_sender_close(job->owner);
 }
 
@@ -28,7 +27,9 @@ WEIR_DEFINE_TYPE(http_job_type, http_job, http_drop_job, NULL, NULL);
 WEIR_MAP(http_compress, http_job, http_job, void, z_stream)
 (const http_job *job, http_job *result, void *context, z_stream *z) {
     *result = *job;
-    return weir_kept(gzip_compress(z, &result->block, &result->piece));
+    weir_status status = gzip_deflate(z, &job->block, &result->piece);
+    if (status == WEIR_OK) gzip_drop_block(&result->block);
+    return weir_kept(status);
 }
 
 WEIR_INIT(http_open_lane, http_compress)(void *context, z_stream *z) {
@@ -79,8 +80,7 @@ typedef struct http_upload {
 } http_upload;
 
 static void http_upload_clear(http_upload *self) {
-    weir_bytes_release(&self->block.data);
-    weir_bytes_release(&self->block.history);
+    gzip_drop_block(&self->block);
     self->total = (gzip_total){0};
 }
 
@@ -94,10 +94,10 @@ static void http_upload_init(http_upload *self, weir_actor *actor, const http_co
     weir_graph *graph = weir_actor_graph(actor);
     self->allocator = weir_graph_allocator(graph);
     weir_receiver *pieces;
-    if (weir_queue_new(&self->owner, &pieces, GZIP_PIECE_TYPE, pool->window, NULL) != WEIR_OK)
+    if (weir_queue_new(&self->owner, &pieces, &gzip_piece_type, pool->window, NULL) != WEIR_OK)
         weir_graph_fail(graph, weir_last_error()->status);
     weir_graph_defer(graph, http_upload_free, self);
-    weir_link_receiver(pieces, self->pieces = weir_in_new(actor, GZIP_PIECE_TYPE));
+    weir_link_receiver(pieces, self->pieces = weir_in_new(actor, &gzip_piece_type));
     weir_link_sender(self->jobs = weir_out_new(actor, &http_job_type),
                      weir_sender_retain(pool->jobs));
     weir_port_switch(self->jobs, false);
