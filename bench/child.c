@@ -12,18 +12,64 @@ static void start_and_release(weir_graph *child) {
     weir_graph_release(child);
 }
 
-/* ---- skynet: a tree, in which each node adds up what its children send it ---- */
+/* ---- skynet: a tree, in which each node adds up its children once their graph has ended ---- */
 
 enum { CHILDREN = 10 };
+
+static void check_leaves(u64 n) {
+    u64 power = 1;
+    while (power < n && power <= UINT64_MAX / CHILDREN) power *= CHILDREN;
+    if (power != n) must(weir_fail(WEIR_EINVAL, "skynet needs a power of %d", CHILDREN));
+}
+
+typedef struct node {
+    u64 first, leaves, sum;
+    struct node *children;
+} node;
+
+static void join_children(weir_graph *graph, weir_status result, void *context) {
+    node *parent = context;
+    must(result);
+    for (int i = 0; i < CHILDREN; i++) parent->sum += parent->children[i].sum;
+}
+
+static weir_status fork_children(weir_actor *self, void *state) {
+    node *own = state;
+    if (own->leaves == 1) {
+        own->sum = own->first;
+        return WEIR_DONE;
+    }
+    weir_graph *child = weir_graph_new(&(weir_graph_options){
+        .parent = weir_actor_graph(self), .done = join_children, .context = own});
+    own->children = state_in(child, CHILDREN * sizeof(node));
+    for (u64 i = 0, leaves = own->leaves / CHILDREN; i < CHILDREN; i++) {
+        own->children[i] = (node){.first = own->first + i * leaves, .leaves = leaves};
+        weir_actor_new(child, "node", fork_children, &own->children[i]);
+    }
+    start_and_release(child);
+    return WEIR_DONE;
+}
+
+static u64 skynet(u64 n) {
+    check_leaves(n);
+    node root = {.leaves = n};
+    weir_graph *graph = weir_graph_new(NULL);
+    weir_actor_new(graph, "node", fork_children, &root);
+    run_and_free(graph);
+    return root.sum;
+}
+WORKLOAD("skynet", skynet, 1000000)
+
+/* ---- The same tree, in which the children send their sums through a queue, to a fold ---- */
 
 typedef struct {
     u64 first, leaves;
     weir_sender *parent;
 } subtree;
 
-static weir_status add_to(void *context, void *total, void *item) {
-    (void)context;
-    return add(total, item);
+WEIR_FOLD(total, uint64_t, uint64_t, void)(const u64 *x, u64 *sum, void *unused) {
+    *sum += *x;
+    return WEIR_OK;
 }
 
 static weir_status branch_out(weir_actor *self, void *state) {
@@ -43,17 +89,16 @@ static weir_status branch_out(weir_actor *self, void *state) {
         weir_actor_new(child, "node", branch_out, &parts[i]);
     }
     weir_sender_close(sender);
-    weir_link_sender(weir_fold(weir_from_queue(child, receiver, NULL), WEIR_TYPE(uint64_t), NULL,
-                               add_to, NULL, &(weir_callback_options){.capacity = CHILDREN}),
+    weir_link_sender(weir_fold(weir_from_queue(child, receiver, NULL), total(NULL, NULL),
+                               &(weir_callback_options){.capacity = CHILDREN}),
                      tree->parent);
     start_and_release(child);
     return WEIR_DONE;
 }
 
-static u64 skynet(u64 n) {
-    u64 sum = 0, power = 1;
-    while (power < n && power <= UINT64_MAX / CHILDREN) power *= CHILDREN;
-    if (power != n) must(weir_fail(WEIR_EINVAL, "skynet needs a power of %d", CHILDREN));
+static u64 skynet_queues(u64 n) {
+    check_leaves(n);
+    u64 sum = 0;
     subtree root = {.leaves = n};
     weir_receiver *result;
     must(weir_queue_new(&root.parent, &result, WEIR_TYPE(uint64_t), 1, NULL));
@@ -64,7 +109,7 @@ static u64 skynet(u64 n) {
     weir_receiver_close(result);
     return sum;
 }
-WORKLOAD("skynet", skynet, 1000000)
+WORKLOAD("skynet-queues", skynet_queues, 1000000)
 
 /* ---- flatmap: a sub-stream for each item, a bounded number at a time ---- */
 
