@@ -9,8 +9,8 @@
  * Such a *sub-stream* runs in a child graph, and has ended when all of that graph has. Its result
  * is that graph's, and comes behind its items. One that is no longer wanted is cancelled.
  *
- * A sub-stream holds what its own links and operators do, and beside that a link of the default
- * capacity and one handful of results: a quarter as many, and about a quarter of the weight.
+ * A sub-stream holds what its own links and operators do. Beside that it holds results as a link of
+ * the default capacity would, by number and by weight, but at most 4 KiB of them, or two.
  * In all else these operators keep the rules at the top of operators.h. */
 #ifndef WEIR_STREAMS_H
 #define WEIR_STREAMS_H

@@ -16,10 +16,6 @@ struct chunk {
     size_t size;
 };
 
-static size_t padding_for(const void *address, size_t align) {
-    return -(uintptr_t)address & (align - 1);
-}
-
 /* Returns the bytes after the header. Parts are aligned by hand, which is quicker than asking. */
 static unsigned char *add_chunk(struct arena *arena, size_t size) {
     struct chunk *chunk = weir_allocate(&arena->allocator, size, _Alignof(max_align_t));
@@ -29,22 +25,19 @@ static unsigned char *add_chunk(struct arena *arena, size_t size) {
     return (unsigned char *)(chunk + 1);
 }
 
-void *weir__arena_take(struct arena *arena, size_t size, size_t align) {
+void *weir__arena_grow(struct arena *arena, size_t size, size_t align) {
     if (size > PTRDIFF_MAX / 2) return NULL;
-    if (unlikely(padding_for(arena->next, align) + size > (size_t)(arena->end - arena->next))) {
-        size_t needed = sizeof(struct chunk) + align + size;
-        size_t usual =
-            arena->total ? MIN(MAX(arena->total / 4, LEAST_CHUNK), MOST_CHUNK) : FIRST_CHUNK;
-        bool alone = needed > usual / 2;
-        unsigned char *bytes = add_chunk(arena, alone ? needed : usual);
-        if (!bytes || alone) return bytes ? bytes + padding_for(bytes, align) : NULL;
-        if (usual >= LARGE_CHUNK) weir__prefault(bytes, usual - sizeof(struct chunk));
-        arena->next = bytes;
-        arena->end = bytes + usual - sizeof(struct chunk);
-        arena->total += usual;
-    }
-    unsigned char *memory = arena->next + padding_for(arena->next, align);
+    size_t needed = sizeof(struct chunk) + align + size;
+    size_t usual = arena->total ? MIN(MAX(arena->total / 4, LEAST_CHUNK), MOST_CHUNK) : FIRST_CHUNK;
+    bool alone = needed > usual / 2;
+    unsigned char *bytes = add_chunk(arena, alone ? needed : usual);
+    if (!bytes) return NULL;
+    unsigned char *memory = bytes + arena_padding(bytes, align);
+    if (alone) return memory;
+    if (usual >= LARGE_CHUNK) weir__prefault(bytes, usual - sizeof(struct chunk));
     arena->next = memory + size;
+    arena->end = bytes + usual - sizeof(struct chunk);
+    arena->total += usual;
     return memory;
 }
 

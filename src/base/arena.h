@@ -11,8 +11,22 @@ struct arena {
     size_t total;
 };
 
-/* Uninitialised, or NULL if there is no memory. */
-void *weir__arena_take(struct arena *arena, size_t size, size_t align);
+static inline size_t arena_padding(const void *address, size_t align) {
+    return -(uintptr_t)address & (align - 1);
+}
+
+/* weir__arena_take() from a new chunk. */
+void *weir__arena_grow(struct arena *arena, size_t size, size_t align);
+
+/* Uninitialised, or NULL if there is no memory. `size` is not 0. */
+static inline void *weir__arena_take(struct arena *arena, size_t size, size_t align) {
+    size_t padding = arena_padding(arena->next, align), left = (size_t)(arena->end - arena->next);
+    if (size > left || padding > left - size) return weir__arena_grow(arena, size, align);
+    unsigned char *memory = arena->next + padding;
+    arena->next = memory + size;
+    return memory;
+}
+
 /* By value, since the arena may lie in its own memory. */
 void weir__arena_free(struct arena arena);
 

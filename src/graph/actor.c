@@ -82,8 +82,12 @@ static struct actor_info *shared_info(weir_graph *graph, const weir_actor_option
         return info;
     info = weir__graph_alloc(graph, draft, sizeof *info, _Alignof(struct actor_info));
     if (!info) return NULL;
-    *info = *draft->info;
-    info->name = scoped_copy(graph, draft, info->name);
+    info->graph = graph;
+    info->finish = options->finish;
+    info->finish_only_frees = options->finish_only_frees;
+    info->shared = true;
+    info->background = options->background;
+    info->name = scoped_copy(graph, draft, draft->info->name);
     return info->name ? graph->shared_actor = info : NULL;
 }
 
@@ -121,14 +125,13 @@ static weir_status check(const weir_graph *graph, const weir_actor_options *opti
 }
 
 static weir_actor *make(weir_graph *graph, const weir_actor_options *options) {
-    /* The draft gives errors a name to put to an actor that does not exist yet. */
-    struct actor_info info = {.graph = graph,
-                              .name = options->name ? options->name : "actor",
-                              .finish = options->finish,
-                              .finish_only_frees = options->finish_only_frees,
-                              .shared = true,
-                              .background = options->background};
-    const weir_actor draft = {.info = &info};
+    /* The draft gives errors a name to put to an actor that does not exist yet. They read no more
+     * of it than this, and zeroing the rest would be a fifth of the cost of an actor. */
+    struct actor_info info;
+    weir_actor draft;
+    info.graph = graph;
+    info.name = options->name ? options->name : "actor";
+    draft.info = &info;
     if (!graph || (phase_of(graph) == BUILDING && graph->error)) return NULL;
     weir_status status = check(graph, options);
     if (status != WEIR_OK) {

@@ -13,7 +13,8 @@ enum {
     EXCUSED = 8 /* with an error, which stands for any other */
 };
 
-enum { PARTS = 4 }; /* a buffer holds one, of what a link does */
+/* The most that a buffer holds, and that the link before it does. Most sub-streams are short. */
+enum { HANDFUL_BYTES = 2 << 10, HANDFUL_WEIGHT = WEIR_DEFAULT_WEIGHT / 2 };
 
 static bool is_failure(weir_status status) { return status < 0 && status != WEIR_CANCELLED; }
 
@@ -37,7 +38,7 @@ static weir_status has_room(weir_port *port, void *state) {
 static size_t light_enough(const weir_type *type, const unsigned char *items, size_t count) {
     weir_weight weight = {0};
     size_t fit = 0;
-    while (fit < count && weight.bytes < WEIR_DEFAULT_WEIGHT / PARTS)
+    while (fit < count && weight.bytes < HANDFUL_WEIGHT)
         type->weigh(items + fit++ * type->size, &weight);
     return fit;
 }
@@ -104,7 +105,8 @@ void *weir__host_new(weir_graph *graph, const weir__kind *kind, const weir_callb
     if (!host) return NULL;
     host->build = *build;
     host->op.result = *build->result;
-    host->handful = (weir_type_capacity(build->result) + PARTS - 1) / PARTS;
+    size_t fit = HANDFUL_BYTES / build->result->size;
+    host->handful = weir__min(fit ? fit : 1, weir_type_capacity(build->result) / 2);
     host->news = weir_port_new(host->op.actor, &news, host);
     weir_port_show_as(host->news, WEIR_PORT_INPUT, host);
     return host->news ? host : NULL;
@@ -147,7 +149,8 @@ static void add_tail(weir__substream *sub, weir_out *stream) {
     sub->in = weir_in_new(tail, &host->op.result);
     sub->room = weir_parent_port_new(tail, &room, sub);
     weir_port_show_as(sub->room, WEIR_PORT_OUTPUT, host);
-    weir_link(stream, sub->in, 0);
+    if (host->op.result.weigh) weir_out_set_max_weight(stream, HANDFUL_WEIGHT);
+    weir_link(stream, sub->in, host->handful);
 }
 
 void weir__substream_start(weir__substream *sub, const void *item) {

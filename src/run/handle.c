@@ -21,6 +21,8 @@ static weir_graph *make(const weir_graph_options *options, weir_runtime *runtime
     struct arena arena = {.allocator = runtime->allocator};
     if (parent && parent->runtime == runtime) arena.allocator = parent->arena.allocator;
     if (options->allocator) arena.allocator = *options->allocator;
+    /* The user's allocator and a sanitizer are to see each block come and go. */
+    if (parent && !arena.allocator.allocate && !weir_sanitized()) arena.allocator = weir__recycler;
     weir_graph *graph = weir__arena_take(&arena, sizeof *graph, CACHE_LINE);
     if (!graph) {
         weir_fail(WEIR_ENOMEM, "out of memory for a graph");

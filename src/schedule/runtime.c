@@ -14,8 +14,10 @@ void weir__runtime_pin(weir_runtime *runtime) { atomic_add(&runtime->pins, 1, RE
 void weir__runtime_unpin(weir_runtime *runtime) {
     /* Acq_rel: the last to let go sees all that the others did. */
     if (atomic_sub(&runtime->pins, 1, ACQ_REL) != 1) return;
-    for (size_t i = 0; i < runtime->worker_count; i++)
+    for (size_t i = 0; i < runtime->worker_count; i++) {
         weir__event_destroy(&runtime->workers[i].event);
+        weir__spares_free(&runtime->workers[i].spares);
+    }
     weir_deallocate(&runtime->allocator, runtime, size_of_runtime(runtime->worker_count));
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/list.h"
 #include "schedule/alarm.h"
+#include "schedule/spares.h"
 
 #include <weir/actor.h>
 
@@ -76,6 +77,7 @@ struct worker {
     size_t adopted;                /* tasks that it has taken from other workers */
     weir_graph *reporting;         /* whose done callback it is in */
     weir_time started_at, aged_at; /* see starts.c */
+    struct spares spares;
 
     _Alignas(CACHE_LINE) struct stack inbox;
     weir_runtime *runtime;
