@@ -81,6 +81,11 @@ WEIR_API const weir_error *weir_graph_error(const weir_graph *graph);
 /* That error's message, or else a word for the graph's state. Never NULL. */
 WEIR_API const char *weir_graph_message(const weir_graph *graph);
 
+/* For an operator that no longer wants the items of a child that has ended: an error of the child
+ * that counts all the same, or NULL. That is a misuse, or one that a finish callback has raised or
+ * been told of, perhaps after a cancel, and that was not caught. It lives as long as the graph. */
+WEIR_API const weir_error *weir_graph_unforgettable_error(weir_graph *graph);
+
 /* Cancels the graph, waits for it, and gives up the caller's handle. No callback runs after this.
  * Accepts NULL. Where weir_graph_wait() is not allowed and would have to wait, it returns
  * WEIR_EMISUSE and the handle stays the caller's. */

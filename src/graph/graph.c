@@ -71,6 +71,15 @@ const weir_error *weir_graph_error(const weir_graph *graph) {
     return weir_last_error();
 }
 
+const weir_error *weir_graph_unforgettable_error(weir_graph *graph) {
+    if (!graph || phase_of(graph) < DECIDED) return NULL;
+    weir__mutex_lock(&graph->mutex);
+    const struct fault *fault = graph->last_fault ? &graph->first_fault : NULL;
+    while (fault && (fault->caught || !fault->unforgettable)) fault = fault->newer;
+    weir__mutex_unlock(&graph->mutex);
+    return fault ? &fault->error : NULL;
+}
+
 const char *weir_graph_message(const weir_graph *graph) {
     const weir_error *error = weir_graph_error(graph);
     if (error) return error->message;

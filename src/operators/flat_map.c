@@ -55,11 +55,7 @@ static void try_to_close(flat_map *f, lane *l) {
 
 static void read_news(flat_map *f) {
     for (size_t word = 0; word * 64 < f->count; word++) {
-        _Atomic uint64_t *flags = &f->host.flags[word];
-        if (!atomic_load_explicit(flags, memory_order_relaxed)) continue;
-        /* Acquire: pairs with the release in tell_host(). */
-        for (uint64_t bits = atomic_exchange_explicit(flags, 0, memory_order_acquire); bits;
-             bits &= bits - 1) {
+        for (uint64_t bits = weir__host_news(&f->host, word); bits; bits &= bits - 1) {
             lane *l = &f->lanes[word * 64 + (size_t)__builtin_ctzll(bits)];
             if (!l->busy) continue;
             try_to_close(f, l); /* a retry need not wait for those in front */

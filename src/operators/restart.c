@@ -56,6 +56,7 @@ static weir_status has_more(weir_port *port, void *state) {
  * so in this order no moment in between is mistaken for a deadlock. */
 static bool may_get_more(weir_port *port, void *state) {
     restart *r = state;
+    if (!weir_port_is_outside(port, r->host.op.graph)) return false;
     return LOAD(&r->sub.filled) || !LOAD(&r->needs_result) || has_more(port, r) == WEIR_OK;
 }
 
@@ -85,7 +86,7 @@ static void add_feed(restart *r, weir_graph *graph) {
     STORE(&r->ending, WEIR_OK);
     weir_actor *feed = weir_actor_new(graph, "input", feed_turn, r);
     r->attempt.input = weir_out_new(feed, &r->host.op.item);
-    r->more = weir_parent_port_new(feed, &more, r);
+    r->more = weir_port_new(feed, &more, r);
 }
 
 /* ---- The window ---- */
@@ -212,8 +213,6 @@ static weir_status after_clean_end(restart *r) {
 static weir_status follow_attempt(restart *r) {
     weir__substream *sub = &r->sub;
     STORE(&r->needs_result, false);
-    /* Acquire: pairs with the release in tell_host(). */
-    atomic_exchange_explicit(r->host.flags, 0, memory_order_acquire);
     if (!weir__substream_move(sub, r->host.op.out)) weir_port_wake(r->host.news);
     uint64_t position = r->attempt.position + sub->results;
     if (r->items && position > LOAD(&r->fed))
@@ -229,6 +228,7 @@ static weir_status follow_attempt(restart *r) {
 static weir_status turn(weir_actor *self, void *state) {
     restart *r = state;
     weir_in *in = r->host.op.in;
+    weir__host_news(&r->host, 0);
     weir_status status = r->sub.running ? follow_attempt(r) : WEIR_OK;
     if (status != WEIR_OK) return status;
     if (in) take_items(r);

@@ -34,6 +34,10 @@ static weir_status has_room(weir_port *port, void *state) {
     return atomic_load_explicit(&sub->filled, memory_order_acquire) ? WEIR_EAGAIN : WEIR_OK;
 }
 
+static bool may_get_room(weir_port *port, void *state) {
+    return weir_port_is_outside(port, ((weir__substream *)state)->host->op.graph);
+}
+
 /* How many of `count` items, at least one, are light enough to go together. */
 static size_t light_enough(const weir_type *type, const unsigned char *items, size_t count) {
     weir_weight weight = {0};
@@ -137,7 +141,8 @@ weir_graph *weir__substream_prepare(weir__substream *sub, bool stops_with_parent
 }
 
 static void add_tail(weir__substream *sub, weir_out *stream) {
-    static const weir_port_kind room = {.name = "parent", .ready = has_room};
+    static const weir_port_kind room = {
+        .name = "parent", .ready = has_room, .can_help = may_get_room};
     const weir__host *host = sub->host;
     if (weir_out_graph(stream) != sub->graph) {
         weir_graph_fail(sub->graph, weir_fail(WEIR_EMISUSE,
@@ -147,7 +152,7 @@ static void add_tail(weir__substream *sub, weir_out *stream) {
     }
     weir_actor *tail = weir_actor_new(sub->graph, host->build.name, tail_turn, sub);
     sub->in = weir_in_new(tail, &host->op.result);
-    sub->room = weir_parent_port_new(tail, &room, sub);
+    sub->room = weir_port_new(tail, &room, sub);
     weir_port_show_as(sub->room, WEIR_PORT_OUTPUT, host);
     if (host->op.result.weigh) weir_out_set_max_weight(stream, HANDFUL_WEIGHT);
     weir_link(stream, sub->in, host->handful);

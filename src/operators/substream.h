@@ -11,7 +11,7 @@
 
 #include "call.h"
 
-#include <weir/parent.h>
+#include <weir/port.h>
 #include <weir/streams.h>
 
 typedef struct weir__substream weir__substream;
@@ -58,6 +58,15 @@ void *weir__host_new(weir_graph *graph, const weir__kind *kind, const weir_callb
 bool weir__substream_init(weir__substream *sub, weir__host *host, size_t number);
 
 /* The rest is for the host's turn. */
+
+/* Takes a word of the flags. Each turn must take them all, even if nothing runs: an ending may be
+ * seen before its flag is set, and while a flag stands, no other of its word wakes the host. */
+static inline uint64_t weir__host_news(weir__host *host, size_t word) {
+    /* Acquire: pairs with the release in tell_host(). */
+    return atomic_load_explicit(&host->flags[word], memory_order_relaxed)
+               ? atomic_exchange_explicit(&host->flags[word], 0, memory_order_acquire)
+               : 0;
+}
 
 /* Makes the child graph, which may be NULL, for the host to add to. */
 weir_graph *weir__substream_prepare(weir__substream *sub, bool stops_with_parent);
