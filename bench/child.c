@@ -127,10 +127,10 @@ WEIR_EACH(add_item, uint64_t, u64)(const u64 *x, u64 *sum) {
 static u64 flatmap(u64 n) {
     u64 sum = 0;
     weir_graph *graph = weir_graph_new(NULL);
-    weir_out *items =
-        weir_flat_map_unordered(weir_range(graph, 0, n / INNER_ITEMS, NULL), inner(NULL),
-                                &(weir_callback_options){.lanes = INNER_STREAMS});
-    weir_for_each(items, add_item(&sum), NULL);
+    weir_out *items = weir_flat_map_unordered(
+        weir_range(graph, 0, n / INNER_ITEMS, NULL), inner(NULL),
+        &(weir_callback_options){.capacity = CAPACITY, .lanes = INNER_STREAMS});
+    weir_for_each(items, add_item(&sum), &(weir_callback_options){.capacity = CAPACITY});
     run_and_free(graph);
     return sum;
 }
