@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -78,18 +79,24 @@ static weir_status await_error(weir_actor *actor, void *state) {
     return weir_in_status(((process *)state)->ending);
 }
 
+/* Discards the output meanwhile, for a child that writes as it ends would wait on a full pipe. */
+static void await_grace(process *self) {
+    struct pollfd waits[] = {{self->exit_fd, POLLIN, 0}, {self->output.fd, POLLIN, 0}};
+    for (weir_time left = self->grace, deadline = weir_after(left); left > 0 && !waits[0].revents;
+         left = deadline - weir_now()) {
+        struct timespec wait = {left / WEIR_SECOND, left % WEIR_SECOND};
+        if (ppoll(waits, 2, &wait, NULL) < 0 && errno != EINTR) return;
+        char discarded[PIPE_BUF];
+        if (waits[1].revents && !read(waits[1].fd, discarded, sizeof discarded)) waits[1].fd = -1;
+    }
+}
+
 /* Signals go to the group, whose number is not given to another before its leader is reaped. */
 static void end_child(process *self) {
     if (!self->pid) return;
     kill(-self->pid, SIGTERM);
     kill(-self->pid, SIGCONT);
-    for (weir_time left = self->grace, deadline = weir_after(left); left > 0;
-         left = deadline - weir_now()) {
-        struct timespec wait = {left / WEIR_SECOND, left % WEIR_SECOND};
-        if (ppoll(&(struct pollfd){self->exit_fd, POLLIN, 0}, 1, &wait, NULL) >= 0 ||
-            errno != EINTR)
-            break;
-    }
+    await_grace(self);
     kill(-self->pid, SIGKILL);
     kill(self->pid, SIGKILL); /* it may have left the group */
     while (waitpid(self->pid, NULL, 0) < 0 && errno == EINTR) continue;

@@ -123,6 +123,19 @@ static void cancel_asks_first_and_ends_the_grandchildren_too(void **state) {
     assert_last_words(alive, "bye");
 }
 
+static void child_that_writes_as_it_ends_is_not_held_up(void **state) {
+    int alive = open_alive();
+    receive_all(weir_process(*state, NULL,
+                             SCRIPT("exec 3>alive; trap 'seq 100000; printf bye >&3; exit' TERM; "
+                                    "sleep 1000 & printf . >&3; wait"),
+                             &(weir_process_options){.grace = 20 * WEIR_SECOND}));
+    assert_ok(weir_graph_start(*state));
+    await_word(alive);
+    weir_graph_cancel(*state);
+    assert_status(weir_graph_wait(*state, WEIR_NEVER), WEIR_CANCELLED);
+    assert_last_words(alive, "bye");
+}
+
 static void stop_ends_a_child_that_is_a_source_and_is_held_back(void **state) {
     int alive = open_alive();
     weir_out *bytes =
@@ -196,6 +209,7 @@ int main(void) {
         TEST(child_that_closes_its_output_still_gets_all_its_input),
         TEST(child_never_sees_the_end_of_an_input_that_failed),
         TEST(cancel_asks_first_and_ends_the_grandchildren_too),
+        TEST(child_that_writes_as_it_ends_is_not_held_up),
         TEST(stop_ends_a_child_that_is_a_source_and_is_held_back),
         TEST(output_that_is_not_wanted_ends_the_child),
         TEST(arguments_stay_text_and_options_apply),
