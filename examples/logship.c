@@ -22,9 +22,8 @@ static const char usage[] =
     "and counts and skips the others. A field that is not UTF-8 is stored as a BLOB. SIGINT or\n"
     "SIGTERM ends it once all that it read is stored.\n"
     "  --batch LINES     commit after so many lines, or 200 ms if that is sooner (default 1000)\n"
-    "  --follow FILE     store each line of FILE once, from its beginning and as it grows, "
-    "through\n"
-    "                    rotations and from one run to the next\n"
+    "  --follow FILE     store each line of FILE once, from its beginning and as its line feed\n"
+    "                    is written, through rotations and from one run to the next\n"
     "  --listen ADDRESS  take syslog messages over UDP and TCP at HOST:PORT, or at unix:PATH, and\n"
     "                    add the columns host, app, pid, msgid and data for them\n";
 

@@ -34,6 +34,7 @@ typedef struct input {
 static inline weir_status parse(input *self, const weir_bytes *text, record *result) {
     const char *start = (const char *)text->data;
     *result = (record){.text = *text};
+    if (!text->size && self->parse == parse_syslog) return WEIR_SKIP; /* as between LF and NUL */
     self->count++;
     if (self->parse((field){start, start + text->size}, result->fields)) return weir_kept(WEIR_OK);
     if (!self->bad++) self->first_bad = self->count;

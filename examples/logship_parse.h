@@ -162,8 +162,8 @@ static inline bool parse_syslog(field rest, field *fields) {
     return true;
 }
 
-/* Over TCP a message follows its length and a space, or else ends in LF. Of a line that is too
- * long this gives up the start, and the rest then counts as a bad message. */
+/* Over TCP a message follows its length and a space, or else ends in LF or NUL. Of a line that is
+ * too long this gives up the start, and the rest then counts as a bad message. */
 static inline weir_status find_syslog(void *context, weir_frame_search *search) {
     const char *start = (const char *)search->data;
     field rest = {start, start + search->size};
@@ -174,10 +174,10 @@ static inline weir_status find_syslog(void *context, weir_frame_search *search) 
         return WEIR_OK;
     }
     size_t size = search->size > SYSLOG_LIMIT ? SYSLOG_LIMIT + 1 : search->size;
-    const char *feed = memchr(start + search->seen, '\n', size - search->seen);
-    search->body = feed ? (size_t)(feed - start) : size;
-    search->tail = feed != NULL;
-    return feed || search->last || size > SYSLOG_LIMIT ? WEIR_OK : WEIR_EAGAIN;
+    const char *from = start + search->seen, *feed = memchr(from, '\n', size - search->seen);
+    search->body = search->seen + strnlen(from, (size_t)((feed ? feed : start + size) - from));
+    search->tail = search->body < size;
+    return search->tail || search->last || size > SYSLOG_LIMIT ? WEIR_OK : WEIR_EAGAIN;
 }
 
 #endif

@@ -230,6 +230,20 @@ static void logger_is_understood_in_each_format_and_transport(void **state) {
     assert_contains(end_with(&shipper, SIGTERM).text, "5 stored, 0 bad");
 }
 
+static void message_over_tcp_may_end_in_nul(void **state) {
+    /* As Python's SysLogHandler sends them. */
+    static const char messages[] = "<14>one\0<14>two\n\0<14>three\0";
+    weir_address address;
+    program shipper = start_listening("nul.db", "127.0.0.1:0", &address);
+    int peer = peer_connect(&address);
+    assert_int_equal(write(peer, messages, sizeof messages - 1), sizeof messages - 1);
+    close(peer);
+    await_answer("nul.db", "SELECT count(*) > 0 FROM log", "1");
+    assert_contains(end_with(&shipper, SIGTERM).text, "3 stored, 0 bad");
+    assert_string_equal(query("nul.db", "SELECT group_concat(message) FROM log").text,
+                        "one,two,three");
+}
+
 static void bad_sender_harms_no_other_and_a_stop_stores_what_came(void **state) {
     weir_address address;
     program shipper = start_listening("many.db", "127.0.0.1:0", &address);
@@ -292,6 +306,7 @@ int main(void) {
         cmocka_unit_test(compression_is_followed_and_truncation_also_reported),
         cmocka_unit_test(second_follower_of_a_file_doubles_no_line),
         cmocka_unit_test(logger_is_understood_in_each_format_and_transport),
+        cmocka_unit_test(message_over_tcp_may_end_in_nul),
         cmocka_unit_test(bad_sender_harms_no_other_and_a_stop_stores_what_came),
         cmocka_unit_test(database_of_the_first_release_opens_whole),
         cmocka_unit_test(bad_arguments_name_the_cause),
