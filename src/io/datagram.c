@@ -1,5 +1,6 @@
 /* A datagram socket, its reader and its writer. Each turn makes one call for a batch. */
 #include "bind.h"
+#include "bytes_item.h"
 #include "counter.h"
 #include "slicer.h"
 #include "socket.h"
@@ -43,24 +44,7 @@ struct weir_datagram_socket {
     int probe;                       /* for `peer_room`, which only a Unix socket has, or -1 */
 };
 
-static void drop(void *item) { weir_bytes_release(&((weir_datagram *)item)->bytes); }
-
-static weir_status share(void *copy, const void *item) {
-    weir_bytes_retain(&((const weir_datagram *)item)->bytes, 1);
-    *(weir_datagram *)copy = *(const weir_datagram *)item;
-    return WEIR_OK;
-}
-
-static void weigh(const void *item, weir_weight *weight) {
-    weir_bytes_weigh(&((const weir_datagram *)item)->bytes, weight);
-}
-
-const weir_type weir_datagram_type = {.name = "weir_datagram",
-                                      .size = sizeof(weir_datagram),
-                                      .align = _Alignof(weir_datagram),
-                                      .drop = drop,
-                                      .clone = share,
-                                      .weigh = weigh};
+DEFINE_BYTES_ITEM(weir_datagram);
 
 static int family_of(const weir_address *address) {
     sa_family_t family;
@@ -153,10 +137,7 @@ static void note_peer(weir_datagram_socket *self, const struct msghdr *header) {
     static const sa_family_t unnamed = AF_UNIX;
     const void *raw = header->msg_namelen ? header->msg_name : &unnamed;
     uint32_t size = header->msg_namelen ? header->msg_namelen : sizeof unnamed;
-    if (has_address(&self->peer, raw, size)) return;
-    self->peer = (weir_address){.size = size};
-    memcpy(self->peer.storage, raw, size);
-    weir__address_describe(&self->peer);
+    if (!has_address(&self->peer, raw, size)) weir__address_set(&self->peer, raw, size);
 }
 
 static weir_status put_datagram(weir_datagram_socket *self, const struct mmsghdr *message) {

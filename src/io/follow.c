@@ -4,6 +4,7 @@
  * found, looks for one, or waits for an event. So it moves on only after it has seen the end of a
  * file whose successor had already been written to. */
 #include "buffer_cache.h"
+#include "bytes_item.h"
 #include "counter.h"
 #include "descriptor.h"
 #include "frame_search.h"
@@ -31,6 +32,7 @@ typedef struct cursor {
     bool searched;     /* it has no whole frame */
     size_t excess;     /* bytes of an overlong frame that are still to be passed over */
     bool in_overlong_line;
+    bool cut_off; /* the file ends inside a frame, and that has been reported */
     bool removed; /* the file has no name left, and has been read to its end */
     unsigned char start[CHECKED];
 } cursor;
@@ -42,28 +44,10 @@ typedef struct follower {
     rotation files;
     cursor previous, current;
     log_file next;
-    bool renamed; /* something other than a write to an open file may have happened */
     buffer_cache buffers;
 } follower;
 
-static void drop(void *item) { weir_bytes_release(&((weir_followed *)item)->bytes); }
-
-static weir_status share(void *copy, const void *item) {
-    weir_bytes_retain(&((const weir_followed *)item)->bytes, 1);
-    *(weir_followed *)copy = *(const weir_followed *)item;
-    return WEIR_OK;
-}
-
-static void weigh(const void *item, weir_weight *weight) {
-    weir_bytes_weigh(&((const weir_followed *)item)->bytes, weight);
-}
-
-const weir_type weir_followed_type = {.name = "weir_followed",
-                                      .size = sizeof(weir_followed),
-                                      .align = _Alignof(weir_followed),
-                                      .drop = drop,
-                                      .clone = share,
-                                      .weigh = weigh};
+DEFINE_BYTES_ITEM(weir_followed);
 
 static weir_status report_gap(const follower *self, const char *what) {
     char message[PATH_MAX + 100];
@@ -134,7 +118,7 @@ static weir_status read_more(follower *self, cursor *at) {
     memcpy(at->start + known, space, checked(at->end) - known);
     at->unused.size += (size_t)size;
     at->space -= (size_t)size;
-    at->searched = false;
+    at->searched = at->cut_off = false;
     return WEIR_OK;
 }
 
@@ -242,17 +226,19 @@ static weir_status put_frames(follower *self, cursor *at, bool last) {
     at->searched = status == WEIR_EAGAIN || !at->unused.size;
     if (status != WEIR_EAGAIN) return status < 0 ? status : WEIR_OK;
     if (!last) return WEIR_OK;
-    pass_over(at, at->unused.size);
-    return report_gap(self, "was rotated in the middle of a frame, which is left out");
+    at->cut_off = true; /* The bytes stay, or a late write would be taken for a frame's start. */
+    return report_gap(self, "was rotated in the middle of a frame");
 }
 
 /* Rotation. */
 
+static bool has_last_frame(const cursor *at) { return at->unused.size && !at->cut_off; }
+
 static weir_status close_previous(follower *self) {
-    if (self->previous.unused.size) return put_frames(self, &self->previous, true);
+    if (has_last_frame(&self->previous)) return put_frames(self, &self->previous, true);
     weir__rotation_close(&self->files, &self->previous.file);
     set_cursor(&self->previous, NO_LOG_FILE);
-    self->renamed = true;
+    self->files.changed = true;
     return WEIR_OK;
 }
 
@@ -260,40 +246,29 @@ static weir_status close_previous(follower *self) {
 static weir_status move_on(follower *self) {
     if (self->current.file.fd >= 0) {
         if (self->previous.file.fd >= 0) return close_previous(self);
-        if (self->current.unused.size) return put_frames(self, &self->current, true);
+        if (has_last_frame(&self->current)) return put_frames(self, &self->current, true);
         self->previous = self->current;
         self->current.unused = (weir_bytes){0};
     }
     set_cursor(&self->current, self->next);
     self->next = NO_LOG_FILE;
-    self->renamed = true;
+    self->files.changed = true;
     return WEIR_OK;
 }
 
 static weir_status look_for_next(follower *self) {
-    self->renamed = false;
-    weir_status status = weir__rotation_watch(&self->files);
-    if (status != WEIR_OK) return status;
     bool missed;
-    status = weir__rotation_next(&self->files, &self->current.file, &self->previous.file,
-                                 &self->next, &missed);
+    weir_status status = weir__rotation_next(&self->files, &self->current.file,
+                                             &self->previous.file, &self->next, &missed);
     if (!missed) return status;
-    return report_gap(
-        self, "was rotated and compressed before it could be read, and that file is left out");
+    return report_gap(self, "was rotated, and a file that was removed, renamed or compressed "
+                            "before it could be read is left out");
 }
 
 static weir_status await_event(follower *self) {
     weir_status status = weir__descriptor_wait(&self->events, -1);
-    if (status != WEIR_OK) return status;
-    unsigned char events[4096];
-    ssize_t size = read(self->events.fd, events, sizeof events);
-    struct inotify_event event;
-    for (ssize_t offset = 0; offset < size; offset += (ssize_t)(sizeof event + event.len)) {
-        memcpy(&event, events + offset, sizeof event);
-        self->renamed |= event.mask != IN_MODIFY || (event.wd != self->current.file.watch &&
-                                                     event.wd != self->previous.file.watch);
-    }
-    return WEIR_OK;
+    weir__rotation_hear(&self->files, &self->current.file, &self->previous.file);
+    return status;
 }
 
 static weir_status follow(weir_actor *actor, void *state) {
@@ -303,9 +278,10 @@ static weir_status follow(weir_actor *actor, void *state) {
     weir_status status = read_more(self, &self->previous);
     if (status == WEIR_EAGAIN && self->previous.removed) return close_previous(self);
     if (status == WEIR_EAGAIN) status = read_more(self, &self->current);
+    if (status == WEIR_EAGAIN && self->next.fd >= 0) status = move_on(self);
+    if (status == WEIR_OK) return weir__rotation_count(&self->files);
     if (status != WEIR_EAGAIN) return status;
-    if (self->next.fd >= 0) return move_on(self);
-    return self->renamed ? look_for_next(self) : await_event(self);
+    return self->files.changed ? look_for_next(self) : await_event(self);
 }
 
 /* Opens the file of the cursor's place, if that is still there. */
@@ -323,7 +299,6 @@ static weir_status begin(weir_actor *actor, void *state) {
     if (self->files.events < 0)
         return weir_fail_errno(errno, "make an inotify instance for %s", self->files.path);
     weir_status status = weir__descriptor_own(&self->events, self->files.events);
-    if (status == WEIR_OK) status = weir__rotation_watch(&self->files);
     if (status == WEIR_OK) status = resume(self, &self->previous);
     if (status == WEIR_OK) status = resume(self, &self->current);
     if (status != WEIR_OK || self->current.file.fd >= 0 || !self->current.file.place.inode)
@@ -352,7 +327,7 @@ static weir_status set_position(follower *self) {
     set_cursor(&self->previous, (log_file){-1, -1, from->previous});
     set_cursor(&self->current, (log_file){-1, -1, from->current});
     self->next = NO_LOG_FILE;
-    self->renamed = true;
+    self->files.changed = self->files.counting = true;
     return status;
 }
 

@@ -1,6 +1,10 @@
 /* A rotation renames several files in a row, and a directory cannot be read as of one moment. So it
  * is scanned until two scans agree, and the file that they choose must still be the same when it is
- * open. */
+ * open.
+ *
+ * A file that came and went leaves nothing to find. So the files that take the name are counted by
+ * the directory's events, and a scan that finds fewer has missed one. inotify cannot watch a single
+ * name: after an event for another, counting pauses until there is something to read. */
 #include "rotation.h"
 #include "hash.h"
 
@@ -22,9 +26,13 @@ enum { MOST_COUNT_DIGITS = 3 };
 /* Removing or replacing a file changes its count of links, which is an attribute. */
 #define FILE_EVENTS (IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF | IN_DONT_FOLLOW)
 
+/* Departures are not counted, but they keep inotify from merging two arrivals. */
+#define ARRIVALS (IN_CREATE | IN_MOVED_TO)
+#define DEPARTURES (IN_DELETE | IN_MOVED_FROM)
+
 typedef struct entry {
-    uint64_t inode, birth, modified;
-    bool regular, empty;
+    uint64_t inode, birth, modified, size;
+    bool regular;
     char name[NAME_MAX + 1]; /* "": none */
 } entry;
 
@@ -40,7 +48,7 @@ static bool examine(int directory, const char *path, int flags, entry *found) {
     found->birth = info.stx_mask & STATX_BTIME ? nanoseconds(info.stx_btime) : 0;
     found->modified = nanoseconds(info.stx_mtime);
     found->regular = S_ISREG(info.stx_mode);
-    found->empty = !info.stx_size;
+    found->size = info.stx_size;
     return true;
 }
 
@@ -109,8 +117,8 @@ static weir_status watch_directories(rotation *self, uint32_t events) {
 static weir_status watch_target(rotation *self) {
     for (int error = add_watch(self, self->target, FILE_EVENTS), former;;) {
         if (error && !is_out_of_reach(error)) return cannot_watch(self->target, error);
-        uint32_t events = IN_MOVE_SELF | (error ? IN_CREATE | IN_MOVED_TO : 0) |
-                          (error == EACCES ? IN_ATTRIB | IN_MODIFY : 0);
+        uint32_t events =
+            IN_MOVE_SELF | (error ? ARRIVALS : 0) | (error == EACCES ? IN_ATTRIB | IN_MODIFY : 0);
         weir_status status = watch_directories(self, events);
         former = error;
         error = add_watch(self, self->target, FILE_EVENTS);
@@ -118,12 +126,25 @@ static weir_status watch_target(rotation *self) {
     }
 }
 
-weir_status weir__rotation_watch(rotation *self) {
+/* Moves the watch for the name to the target's directory. If the former is still on the way there,
+ * the event for the removal has it watched again. */
+static void watch_name(rotation *self) {
+    char path[PATH_MAX];
+    uint32_t events = IN_MASK_ADD | IN_MOVE_SELF | (self->counting ? ARRIVALS | DEPARTURES : 0);
+    int watch = beside(self->target, ".", path) ? inotify_add_watch(self->events, path, events) : 0;
+    if (self->directory > 0 && self->directory != watch)
+        inotify_rm_watch(self->events, self->directory);
+    self->directory = watch;
+}
+
+/* Updates `target`, and the watches. */
+static weir_status watch_path(rotation *self) {
     snprintf(self->target, sizeof self->target, "%s", self->path);
     for (int links = 0; links < MOST_LINKS; links++) {
         weir_status status = watch_target(self);
         char text[PATH_MAX], next[PATH_MAX];
         ssize_t size = readlink(self->target, text, sizeof text - 1);
+        if (size < 0) watch_name(self);
         if (status != WEIR_OK || size < 0) return status;
         text[size] = '\0';
         if (!beside(self->target, text, next)) return cannot_watch(self->path, errno);
@@ -132,88 +153,170 @@ weir_status weir__rotation_watch(rotation *self) {
     return cannot_watch(self->path, ELOOP);
 }
 
+weir_status weir__rotation_count(rotation *self) {
+    if (self->counting) return WEIR_OK;
+    self->counting = self->changed = true;
+    return watch_path(self);
+}
+
+static void note_event(rotation *self, const struct inotify_event *event) {
+    self->changed = true;
+    if (!event->len) {
+        if (event->mask != IN_MODIFY) return;
+        self->expected += self->unwritten;
+        self->unwritten = false;
+    } else if (event->wd != self->directory || strcmp(event->name, base_name(self->target)) != 0) {
+        self->counting = false;
+    } else if (event->mask & ARRIVALS) {
+        self->expected++;
+    }
+}
+
+void weir__rotation_hear(rotation *self, const log_file *current, const log_file *previous) {
+    enum { LARGEST_EVENT = sizeof(struct inotify_event) + NAME_MAX + 1 };
+    _Alignas(struct inotify_event) char events[4096];
+    ssize_t size;
+    do {
+        size = read(self->events, events, sizeof events);
+        for (ssize_t offset = 0; offset < size;) {
+            const struct inotify_event *event = (const void *)(events + offset);
+            offset += (ssize_t)(sizeof *event + event->len);
+            bool is_open = event->wd == current->watch || event->wd == previous->watch;
+            if (event->mask != IN_MODIFY || !is_open) note_event(self, event);
+        }
+    } while (size > (ssize_t)sizeof events - LARGEST_EVENT);
+}
+
 /* A search of the target's directory. */
 typedef struct search {
     const char *base; /* the target's name */
     entry known;      /* the file to find, or to find the successor of. Inode 0: only a moment */
     const weir_file_place *previous; /* NULL: it is `known` that is wanted */
     entry best;
-    uint64_t archived; /* when the first compressed file after `known` was last written, or 0 */
-    uint64_t sum;      /* of all that the choice rests on */
+    uint64_t archived;     /* when the first compressed file after `known` was last written, or 0 */
+    size_t later, written; /* the files after `known`, and those of them that are not empty */
+    bool unwritten;        /* the one that has the name is empty */
+    uint64_t sum;          /* of all that the choice rests on */
 } search;
 
-/* What follows the base and a number or a date in `name`, as in "app.log-2031-05-17", or NULL. */
-static const char *after_number(const search *self, const char *name) {
-    size_t length = strlen(self->base);
-    if (strncmp(name, self->base, length) != 0) return NULL;
-    const char *rest = name + length;
+/* What follows a number or a date that `name` has after `size` bytes of the base, or NULL. */
+static const char *after_number(const search *self, const char *name, size_t size) {
+    if (strncmp(name, self->base, size) != 0) return NULL;
+    const char *rest = name + size;
     if (!*rest || !strchr(".-_", *rest) || !strspn(rest + 1, "0123456789")) return NULL;
     return rest + strspn(rest, "0123456789.-_:TZ");
 }
 
-static bool is_rotated(const search *self, const char *name) {
-    const char *rest = after_number(self, name);
+/* As in "app.log-2031-05-17". */
+static bool ends_in_number(const search *self, const char *name) {
+    const char *rest = after_number(self, name, strlen(self->base));
     return rest && !*rest;
 }
 
-static bool is_compressed(const search *self, const char *name) {
-    const char *rest = after_number(self, name);
-    return rest && (!strcmp(rest, "gz") || !strcmp(rest, "bz2") || !strcmp(rest, "xz") ||
-                    !strcmp(rest, "zst"));
+/* The character before the number in a name such as "app-2031-05-17.log", or 0. */
+static char inner_separator(const search *self, const char *name) {
+    const char *extension = strrchr(self->base, '.');
+    size_t size = extension ? (size_t)(extension - self->base) : 0;
+    const char *rest = size ? after_number(self, name, size) : NULL;
+    if (!rest || strcmp(rest - 1, extension) != 0) return 0;
+    return name[size];
+}
+
+static bool has_count(const search *self, const char *name) {
+    return strlen(name) <= strlen(self->base) + 1 + MOST_COUNT_DIGITS;
+}
+
+/* "app-2.log" may be another program's log, unless `known` was given a name like that. */
+static bool is_rotated(const search *self, const char *name) {
+    char separator = inner_separator(self, name);
+    if (!separator) return ends_in_number(self, name);
+    return separator == inner_separator(self, self->known.name) &&
+           has_count(self, name) == has_count(self, self->known.name);
+}
+
+/* If `name` is that of a rotated file which has been compressed, the size that an empty one has in
+ * its format. Otherwise 0. */
+static uint64_t compressed_empty_size(const search *self, const char *name) {
+    static const struct {
+        const char *extension;
+        uint64_t size;
+    } formats[] = {{".gz", 20}, {".bz2", 14}, {".xz", 32}, {".zst", 13}};
+    const char *dot = strrchr(name, '.');
+    for (size_t i = 0; dot && i < sizeof formats / sizeof *formats; i++) {
+        if (strcmp(dot, formats[i].extension) != 0) continue;
+        char original[NAME_MAX + 1];
+        snprintf(original, sizeof original, "%.*s", (int)(dot - name), name);
+        return is_rotated(self, original) ? formats[i].size : 0;
+    }
+    return 0;
 }
 
 static int compare(uint64_t a, uint64_t b) { return (a > b) - (a < b); }
 
 /* Whether `a` had the name after `b`. Their times of birth and of last change say, unless a late
- * write, a copy or a coarse clock makes those disagree or tie. Then their names do. */
+ * write, a copy or a coarse clock makes those disagree or tie. Then their names do. One that was
+ * born after its last change has been decompressed or restored, and its birth says nothing. */
 static bool is_later(const search *self, const entry *a, const entry *b) {
+    if (a->modified < a->birth) return b->inode && a->modified > b->modified;
     if (!b->inode) return b->birth && (a->birth ? a->birth : a->modified) >= b->birth;
     int times = compare(a->birth, b->birth) + compare(a->modified, b->modified);
     if (times) return times > 0;
     if (!is_rotated(self, b->name)) return a->birth >= b->birth;
-    bool counts = strlen(a->name) <= strlen(self->base) + 1 + MOST_COUNT_DIGITS;
-    return counts ? strverscmp(a->name, b->name) < 0 : strverscmp(a->name, b->name) > 0;
+    int order = strverscmp(a->name, b->name);
+    return has_count(self, a->name) ? order < 0 : order > 0;
 }
 
-static bool is_better(const search *self, const entry *file) {
-    if (is_same(file, self->known.inode, self->known.birth)) return !self->previous;
-    if (!self->previous || is_same(file, self->previous->inode, self->previous->birth))
-        return false;
-    /* While the new file is empty, the writer may well be at the old one still. */
-    if (!strcmp(file->name, self->base))
-        return !*self->best.name && (!file->regular || !file->empty || !self->known.inode);
-    return file->regular && !file->empty && is_later(self, file, &self->known) &&
-           (!is_rotated(self, self->best.name) || is_later(self, &self->best, file));
+/* Counts `file` if it came after `known`, and keeps the first such that has been written to. While
+ * the new file is empty, the writer may well be at the old one still. */
+static void note_successor(search *self, const entry *file) {
+    bool is_target = !strcmp(file->name, self->base), empty = file->regular && !file->size;
+    if (is_same(file, self->previous->inode, self->previous->birth) ||
+        !(is_target ||
+          (file->regular && is_rotated(self, file->name) && is_later(self, file, &self->known))))
+        return;
+    self->later++;
+    if (empty && (!is_target || self->known.inode)) {
+        self->unwritten |= is_target;
+        return;
+    }
+    self->written++;
+    if (is_target ? !*self->best.name
+                  : !is_rotated(self, self->best.name) || is_later(self, &self->best, file))
+        self->best = *file;
 }
 
 /* logrotate and gzip give a compressed file the time of the original's last change. If that is not
  * before its birth, something else made it, and the time says nothing. */
 static void note_compressed(search *self, int directory, const char *name) {
+    uint64_t empty_size = compressed_empty_size(self, name);
     entry file;
-    if (self->known.modified && examine(directory, name, 0, &file) &&
-        file.modified > self->known.modified && file.modified < file.birth &&
-        (!self->archived || file.modified < self->archived))
+    if (empty_size && self->known.modified && examine(directory, name, 0, &file) &&
+        file.size > empty_size && file.modified > self->known.modified &&
+        file.modified < file.birth && (!self->archived || file.modified < self->archived))
         self->archived = file.modified;
 }
 
 /* The name of `known` may come too late for this scan, but not for the one that confirms it. */
 static void consider(search *self, int directory, const char *name) {
-    if (is_compressed(self, name)) note_compressed(self, directory, name);
-    bool related = !strcmp(name, self->base) || is_rotated(self, name);
+    note_compressed(self, directory, name);
+    bool related =
+        !strcmp(name, self->base) || ends_in_number(self, name) || inner_separator(self, name);
     entry file = {0};
     if ((!related && self->previous) || !examine(directory, name, AT_SYMLINK_NOFOLLOW, &file))
         return;
     bool known = is_same(&file, self->known.inode, self->known.birth);
     if (!related && !known) return;
     snprintf(file.name, sizeof file.name, "%s", name);
-    self->sum += hash_more(HASH_START + file.inode + file.birth + file.empty, name, strlen(name));
+    self->sum += hash_more(HASH_START + file.inode + file.birth + !file.size, name, strlen(name));
     if (known) memcpy(self->known.name, file.name, sizeof file.name);
-    if (is_better(self, &file)) self->best = file;
+    if (known && !self->previous) self->best = file;
+    if (!known && self->previous) note_successor(self, &file);
 }
 
 static weir_status scan(const rotation *files, search *self) {
     self->best = (entry){0};
-    self->sum = self->archived = 0;
+    self->sum = self->archived = self->later = self->written = 0;
+    self->unwritten = false;
     char path[PATH_MAX];
     DIR *directory = beside(files->target, ".", path) ? opendir(path) : NULL;
     if (directory) {
@@ -267,26 +370,37 @@ static bool has_the_name(const rotation *self, const log_file *file, entry *targ
            is_same(target, file->place.inode, file->place.birth);
 }
 
-weir_status weir__rotation_find(const rotation *self, log_file *file) {
-    if (!file->place.inode) return WEIR_OK;
+weir_status weir__rotation_find(rotation *self, log_file *file) {
+    weir_status status = watch_path(self);
+    if (status != WEIR_OK || !file->place.inode) return status;
     entry target;
-    weir_status status =
-        has_the_name(self, file, &target) ? open_entry(self, &target, file) : WEIR_EAGAIN;
+    status = has_the_name(self, file, &target) ? open_entry(self, &target, file) : WEIR_EAGAIN;
     search query = {.known = {.inode = file->place.inode, .birth = file->place.birth}};
     return status == WEIR_EAGAIN ? open_best(self, &query, file) : status;
 }
 
-weir_status weir__rotation_next(const rotation *self, const log_file *current,
-                                const log_file *previous, log_file *next, bool *missed) {
+weir_status weir__rotation_next(rotation *self, const log_file *current, const log_file *previous,
+                                log_file *next, bool *missed) {
     *missed = false;
+    weir__rotation_hear(self, current, previous);
+    size_t expected = self->expected;
+    self->expected = 0;
+    self->changed = self->unwritten = false;
+    weir_status status = watch_path(self);
     entry target;
-    if (has_the_name(self, current, &target)) return WEIR_OK;
+    if (status != WEIR_OK || has_the_name(self, current, &target)) return status;
     search query = {.known.birth = current->place.birth, .previous = &previous->place};
     if (current->fd >= 0 && !examine(current->fd, "", AT_EMPTY_PATH, &query.known))
         return weir_fail_errno(errno, "examine %s", self->path);
-    weir_status status = open_best(self, &query, next);
-    *missed = next->fd >= 0 && query.archived && query.archived < query.best.modified;
-    return status;
+    status = open_best(self, &query, next);
+    if (status != WEIR_OK) return status;
+    *missed = query.later < expected ||
+              (next->fd >= 0 && query.archived && query.archived < query.best.modified);
+    /* The scan may have seen the files that these events tell of. None must count twice. */
+    weir__rotation_hear(self, current, previous);
+    self->expected = query.written - (next->fd >= 0);
+    self->unwritten = query.unwritten;
+    return WEIR_OK;
 }
 
 void weir__rotation_close(const rotation *self, log_file *file) {

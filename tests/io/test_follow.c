@@ -138,7 +138,101 @@ static void file_that_was_compressed_before_its_turn_is_reported(void **state) {
     assert_contains(run.gap, "compressed before it could be read");
     shell("mv log log.0 && gzip log.0 && echo 50002 >log");
     expect("50002");
+    /* As logrotate leaves a day on which nothing was logged. */
+    shell("rm ./*.gz && touch -d '30 minutes ago' log && mv log log.2 && gzip </dev/null >log.1.gz "
+          "&& touch -d '20 minutes ago' log.1.gz && echo 50003 >log");
+    expect("50003");
     assert_int_equal(run.gaps, 1);
+}
+
+static void file_that_went_before_its_turn_is_reported(void **state) {
+    static const char *const ways[] = {"rm log", "mv log odd", "mkdir old && mv log old"};
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        shell("rm -rf ./* && seq 50000 >log");
+        run.position = (weir_position){0};
+        start_with("log", (weir_follow_options){.context = &run});
+        expect("1");
+        shell("mv log log.1 && echo lost >log && %s && echo after >log", ways[i]);
+        expect_numbers(2, 50000);
+        expect_failure(WEIR_EFAIL, "before it could be read");
+        quit();
+    }
+}
+
+static void file_that_was_seen_waiting_and_then_went_is_reported(void **state) {
+    append("log", "1\n");
+    start();
+    expect("1");
+    quit();
+    shell("mv log log.3 && seq 2 50000 >log.2 && echo lost >log.1 && echo 50001 >log");
+    start();
+    expect("2");
+    shell("rm log.1");
+    expect_numbers(3, 50001);
+    assert_int_equal(run.gaps, 1);
+}
+
+static void empty_successor_that_goes_is_a_gap_only_if_it_was_written_to(void **state) {
+    append("log", "1\n");
+    start();
+    expect("1");
+    shell("mv log log.1 && touch log");
+    assert_comes_to_rest(getpid());
+    shell("rm log && touch log");
+    assert_comes_to_rest(getpid());
+    assert_int_equal(run.gaps, 0);
+    shell("seq 2 50000 >>log.1");
+    expect("2");
+    shell("echo lost >>log && rm log && echo 50001 >log");
+    expect_numbers(3, 50001);
+    assert_int_equal(run.gaps, 1);
+}
+
+static void busy_directory_does_not_keep_it_awake_nor_hide_a_loss(void **state) {
+    append("log", "1\n");
+    start();
+    expect("1");
+    program busy =
+        program_start("sh -c 'until [ -e enough ]; do : >other; rm other; sleep 0.01; done'");
+    assert_comes_to_rest(getpid());
+    shell("seq 2 50000 >>log");
+    expect("2");
+    shell("mv log log.1 && echo lost >log && rm log && echo 50001 >log && touch enough");
+    assert_int_equal(program_wait(&busy).status, 0);
+    expect_numbers(3, 50001);
+    assert_int_equal(run.gaps, 1);
+}
+
+static void number_may_come_before_the_extension_if_the_old_file_has_it_there(void **state) {
+    static const char *const names[][3] = {
+        {"a-2031-05-17T09-30.log", "a-2031-05-18T09-30.log", "a-2.log"},
+        {"a.2.log", "a.1.log", "a-1.log"},
+        {"a.log.2", "a.log.1", "a.1.log"}};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        shell("rm -f ./* && echo 1 >a.log");
+        run.position = (weir_position){0};
+        start_with("a.log", (weir_follow_options){0});
+        expect("1");
+        quit();
+        shell("mv a.log %s && echo 2 >%s && echo other >%s && echo 3 >a.log", names[i][0],
+              names[i][1], names[i][2]);
+        start_with("a.log", (weir_follow_options){0});
+        expect_numbers(2, 3);
+        quit();
+    }
+    assert_int_equal(run.gaps, 0);
+}
+
+static void old_file_that_is_decompressed_is_not_read_again(void **state) {
+    shell("echo old >log.2 && touch -d '1 hour ago' log.2 && gzip log.2 && seq 50000 >log");
+    start();
+    expect("1");
+    shell("gunzip log.2.gz && rm log && echo 50001 >log");
+    expect_numbers(2, 50001);
+    quit();
+    shell("gzip log.2 && gunzip log.2.gz && mv log gone && echo 50002 >log && rm gone");
+    start();
+    expect("50002");
 }
 
 static void rotations_between_runs_lose_nothing_and_other_files_are_left_alone(void **state) {
@@ -299,6 +393,16 @@ static void users_framer_cuts_the_file(void **state) {
     quit();
 }
 
+static void frame_that_is_finished_after_a_rotation_comes_whole(void **state) {
+    append("log", "1a4b1");
+    start_with("log", (weir_follow_options){.framer = find_counted});
+    expect("a");
+    shell("mv log log.1 && printf 1c >log");
+    expect("c");
+    append("log.1", "x1");
+    expect("b1x1");
+}
+
 static void what_cannot_be_followed_says_why(void **state) {
     static const struct {
         const char *path, *text;
@@ -360,6 +464,12 @@ int main(void) {
         TEST(old_file_is_read_until_its_writer_has_moved_on_and_after),
         TEST(rotations_behind_a_slow_consumer_lose_nothing),
         TEST(file_that_was_compressed_before_its_turn_is_reported),
+        TEST(file_that_went_before_its_turn_is_reported),
+        TEST(file_that_was_seen_waiting_and_then_went_is_reported),
+        TEST(empty_successor_that_goes_is_a_gap_only_if_it_was_written_to),
+        TEST(busy_directory_does_not_keep_it_awake_nor_hide_a_loss),
+        TEST(number_may_come_before_the_extension_if_the_old_file_has_it_there),
+        TEST(old_file_that_is_decompressed_is_not_read_again),
         TEST(rotations_between_runs_lose_nothing_and_other_files_are_left_alone),
         TEST(first_position_outlasts_a_rotation),
         TEST(old_file_that_has_gone_is_reported),
@@ -372,6 +482,7 @@ int main(void) {
         TEST(symbolic_link_is_followed_to_wherever_it_leads),
         TEST(long_line_is_whole_and_an_overlong_one_fails_or_is_skipped),
         TEST(users_framer_cuts_the_file),
+        TEST(frame_that_is_finished_after_a_rotation_comes_whole),
         TEST(what_cannot_be_followed_says_why),
         TEST(each_line_comes_once_through_random_rotations_and_restarts),
     };
