@@ -12,8 +12,11 @@ struct weir_bytes;
 #include <type_traits>
 
 template <typename T> struct weir_movable {
-    static_assert(std::is_trivially_copyable<T>::value,
-                  "weir moves items by memcpy, so carry a pointer to this type instead");
+    static_assert(
+        std::is_trivially_copyable<T>::value || /* or, as a std::pair, only assigns by hand */
+            (std::is_trivially_move_constructible<T>::value &&
+             std::is_trivially_destructible<T>::value),
+        "weir moves items by memcpy, so carry a pointer to this type instead");
     static const size_t size = sizeof(T);
 };
 inline const weir_type *weir_type_address(const weir_type &type) { return &type; }
@@ -131,7 +134,7 @@ __attribute__((unused)) static const weir_type *weir_type_of_what_needs_a_typede
 #define WEIR_THEN_(returns, becomes, parameters, ...) WEIR_THIRD_(0, __VA_ARGS__, (void)0, 0)
 #define WEIR_COPY_TOTAL_(Total)                                                                    \
     if (weir_run.copies)                                                                           \
-    __builtin_memcpy((Total *)weir_run.copies + weir_made, weir_results, sizeof(Total))
+    __builtin_memcpy((void *)((Total *)weir_run.copies + weir_made), weir_results, sizeof(Total))
 
 #define WEIR_BATCH_(Item)                                                                          \
     (Item const *)weir_bundle_items((weir_bundle *)weir_run.items),                                \

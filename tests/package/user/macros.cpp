@@ -1,6 +1,7 @@
 // The macros mean the same in C++.
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 #include <weir/promise.h>
 #include <weir/request.h>
 #include <weir/weir.h>
@@ -226,6 +227,29 @@ WEIR_EACH(add_failed, weir_failure, int)(const weir_failure *failure, int *sum) 
     return WEIR_OK;
 }
 
+// memcpy can move a pair, although that has an assignment of its own.
+typedef std::pair<int, int> extremes;
+
+WEIR_FOLD(widen, int, extremes, void)(const int *n, extremes *total, void *) {
+    *total = extremes(total->first ? total->first : *n, *n);
+    return WEIR_OK;
+}
+
+WEIR_EACH(keep_pair, extremes, extremes)(const extremes *pair, extremes *kept) {
+    *kept = *pair;
+    return WEIR_OK;
+}
+
+void pairs() {
+    const int last = 6;
+    extremes found;
+    weir_graph *graph = weir_graph_new(nullptr);
+    weir_out *s = weir_generate(graph, count_to(&last), nullptr);
+    weir_for_each(weir_scan(s, widen(nullptr, nullptr), nullptr), keep_pair(&found), nullptr);
+    check(!weir_graph_run(graph) && found == extremes(1, 6), "a pair");
+    weir_graph_free(graph);
+}
+
 void typed_callbacks() {
     const int last = 6;
     const long initial = 10000;
@@ -267,6 +291,7 @@ void typed_callbacks() {
 
 int main() {
     typed_callbacks();
+    pairs();
     ports_and_links();
     queues();
     requests_and_promises();
