@@ -45,7 +45,7 @@ typedef struct weir_frame_options {
      * longer one is WEIR_ELIMIT, with its position, found without buffering the rest of it.
      * 0: WEIR_FRAME_LIMIT. */
     size_t limit;
-    size_t capacity;    /* of the link from `stream`. 0: 4 */
+    size_t capacity;    /* of the link from `stream`. 0: 4, or fewer if they are heavy */
     bool keep;          /* each frame includes its delimiter or prefix, ready to be written again */
     bool little_endian; /* of a prefix */
     /* With either of these, the stream goes on after a frame that is over the limit. */

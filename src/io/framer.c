@@ -123,7 +123,8 @@ weir_out *weir__framer_new(weir_out *stream, const framer *model, weir_turn_fn *
                                                          .state = self,
                                                          .finish = finish,
                                                          .finish_only_frees = true});
-    self->in = stream_consume(stream, actor, options.capacity ? options.capacity : 4);
+    weir_out_set_capacity(stream, 4); /* as a default, so that its weight is bounded too */
+    self->in = stream_consume(stream, actor, options.capacity);
     self->out = weir_out_new(actor, &weir_bytes_type);
     if (options.divert) {
         *options.divert = self->diverted = weir_out_new(actor, &weir_bytes_type);

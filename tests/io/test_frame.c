@@ -356,6 +356,25 @@ static void plain_text_is_not_taken_for_wide_text(void **state) {
     expect((job){.data = "k=v\1l=w\1\n"}, "[k=v\1l=w\1]", WEIR_OK, "");
 }
 
+WEIR_GENERATE(block_of_feeds, weir_bytes, int)(weir_bytes *block, int *made) {
+    weir_status status = weir_bytes_new(block, 2 * WEIR_DEFAULT_WEIGHT, NULL);
+    if (status == WEIR_OK) memset(block->data, '\n', block->size);
+    ++*made;
+    return status;
+}
+
+static weir_status give_up(weir_actor *actor, void *state) { return WEIR_DONE; }
+
+static void only_two_large_blocks_wait_for_a_framer(void **state) {
+    int made = 0;
+    weir_actor *idle = weir_actor_new(*state, "idle", give_up, NULL);
+    weir_in_from(idle, weir_frame_lines(weir_generate(*state, block_of_feeds(&made), NULL), NULL),
+                 0);
+    weir_timer_after(weir_timer_new(idle), WEIR_SECOND);
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(made, 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lines_end_in_lf_or_crlf_or_the_end),
@@ -373,6 +392,7 @@ int main(void) {
         cmocka_unit_test(huge_prefix_is_refused_at_once),
         cmocka_unit_test(bad_arguments_are_construction_errors),
         POOL_TEST(endless_line_is_refused_in_bounded_memory),
+        SIM_TEST(only_two_large_blocks_wait_for_a_framer),
         POOL_TEST(large_frame_is_put_together_whole),
         POOL_TEST(frames_are_not_allocated_one_by_one),
         cmocka_unit_test(random_streams_match_the_model_wherever_they_are_cut),
