@@ -132,6 +132,34 @@ static void an_actor_that_waits_for_room_for_several_heavy_items_gets_it(void **
     assert_int_equal(p.ledger.peak, 4 * p.ledger.large);
 }
 
+typedef struct passer {
+    weir_in *in;
+    weir_out *out;
+    int left;
+} passer;
+
+static weir_status pass_round(weir_actor *self, void *state) {
+    passer *p = state;
+    block b;
+    if (!weir_take(p->in, &b)) return WEIR_DONE;
+    weir_put(p->out, &b);
+    return --p->left ? WEIR_OK : WEIR_DONE;
+}
+
+static void heavy_items_that_are_preloaded_go_round_their_cycle(void **state) {
+    ledger l = {0};
+    passer p = {.left = 100};
+    weir_actor *actor = weir_actor_new(*state, "round", pass_round, &p);
+    p.in = weir_in_from(actor, p.out = weir_out_new(actor, &block_type), 0);
+    for (int i = 0; i < 8; i++) {
+        block b = make_block(&l, MIB);
+        assert_true(weir_preload(p.out, &b));
+    }
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(p.left, 0);
+    assert_int_equal(l.bytes, 0);
+}
+
 static void a_parallel_map_holds_few_heavy_results(void **state) {
     ledger ordered = {.small = 10, .large = 32 * MIB}, unordered = {.small = 10, .large = 32 * MIB};
     slow_sink *a = sink_slowly(
@@ -184,6 +212,26 @@ static void small_slices_in_a_batch_do_not_keep_their_blocks(void **state) {
     assert_run(*state, WEIR_OK);
     assert_int_equal(count, 2000);
     assert_in_range(test_memory.peak, 0, 20 * MIB);
+}
+
+WEIR_MAP(cut_number, uint64_t, weir_bytes, const weir_bytes)
+(const uint64_t *n, weir_bytes *slice, const weir_bytes *whole) {
+    *slice = weir_bytes_slice(whole, *n * sizeof *n, sizeof *n);
+    return WEIR_OK;
+}
+
+/* As the lines of a mapped file. */
+static void slices_of_one_large_block_fill_their_batches(void **state) {
+    static uint64_t numbers[MIB];
+    for (size_t i = 0; i < 2000; i++) numbers[i] = i;
+    weir_bytes whole;
+    assert_ok(weir_bytes_wrap(&whole, numbers, sizeof numbers, NULL, NULL, NULL));
+    uint64_t count = 0;
+    weir_out *s = weir_map(weir_range(*state, 0, 2000, NULL), cut_number(&whole), NULL);
+    weir_for_each(weir_batch(s, 500, WEIR_NEVER, NULL), check_corners(&count), NULL);
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(count, 2000);
+    weir_bytes_release(&whole);
 }
 
 static void count_release(void *count) { ++*(int *)count; }
@@ -252,6 +300,18 @@ static void a_block_beyond_the_budget_fails_behind_the_results_before_it(void **
     weir_pool_free(budget);
 }
 
+WEIR_LAST(trailer, fill)(weir_status ending, weir_bytes *buffer, void *context) { return WEIR_OK; }
+
+/* It would wait for the whole budget, of which a batch may hold some until the ending. */
+static void a_last_result_has_no_item_to_size_its_buffer(void **state) {
+    weir_pool *budget = weir_budget_new(1000, NULL);
+    weir_map(weir_range(*state, 0, 0, NULL), fill(NULL),
+             OPTIONS(.pool = budget, .buffer_size = uneven_size(NULL), .last = trailer));
+    weir_pool_free(budget);
+    assert_run(*state, WEIR_EINVAL);
+    assert_contains(weir_graph_error(*state)->message, "`last` has no item");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SIM_TEST(a_link_holds_many_light_items_and_two_heavy_ones),
@@ -259,14 +319,17 @@ int main(void) {
         SIM_TEST(a_capacity_that_is_asked_for_holds_that_many_whatever_they_weigh),
         SIM_TEST(a_turn_that_puts_while_there_is_room_is_bounded),
         SIM_TEST(an_actor_that_waits_for_room_for_several_heavy_items_gets_it),
+        SIM_TEST(heavy_items_that_are_preloaded_go_round_their_cycle),
         SIM_TEST(a_parallel_map_holds_few_heavy_results),
         SIM_TEST(a_parallel_map_holds_few_heavy_items),
         SIM_TEST(a_batch_of_heavy_items_goes_before_it_has_its_count),
         BOTH_TEST(small_slices_in_a_batch_do_not_keep_their_blocks),
+        BOTH_TEST(slices_of_one_large_block_fill_their_batches),
         cmocka_unit_test(compacting_leaves_memory_whose_release_means_something),
         cmocka_unit_test(the_permits_of_a_budget_travel_with_its_blocks),
         BOTH_TEST(operators_claim_blocks_of_a_budget_in_order),
         BOTH_TEST(a_block_beyond_the_budget_fails_behind_the_results_before_it),
+        SIM_TEST(a_last_result_has_no_item_to_size_its_buffer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -98,7 +98,7 @@ typedef struct weir_callback_options {
      * become a result. It keeps a handle of its own. */
     weir_pool *pool;
     /* The size of that buffer for an item, which a budget needs. It may be asked more than once.
-     * Without it, buffers have the pool's size. */
+     * Without it, buffers have the pool's size. It cannot go with `last`, which has no item. */
     weir_typed_key buffer_size;
 
     /* A callback that fails is called again with the same item, up to `retries` times. The first

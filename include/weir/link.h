@@ -38,7 +38,8 @@ WEIR_API void weir_out_set_capacity(weir_out *out, size_t capacity);
 WEIR_API void weir_out_set_max_weight(weir_out *out, size_t bytes);
 
 /* Puts `*item` in the link of `out` before the start, as a cycle needs. False, leaving the item
- * with the caller, after a construction error or on making one, as a full link does. */
+ * with the caller, after a construction error or on making one, as a full link does. From then on
+ * the link holds one more item whatever they weigh. */
 #define weir_preload(out, item) weir_preload_sized(out, item, sizeof *(item))
 
 /* Has the ending of this input end its actor without a turn, whatever its other ports wait for.

@@ -208,8 +208,9 @@ WEIR_API void weir_route(weir_out *stream, weir_out **branches, size_t count, we
 /* Bundles of 1 to `count` items. One goes when it is full, when its first item has been in it for
  * `age`, which may be WEIR_NEVER, or ahead of an ending or an error. It holds one bundle.
  *
- * It is also full once its items weigh WEIR_BATCH_WEIGHT. Before it comes to that, slices that keep
- * much more alive than they cover are copied together, by weir_bytes_compact(). */
+ * It is also full once its items weigh WEIR_BATCH_WEIGHT, apart from up to two shared blocks that
+ * the stream was being cut from when it began. Before it comes to that, slices that keep much more
+ * alive than they cover are copied together, by weir_bytes_compact(). */
 WEIR_API weir_out *weir_batch(weir_out *stream, size_t count, weir_time age,
                               const weir_operator_options *options);
 

@@ -14,6 +14,16 @@ typedef struct batch {
     uint64_t sum, limit;    /* of the held items, by that measure */
 } batch;
 
+/* Weighs `count` held items from `first` on. A block that the very first shares with other slices
+ * does not count, or a large one, such as a mapped file, would fill every bundle at once. */
+static void weigh(batch *b, size_t first, size_t count) {
+    if (first == 0 && count > 0) {
+        weir_type_weigh(&b->op.item, b->items, 1, &b->weight);
+        b->weight.bytes = 0;
+    }
+    weir_type_weigh(&b->op.item, b->items + first * b->op.item.size, count, &b->weight);
+}
+
 /* Returns whether the held items are heavy even when they keep no more alive than they must. */
 static bool is_heavy(batch *b) {
     if (b->weight.bytes < WEIR_BATCH_WEIGHT) return false;
@@ -22,7 +32,7 @@ static bool is_heavy(batch *b) {
                        weir_graph_allocator(b->op.graph));
     b->compacted = b->held;
     b->weight = (weir_weight){0};
-    weir_type_weigh(&b->op.item, b->items, b->held, &b->weight);
+    weigh(b, 0, b->held);
     return b->weight.bytes >= WEIR_BATCH_WEIGHT / 2;
 }
 
@@ -48,7 +58,7 @@ static bool gather(batch *b) {
         count = weir__min(count, b->full - b->held);
         bool is_full = b->measure && measure_up(b, items, &count);
         memcpy(b->items + b->held * b->op.item.size, items, count * b->op.item.size);
-        weir_type_weigh(&b->op.item, items, count, &b->weight);
+        weigh(b, b->held, count);
         weir_in_advance(b->op.in, count);
         b->held += count;
         if (is_full || is_heavy(b)) break;
@@ -65,8 +75,7 @@ static void put_bundle(batch *b) {
     memcpy(weir_bundle_items(bundle), b->items, b->held * b->op.item.size);
     weir_out_advance(b->op.out, 1);
     b->held = b->compacted = 0;
-    b->sum = 0;
-    b->weight = (weir_weight){0};
+    b->sum = b->weight.bytes = 0;
 }
 
 static weir_status batch_turn(weir_actor *self, void *state) {

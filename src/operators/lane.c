@@ -25,6 +25,8 @@ static const char *broken_rule(const weir_callback_options *o, unsigned uses,
         return "a typed callback names the type of its state, and has no use for `state_size`";
     if (o->buffer_size.callback.run && !(o->pool && uses & WEIR__CAPACITY))
         return "`buffer_size` needs a pool, and items to ask about";
+    if (o->buffer_size.callback.run && o->last)
+        return "`last` has no item for `buffer_size` to ask about";
     if (o->capacity && !(uses & WEIR__CAPACITY)) return "a source has no use for a capacity";
     if (o->lanes > 1 && !(uses & WEIR__LANES)) return "only a parallel operator has lanes";
     if (o->window && !(uses & WEIR__WINDOW)) return "this operator has no use for a window";

@@ -103,6 +103,7 @@ bool weir_preload_sized(weir_out *out, const void *item, size_t size) {
     }
     memcpy(window->items + window->cursor, item, size);
     window->limit = window->cursor += (uint32_t)size;
+    weir__grant_preloaded(port);
     link_publish(port);
     return true;
 }

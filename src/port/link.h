@@ -22,6 +22,8 @@ bool weir__link_is_heavy(const weir_port *out);
 size_t weir__grant_room(weir_port *out, size_t room);
 /* Lets one more item in, whatever the link weighs. */
 void weir__grant_one(weir_port *out);
+/* The same for good, for an item that is about to be preloaded. */
+void weir__grant_preloaded(weir_port *out);
 /* At how many items an output's link is full, by what they have weighed of late. From any thread.
  */
 size_t weir__link_limit(const weir_port *out);

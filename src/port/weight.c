@@ -20,8 +20,9 @@ struct weights {
     size_t most, quarter;
     weir_weight put;
     uint32_t step;
-    uint32_t granted; /* items that this turn may put whatever the link weighs */
-    bool unused;      /* nothing has been put since the last grant */
+    uint32_t preloaded; /* so many more always fit, or their cycle might have no room to turn */
+    uint32_t granted;   /* items that this turn may put whatever the link weighs */
+    bool unused;        /* nothing has been put since the last grant */
     bool has_forgotten;
     ATOMIC(uint32_t) capacity; /* in bytes of the ring */
     ATOMIC(size_t) mean;       /* the weight of a recent item */
@@ -91,7 +92,8 @@ static void remember(struct weights *w, const weir_window *window, struct part m
         memmove(w->parts, w->parts + 1, --w->count * sizeof *w->parts);
         w->has_forgotten = true;
     }
-    uint64_t fit = w->has_forgotten ? MAX(all.items + 1, ALWAYS_FIT) * window->size : UINT32_MAX;
+    uint64_t least = ALWAYS_FIT + w->preloaded;
+    uint64_t fit = w->has_forgotten ? MAX(all.items + 1, least) * window->size : UINT32_MAX;
     atomic_set(&w->capacity, (uint32_t)MIN(fit, window->length), RELAXED);
 }
 
@@ -171,6 +173,10 @@ size_t weir__grant_room(weir_port *out, size_t room) {
 void weir__grant_one(weir_port *out) {
     struct weights *w = out->info->weights;
     if (w) w->granted = MAX(w->granted, unpublished(out) / out->window.size + 1);
+}
+
+void weir__grant_preloaded(weir_port *out) {
+    if (out->info->weights) out->info->weights->preloaded++;
 }
 
 size_t weir__link_limit(const weir_port *out) {
