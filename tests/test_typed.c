@@ -251,6 +251,63 @@ static void a_plain_stream_of_a_type_that_owns_something_is_refused(void **state
     assert_contains(weir_graph_error(*state)->message, "a plain type that would leak");
 }
 
+static void so_are_batches_of_such_a_stream(void **state) {
+    weir_out *s = weir_array(*state, WEIR_TYPE(tracked), NULL, 0, NULL);
+    test_collect(weir_map(weir_batch(s, 2, WEIR_NEVER, NULL), add_batch(NULL), NULL));
+    assert_run(*state, WEIR_EMISUSE);
+    assert_contains(weir_graph_error(*state)->message, "a plain type that would leak");
+}
+
+WEIR_ZIP(count_pairs, int, int, int, void, int)
+(const int *a, const int *b, int *result, void *context, int *count) {
+    *result = ++*count;
+    return WEIR_OK;
+}
+
+static void a_zip_has_no_lane_for_a_state(void **state) {
+    test_collect(weir_zip_two(numbers(state, 0), numbers(state, 0), count_pairs(NULL), NULL));
+    assert_run(*state, WEIR_EINVAL);
+    assert_contains(weir_graph_error(*state)->message, "\"count_pairs\" has a state");
+}
+
+WEIR_MAP_BATCH(count_rows, int, int, void, int)
+(const int *row, size_t size, int *result, void *context, int *count) {
+    *result = ++*count;
+    return WEIR_OK;
+}
+
+static void nor_has_the_latest_of_several(void **state) {
+    test_collect(weir_latest(*state, (weir_out *[]){numbers(state, 0)}, 1, count_rows(NULL), NULL));
+    assert_run(*state, WEIR_EINVAL);
+    assert_contains(weir_graph_error(*state)->message, "\"count_rows\" has a state");
+}
+
+WEIR_MAP(hold_back, tracked, tracked, void, tracked)
+(const tracked *item, tracked *result, void *context, tracked *held) {
+    *result = *held;
+    *held = *item;
+    return weir_kept(result->value ? WEIR_OK : WEIR_SKIP);
+}
+
+WEIR_LAST(let_go, hold_back)(weir_status ending, tracked *result, void *context, tracked *held) {
+    *result = *held;
+    return weir_kept(WEIR_OK);
+}
+
+WEIR_RECOVER(stand_in, tracked, tracked)(const weir_error *error, tracked *result, tracked *spare) {
+    *result = *spare;
+    return weir_kept(WEIR_OK);
+}
+
+static void a_result_is_not_lost_for_saying_kept_where_there_is_no_item(void **state) {
+    tracked spare = tracked_make(3);
+    weir_out *s =
+        weir_recover(test_source(*state, &tracked_type, 3, WEIR_EINVAL), stand_in(&spare), NULL);
+    test_sink *sink = test_collect(weir_map(s, hold_back(NULL), OPTIONS(.last = let_go)));
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(sink->count, 4);
+}
+
 static void a_batch_is_not_one_item(void **state) {
     test_collect(
         weir_map(weir_batch(numbers(state, 3), 2, WEIR_NEVER, NULL), count_in_lane(NULL), NULL));
@@ -343,6 +400,10 @@ int main(void) {
         SIM_TEST(a_stream_of_another_type_is_refused_with_both_names),
         cmocka_unit_test(a_body_can_be_called_directly),
         SIM_TEST(a_plain_stream_of_a_type_that_owns_something_is_refused),
+        SIM_TEST(so_are_batches_of_such_a_stream),
+        SIM_TEST(a_zip_has_no_lane_for_a_state),
+        SIM_TEST(nor_has_the_latest_of_several),
+        SIM_TEST(a_result_is_not_lost_for_saying_kept_where_there_is_no_item),
         SIM_TEST(a_batch_is_not_one_item),
         SIM_TEST(an_item_is_not_a_batch),
         cmocka_unit_test(the_type_of_weir_bytes_is_the_one_that_releases_them),

@@ -7,11 +7,11 @@ extern inline void *weir_lane_context(void *state);
 
 static bool fits(const weir_type *wanted, bool batches, const weir_type *type) {
     const char *item = weir__bundled_name(type);
-    if (batches) return item && !strcmp(item, wanted->name);
+    bool leaks = wanted->drop && !type->drop;
+    if (batches) return item && !strcmp(item, wanted->name) && !leaks;
     if (!strcmp(wanted->name, "weir_bundle")) return item;
     if (!strcmp(wanted->name, "weir_failure")) return weir__is_failure(type);
-    return wanted->size == type->size && !strcmp(wanted->name, type->name) &&
-           (type->drop || !wanted->drop);
+    return wanted->size == type->size && !strcmp(wanted->name, type->name) && !leaks;
 }
 
 bool weir__check_callback(weir_graph *graph, const weir_callback *callback, const weir_type *wanted,
@@ -56,6 +56,11 @@ weir_callback *weir__callback_copy(weir_graph *graph, const weir_callback *callb
                                    const weir_out *stream) {
     if (graph && !callback->run)
         weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "a typed callback is all zero"));
+    if (graph && callback->state_size)
+        weir_graph_fail(graph,
+                        weir_fail(WEIR_EINVAL,
+                                  "callback \"%s\" has a state, but its operator has no lanes",
+                                  callback->name));
     if (!weir__check_callback(graph, callback, callback->item, stream)) return NULL;
     weir_callback *copy = weir_graph_alloc(graph, sizeof *copy);
     if (copy) *copy = *callback;

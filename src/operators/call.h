@@ -58,6 +58,11 @@ static inline weir_status weir__call(weir__caller *caller, const void *items, vo
     return status < WEIR_KEPT ? status : weir__count_kept(caller, status);
 }
 
+/* What a callback without an item has returned, for which weir_kept() changes nothing. */
+static inline weir_status weir__without_kept(weir_status status) {
+    return status < 0 ? status : (weir_status)(status & ~WEIR_KEPT);
+}
+
 /* Whether the results weigh enough to be handed on before more are made. */
 static inline bool weir__is_heavy(const weir__caller *caller) {
     return caller->weight.bytes >= WEIR_DEFAULT_WEIGHT;
@@ -71,8 +76,8 @@ void weir__return_borrowed(weir_graph *graph, const weir_callback *callback, con
 weir_status weir__call_once(const weir_callback *callback, void *state, const void *item,
                             const void *other, void *result);
 
-/* A checked copy of a typed callback, for items of `stream`, as the context of the next two. NULL
- * on a construction error. */
+/* A checked copy of a typed callback, for items of `stream`, as the context of the next two. It
+ * runs in no lane, so it cannot have a state. NULL on a construction error. */
 weir_callback *weir__callback_copy(weir_graph *graph, const weir_callback *callback,
                                    const weir_out *stream);
 weir_key_fn weir__typed_key;

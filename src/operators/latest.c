@@ -106,7 +106,7 @@ weir_out *weir_latest(weir_graph *graph, weir_out *const *streams, size_t count,
     bundle->count = count;
     l->items = bundle;
     map.callback.takes_batches = false;
-    weir__check_callback(graph, &map.callback, map.callback.item, streams[0]);
+    weir__callback_copy(graph, &map.callback, streams[0]);
     for (size_t i = 0; i < count; i++) {
         weir__require(&l->op, weir_type_equal(&l->op.item, weir_in_type(l->inputs[i].in)),
                       "its streams must all be of one type");

@@ -41,7 +41,8 @@ static weir_status last_turn(weir_actor *self, void *state) {
     void *result = weir_out_span(lane->op.out, &room);
     weir_status status = lend_buffer(s, NULL, result);
     if (status == WEIR_EAGAIN) return WEIR_OK;
-    if (status == WEIR_OK) status = lane->options.last(lane->state, s->ending, result);
+    if (status == WEIR_OK)
+        status = weir__without_kept(lane->options.last(lane->state, s->ending, result));
     reclaim_buffer(s, status);
     weir_out_advance(lane->op.out, status == WEIR_OK);
     return status < 0 ? status : s->ending;

@@ -31,7 +31,7 @@ weir_out *(weir_recover)(weir_out *stream, weir_recover_fn *recover, void *conte
 
 static weir_status call_typed(void *context, const weir_error *error, void *result) {
     const weir_callback *callback = context;
-    return weir__call_once(callback, callback->context, error, NULL, result);
+    return weir__without_kept(weir__call_once(callback, callback->context, error, NULL, result));
 }
 
 weir_out *weir_recover_typed(weir_out *stream, weir_typed_recover recover,
