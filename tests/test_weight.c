@@ -146,6 +146,22 @@ static weir_status pass_round(weir_actor *self, void *state) {
     return --p->left ? WEIR_OK : WEIR_DONE;
 }
 
+static weir_status put_three_at_the_end(weir_actor *self, void *state) {
+    passer *p = state;
+    if (weir_room(p->out) < 3) return WEIR_YIELD;
+    for (int i = 0; i < 3; i++) weir_put(p->out, &(weir_bytes){0});
+    return WEIR_DONE;
+}
+
+static void asking_again_for_room_in_an_empty_link_is_not_doing_nothing(void **state) {
+    passer p = {0};
+    weir_actor *actor = weir_actor_new(*state, "footer", put_three_at_the_end, &p);
+    p.in = weir_in_from(actor, weir_range(*state, 0, 0, NULL), 0);
+    slow_sink *sink = sink_slowly(p.out = weir_out_new(actor, &weir_bytes_type), 0);
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(sink->count, 3);
+}
+
 static void heavy_items_that_are_preloaded_go_round_their_cycle(void **state) {
     ledger l = {0};
     passer p = {.left = 100};
@@ -319,6 +335,7 @@ int main(void) {
         SIM_TEST(a_capacity_that_is_asked_for_holds_that_many_whatever_they_weigh),
         SIM_TEST(a_turn_that_puts_while_there_is_room_is_bounded),
         SIM_TEST(an_actor_that_waits_for_room_for_several_heavy_items_gets_it),
+        SIM_TEST(asking_again_for_room_in_an_empty_link_is_not_doing_nothing),
         SIM_TEST(heavy_items_that_are_preloaded_go_round_their_cycle),
         SIM_TEST(a_parallel_map_holds_few_heavy_results),
         SIM_TEST(a_parallel_map_holds_few_heavy_items),

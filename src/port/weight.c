@@ -162,8 +162,10 @@ size_t weir__grant_room(weir_port *out, size_t room) {
     struct weights *w = out->info->weights;
     if (!w || !room) return room;
     uint32_t put = unpublished(out) / out->window.size;
-    /* It may be an actor that waits until it can put several items at once. */
+    /* It may be an actor that waits until it can put several items at once. Its turn has then not
+     * been in vain, as long as the next will be offered more. */
     if (w->unused && !put) w->step = MIN(2 * w->step, MAX_STEP);
+    turn_of(out)->progress |= w->step < MIN(room, MAX_STEP);
     w->unused = true;
     if (!weir__link_is_heavy(out)) w->granted = MAX(w->granted, w->step);
     uint32_t open = put + (out->window.limit - out->window.cursor) / out->window.size;
