@@ -98,11 +98,12 @@ static void copy_back(const void *original, void *copy, size_t size) {
 static weir_status run_guarded(weir__caller *c) {
     const void *item = c->calls.items, *result = c->calls.results;
     size_t result_size = c->role == WEIR__FOLDS ? 0 : c->result_size;
-    c->calls.items = copy_out(item, c->item_size);
-    c->calls.results = copy_out(result, result_size);
+    void *own_item = copy_out(item, c->item_size), *own_result = copy_out(result, result_size);
+    c->calls.items = own_item;
+    c->calls.results = own_result;
     weir_status status = c->callback.run(&c->calls);
-    copy_back(item, (void *)c->calls.items, c->item_size);
-    copy_back(result, c->calls.results, result_size);
+    copy_back(item, own_item, c->item_size);
+    copy_back(result, own_result, result_size);
     return status;
 }
 

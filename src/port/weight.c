@@ -86,7 +86,7 @@ static void remember(struct weights *w, const weir_window *window, struct part m
     }
     for (size_t i = 0; i < w->count; i++)
         all = (struct part){all.bytes + w->parts[i].bytes, all.items + w->parts[i].items};
-    atomic_set(&w->mean, (size_t)(all.bytes / all.items), RELAXED);
+    atomic_set(&w->mean, (size_t)(all.bytes / MAX(all.items, 1)), RELAXED);
     while (all.bytes >= w->most) {
         all = (struct part){all.bytes - w->parts->bytes, all.items - w->parts->items};
         memmove(w->parts, w->parts + 1, --w->count * sizeof *w->parts);
