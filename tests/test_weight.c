@@ -176,6 +176,14 @@ static void heavy_items_that_are_preloaded_go_round_their_cycle(void **state) {
     assert_int_equal(l.bytes, 0);
 }
 
+static void a_deadlock_says_that_a_link_is_full_by_weight(void **state) {
+    ledger l = {.small = MIB, .large = MIB};
+    slow_sink *sink = sink_slowly(blocks(state, &l), 0);
+    weir_timer_at(sink->timer, WEIR_NEVER);
+    assert_run(*state, WEIR_EDEADLOCK);
+    assert_contains(weir_graph_error(*state)->message, "full by weight and needs a capacity");
+}
+
 static void a_parallel_map_holds_few_heavy_results(void **state) {
     ledger ordered = {.small = 10, .large = 32 * MIB}, unordered = {.small = 10, .large = 32 * MIB};
     slow_sink *a = sink_slowly(
@@ -337,6 +345,7 @@ int main(void) {
         SIM_TEST(an_actor_that_waits_for_room_for_several_heavy_items_gets_it),
         SIM_TEST(asking_again_for_room_in_an_empty_link_is_not_doing_nothing),
         SIM_TEST(heavy_items_that_are_preloaded_go_round_their_cycle),
+        SIM_TEST(a_deadlock_says_that_a_link_is_full_by_weight),
         SIM_TEST(a_parallel_map_holds_few_heavy_results),
         SIM_TEST(a_parallel_map_holds_few_heavy_items),
         SIM_TEST(a_batch_of_heavy_items_goes_before_it_has_its_count),

@@ -24,7 +24,9 @@ typedef enum weir_publish_mode {
 /* Zero is the default for each member. */
 typedef struct weir_publish_options {
     const char *name; /* of the actor. NULL: "publish" */
-    size_t capacity;  /* of its buffer, and of the link to it. 0: weir_type_capacity() */
+    /* Of its buffer, and of the link to it. 0: weir_type_capacity(), but a buffer holds at most 32
+     * items that own something. */
+    size_t capacity;
     weir_publish_mode mode;
     /* When the last subscriber leaves, wait for another, until the publisher is released. */
     bool keep_alive;
@@ -61,7 +63,7 @@ WEIR_API weir_publisher weir_publish_cold(weir_graph *graph, weir_build_fn *buil
 /* Zero is the default for each member. */
 typedef struct weir_subscribe_options {
     const char *name; /* of the actor. NULL: "subscribe" */
-    /* The most items that are buffered or requested at a time. 0: weir_type_capacity() */
+    /* The most items that are buffered or requested at a time. 0: as for a publisher. */
     size_t capacity;
     /* Demand is renewed once this many have moved on. At most the capacity. 0: half of it */
     size_t batch;

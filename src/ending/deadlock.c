@@ -130,9 +130,13 @@ static bool describe(char *message, size_t size, const weir_actor *actor) {
     struct port_label label = weir__port_label(port);
     int length =
         port_is_link(port)
-            ? snprintf(message + used, room, "%s\"%.64s\" waits on %s for %s \"%.64s\"", separator,
-                       name, label.text, port->kind & PORT_IN ? "an item from" : "room in",
-                       port->peer->actor->info->name)
+            ? snprintf(message + used, room, "%s\"%.64s\" waits on %s for %s \"%.64s\"%s",
+                       separator, name, label.text,
+                       port->kind & PORT_IN ? "an item from" : "room in",
+                       port->peer->actor->info->name,
+                       port->kind & PORT_OUT && atomic_get(&port->mark, RELAXED) != link_bound(port)
+                           ? ", whose link is full by weight and needs a capacity"
+                           : "")
             : snprintf(message + used, room,
                        "%s\"%.64s\" waits on %s, which nothing can make ready", separator, name,
                        label.text);

@@ -331,8 +331,9 @@ static bool awaits_stop(const weir_actor *actor) {
  * as links and linked queues show which way that is, and otherwise the oldest first. */
 static void end_first_ways(struct survey *survey, weir_graph *graph) {
     /* Each step costs a survey, so thousands cannot all have one to themselves. */
-    enum { ONE_BY_ONE = 64 };
+    enum { ONE_BY_ONE = 64, THOUSANDS = 2000 };
     size_t closed = graph->stall.ways_closed, few = closed < ONE_BY_ONE ? 1 : closed / 2;
+    if (closed + survey->open_ways >= THOUSANDS) few = 1 + 2 * closed;
     if (!atomic_get(&graph->undecided, RELAXED) && weir__end_closed_cycles(graph)) {
         weir__graph_signal(graph, SIGNAL_SUSPECT);
         return;
