@@ -153,6 +153,49 @@ static void a_batch_at_its_limit_goes_at_once(void **state) {
     weir_sender_close(q.sender);
 }
 
+static void the_latest_is_stopped_if_any_stream_was(void **state) {
+    weir_graph *g = *state;
+    queue a = queue_of(INT, 0), b = queue_of(INT, 0);
+    test_sink *sink = test_collect(weir_latest_two(
+        weir_from_queue(g, a.receiver, NULL),
+        weir_map(weir_from_queue(g, b.receiver, NULL), track(NULL), NULL), both(NULL), NULL));
+    start_and_settle(g);
+    send_and_settle(g, a, 1);
+    send_and_settle(g, b, 2);
+    weir_sender_fail(a.sender, WEIR_STOPPED);
+    send_and_settle(g, b, 3);
+    weir_sender_close(b.sender);
+    assert_result(g, WEIR_STOPPED);
+    assert_items(sink, 102, 103);
+    assert_int_equal(sink->ending, WEIR_STOPPED);
+}
+
+WEIR_ZIP(count_pairs, int, tracked, int, void, int)
+(const int *a, const tracked *b, int *result, void *context, int *count) {
+    *result = ++*count;
+    return WEIR_OK;
+}
+
+WEIR_MAP_BATCH(count_batches, int, int, void, int)
+(const int *items, size_t size, int *result, void *context, int *count) {
+    *result = ++*count;
+    return WEIR_OK;
+}
+
+static void a_state_is_refused_where_no_lane_holds_it(void **state) {
+    for (int kind = 0; kind < 4; kind++) {
+        weir_graph *g = sibling_of(*state);
+        weir_out *a = INTS(g, 10), *b = kind < 3 ? weir_map(INTS(g, 12), track(NULL), NULL) : NULL;
+        test_collect(kind == 0   ? weir_join_sorted(a, b, by_tens(NULL), count_pairs(NULL), NULL)
+                     : kind == 1 ? weir_latest_two(a, b, count_pairs(NULL), NULL)
+                     : kind == 2 ? weir_zip_two(a, b, count_pairs(NULL), NULL)
+                                 : weir_latest(g, &a, 1, count_batches(NULL), NULL));
+        assert_run(g, WEIR_EINVAL);
+        assert_contains(weir_graph_message(g), "has a state, but its operator has no lanes");
+        weir_graph_free(g);
+    }
+}
+
 int main(int argc, char **argv) {
     if (argc > 1) cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
@@ -166,6 +209,8 @@ int main(int argc, char **argv) {
         BOTH_TEST(a_stream_without_an_item_ends_the_latest),
         BOTH_TEST(batches_stay_within_their_measure),
         SIM_TEST(a_batch_at_its_limit_goes_at_once),
+        SIM_TEST(the_latest_is_stopped_if_any_stream_was),
+        SIM_TEST(a_state_is_refused_where_no_lane_holds_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,7 +11,7 @@ static bool fits(const weir_type *wanted, bool batches, const weir_type *type) {
     if (batches) return item && !strcmp(item, wanted->name) && !leaks;
     if (!strcmp(wanted->name, "weir_bundle")) return item;
     if (!strcmp(wanted->name, "weir_failure")) return weir__is_failure(type);
-    return wanted->size == type->size && !strcmp(wanted->name, type->name) && !leaks;
+    return weir__named_alike(wanted, type) && !leaks;
 }
 
 bool weir__check_callback(weir_graph *graph, const weir_callback *callback, const weir_type *wanted,

@@ -24,6 +24,11 @@ typedef struct weir__caller {
     weir_weight weight; /* of the results. Whoever hands those on sets its `bytes` to 0 */
 } weir__caller;
 
+/* A callback knows only the names and sizes of the types that it takes. */
+static inline bool weir__named_alike(const weir_type *a, const weir_type *b) {
+    return a->size == b->size && !strcmp(a->name, b->name);
+}
+
 /* Checks that `stream` has the items that a typed callback takes as `wanted`, its `item` or its
  * `other`. If not, that is a construction error. */
 bool weir__check_callback(weir_graph *graph, const weir_callback *callback, const weir_type *wanted,
