@@ -106,11 +106,62 @@ static void no_call_without_a_permit_and_no_permit_without_a_call(void **state) 
 
 static void ending_needs_no_permit(void **state) {
     weir_semaphore *limit = weir_semaphore_new(0, NULL);
-    for (int kind = 0; kind < 5; kind++)
+    for (int kind = 0; kind < KINDS; kind++)
         test_collect(stage_of_kind(kind, test_source(*state, INT, 0, WEIR_DONE), NULL,
                                    *OPTIONS(.limit = limit)));
     weir_semaphore_free(limit);
-    assert_run(*state, WEIR_OK);
+    assert_ok(weir_graph_start(*state));
+    assert_ok(weir_graph_wait(*state, weir_runtime_now(weir_graph_runtime(*state)) + PATIENCE));
+}
+
+WEIR_INIT(prepare, copy)(gauge *g) { return WEIR_OK; }
+
+static void stop_needs_no_permit_after_the_last_call(void **state) {
+    gauge g = {0};
+    weir_semaphore *limit = weir_semaphore_new(1, NULL);
+    weir_sender *senders[2 * KINDS];
+    test_sink *sinks[2 * KINDS];
+    for (int i = 0; i < 2 * KINDS; i++) {
+        queue q = queue_of(INT, 0);
+        senders[i] = q.sender;
+        if (i < KINDS) assert_ok(weir_try_send(q.sender, &(int){7}));
+        sinks[i] = test_collect(stage_of_kind(i % KINDS, weir_from_queue(*state, q.receiver, NULL),
+                                              &g, *OPTIONS(.limit = limit, .init = prepare)));
+    }
+    start_and_settle(*state);
+    assert_ok(weir_semaphore_try_acquire(limit, 1));
+    weir_graph_stop(*state);
+    assert_status(weir_graph_wait(*state, weir_runtime_now(weir_graph_runtime(*state)) + WEIR_MS),
+                  WEIR_STOPPED);
+    for (int i = 0; i < 2 * KINDS; i++) {
+        assert_int_equal(sinks[i]->sum, i < KINDS ? 7 : 0);
+        weir_sender_close(senders[i]);
+    }
+    weir_semaphore_free(limit);
+}
+
+WEIR_CLOSE(close_key, int, int, gauge)(const weir_key *key, int *sum, int *result, gauge *g) {
+    *result = -1;
+    return visit(g);
+}
+
+static void closing_a_key_is_a_call(void **state) {
+    gauge g = {0};
+    weir_semaphore *limit = weir_semaphore_new(1, NULL);
+    queue q = queue_of(INT, 0);
+    assert_ok(weir_try_send(q.sender, &(int){7}));
+    test_collect(weir_update_by_key(weir_from_queue(*state, q.receiver, NULL), itself(NULL),
+                                    update(&g), close_key(&g),
+                                    &(weir_key_options){.callback.limit = limit}));
+    start_and_settle(*state);
+    assert_ok(weir_semaphore_try_acquire(limit, 1));
+    weir_sender_close(q.sender);
+    settle(*state);
+    assert_int_equal(g.calls, 1);
+    weir_semaphore_release(limit, 1);
+    assert_result(*state, WEIR_OK);
+    assert_int_equal(g.calls, 2);
+    weir_semaphore_free(limit);
 }
 
 WEIR_MAP(refuse, int, int, gauge)(const int *item, int *result, gauge *g) {
@@ -160,6 +211,8 @@ int main(void) {
         POOL_TEST(one_permit_is_one_call_at_a_time_in_all),
         SIM_TEST(no_call_without_a_permit_and_no_permit_without_a_call),
         BOTH_TEST(ending_needs_no_permit),
+        SIM_TEST(stop_needs_no_permit_after_the_last_call),
+        SIM_TEST(closing_a_key_is_a_call),
         BOTH_TEST(only_errors_that_pass_the_test_are_retried),
         SIM_TEST(permit_is_free_during_a_backoff),
         SIM_TEST(test_of_another_type_is_refused),

@@ -75,7 +75,8 @@ typedef struct weir_callback_options {
     void (*interrupt)(void *state); /* as for an actor; perhaps before `init` has run */
     /* A lane holds one of its permits while it makes calls, those of `init` and `last` included,
      * and never while it waits for an item, room, a buffer or a retry. So it limits the calls of
-     * all the operators that share it, in any graphs. Each keeps a handle of its own. */
+     * all the operators that share it, in any graphs. An ending waits for a permit only if it has
+     * such calls to make; `finish` runs without one. Each operator keeps a handle of its own. */
     weir_semaphore *limit;
 
     /* Gives each lane of an untyped callback so many zeroed bytes, which it gets in place of

@@ -19,6 +19,7 @@ static weir__entry *next_to_close(weir__keyed *k) {
 
 static weir_status close_some(weir__keyed *k) {
     const weir__operator *op = &k->lane.op;
+    if (k->close.run && k->lane.lacks_permit) return WEIR_OK;
     size_t room, made = 0;
     unsigned char *results = weir_out_span(op->out, &room);
     size_t left = weir__lane_single(&k->lane) ? 1 : weir_actor_budget(op->actor, room);
@@ -157,6 +158,7 @@ static weir_status take_some(weir__keyed *k) {
     progress p = {0};
     p.items = weir_in_span(lane->op.in, &p.left);
     if (p.left == 0) return meet_ending(k);
+    if (lane->lacks_permit) return WEIR_OK;
     p.results = weir_out_span(lane->op.out, &p.room);
     if (!k->folds) p.left = weir__min(p.left, p.room);
     p.left = weir__lane_single(lane) ? 1 : weir_actor_budget(lane->op.actor, p.left);
@@ -175,6 +177,10 @@ static weir_status take_some(weir__keyed *k) {
     return status == WEIR_SKIP || status == WEIR_EAGAIN ? WEIR_OK : status;
 }
 
+static bool has_calls(weir__keyed *k) {
+    return next_to_close(k) ? k->close.run != NULL : weir_available(k->lane.op.in) > 0;
+}
+
 static weir_status keyed_turn(weir_actor *self, void *state) {
     weir__keyed *k = state;
     if (k->timer && weir_timer_ticks(k->timer)) {
@@ -185,6 +191,7 @@ static weir_status keyed_turn(weir_actor *self, void *state) {
     if (status != WEIR_OK) return status;
     bool takes = !next_to_close(k);
     if (takes && k->ending) return k->ending;
+    if (k->lane.limit) weir__lane_expect_calls(&k->lane, has_calls(k));
     if (takes != k->gate_is_on) weir_port_switch(k->gate, k->gate_is_on = takes);
     if (k->timer && takes && k->armed != weir__table_next_due(&k->table))
         weir_timer_at(k->timer, k->armed = weir__table_next_due(&k->table));
@@ -197,10 +204,6 @@ static weir_status keyed_finish(weir_actor *self, void *state, weir_status outco
 }
 
 /* Building. */
-
-static bool agree(const weir_type *a, const weir_type *b) {
-    return a->size == b->size && !strcmp(a->name, b->name);
-}
 
 bool weir__check_key_plan(weir__key_plan *plan, weir_out *stream, unsigned uses) {
     weir_graph *graph = weir_out_graph(stream);
@@ -217,10 +220,10 @@ bool weir__check_key_plan(weir__key_plan *plan, weir_out *stream, unsigned uses)
     } else if (!close->run) {
         if (!plan->folds) return true;
         weir_fail(WEIR_EINVAL, "actor \"%s\": a fold needs a callback to close", options->name);
-    } else if (!agree(close->other, update->other)) {
+    } else if (!weir__named_alike(close->other, update->other)) {
         weir_fail(WEIR_EINVAL, "callback \"%s\" takes a state of \"%s\", but \"%s\" one of \"%s\"",
                   close->name, close->other->name, update->name, update->other->name);
-    } else if (!plan->folds && !agree(close->result, update->result)) {
+    } else if (!plan->folds && !weir__named_alike(close->result, update->result)) {
         weir_fail(WEIR_EINVAL, "callback \"%s\" makes \"%s\", but \"%s\" makes \"%s\"", close->name,
                   close->result->name, update->name, update->result->name);
     } else {
@@ -247,6 +250,7 @@ void *weir__keyed_new(weir_out *stream, const weir__key_plan *plan, size_t size)
     weir__keyed *k = weir__lane_new(graph, kind, &plan->update, options);
     weir__operator *op = (weir__operator *)k;
     if (!k || !weir__keyed_ports(op, &k->table, plan, stream)) return NULL;
+    k->lane.asks_late = true;
     k->close = plan->close;
     k->folds = plan->folds;
     k->idle = plan->options.idle;

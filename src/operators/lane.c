@@ -100,6 +100,7 @@ static weir_status begin(weir_actor *self, void *state) {
     if (status < 0) return weir__lane_fail(lane, status);
     lane->started = true;
     if (lane->op.in) weir_port_switch(lane->op.in, true);
+    weir__lane_expect_calls(lane, false);
     weir_actor_become(self, lane->kind->turn);
     return WEIR_OK;
 }
@@ -173,6 +174,7 @@ bool weir__lane_complete(weir__lane *lane, weir__role role, atomic_uint *team) {
         weir_port_switch(lane->timer, false);
     }
     if (lane->options.limit) lane->limit = limit_port_new(lane);
+    weir__lane_expect_calls(lane, lane->options.init);
     weir__diverter_init(&lane->diverter, op, &lane->options);
     if (weir_graph_error(op->graph)) return false;
     lane->started = !lane->options.init;

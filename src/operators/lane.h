@@ -25,6 +25,8 @@ typedef struct weir__lane {
     unsigned failures; /* of the present item. While not 0, the timer is on */
     weir_port *timer;
     weir_port *limit;  /* what waits for a permit of that option, or NULL */
+    bool asks_late;    /* that port is on only when weir__lane_expect_calls() says so */
+    bool lacks_permit; /* it is off */
     atomic_uint *team; /* where its operator has failed, if that has several lanes */
     weir__diverter diverter;
 } weir__lane;
@@ -92,6 +94,14 @@ bool weir__pass_over(const weir__operator *op, const weir_callback_options *opti
  *   WEIR_EAGAIN  if the lane keeps it for its next turn, which waits for the backoff;
  *   a failure    if the stream fails. The item has not been taken. */
 weir_status weir__lane_settle(weir__lane *lane, void *item, weir_status status);
+
+/* For a lane that `asks_late`, since it has turns without calls, such as that for its ending: says
+ * whether the next turn waits for a permit of `limit`. A turn that `lacks_permit` makes no call. */
+static inline void weir__lane_expect_calls(weir__lane *lane, bool calls) {
+    if (!lane->limit || !lane->asks_late) return;
+    lane->lacks_permit = !calls;
+    weir_port_switch(lane->limit, calls);
+}
 
 /* What a turn returns to fail with `status`. Of the lanes of one operator only the first does, and
  * the others wait to be cancelled, so that the stream has one error, which can be caught. */

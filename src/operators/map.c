@@ -101,6 +101,7 @@ typedef struct stage_kind {
     weir__role role;
     unsigned uses; /* as for weir__check_options() */
     bool is_sink;
+    bool ends_with_total;
 } stage_kind;
 
 /* Makes a stage that takes `stream`, unless it is a source. */
@@ -116,7 +117,8 @@ static stage *stage_new(weir_graph *graph, weir_out *stream, const stage_kind *k
         s->pool = weir_pool_port_new(op->actor, options->pool);
     }
     /* An ending must not wait for a buffer or a permit: whoever has them may be waiting for it. */
-    if (stream && (options->pool || options->limit) && !options->last && kind->role != WEIR__FOLDS)
+    s->lane.asks_late = kind->ends_with_total;
+    if (stream && (options->pool || options->limit) && !options->last && !kind->ends_with_total)
         weir_in_set_ends_actor(op->in);
     return weir__lane_complete(&s->lane, kind->role, team) ? s : NULL;
 }
@@ -210,9 +212,12 @@ static weir_status fold_turn(weir_actor *self, void *state) {
     stage *s = state;
     size_t count;
     void *items = weir_in_span(s->lane.op.in, &count);
-    weir_status status = count ? weir__call(&s->lane.caller, items, s->total, begin_calls(s, count))
-                               : weir_in_status(s->lane.op.in);
-    if (count) status = settle(s, items, s->lane.caller.calls.taken, 0, status);
+    weir_status status = count ? WEIR_OK : weir_in_status(s->lane.op.in);
+    if (count && !s->lane.lacks_permit) {
+        status = weir__call(&s->lane.caller, items, s->total, begin_calls(s, count));
+        status = settle(s, items, s->lane.caller.calls.taken, 0, status);
+    }
+    if (s->lane.limit) weir__lane_expect_calls(&s->lane, weir_available(s->lane.op.in) > 0);
     if (status == WEIR_DONE || status == WEIR_STOPPED) {
         weir_put_sized(s->lane.op.out, s->total, s->lane.op.result.size);
         s->total = NULL;
@@ -270,7 +275,8 @@ static stage *total_new(weir_out *stream, const stage_kind *kind, const weir_cal
 weir_out *weir_fold_typed(weir_out *stream, weir_typed_fold fold,
                           const weir_callback_options *options) {
     static const stage_kind kind = {{"fold", sizeof(stage), fold_turn, drop_total},
-                                    .role = WEIR__FOLDS};
+                                    .role = WEIR__FOLDS,
+                                    .ends_with_total = true};
     return stream_of(total_new(stream, &kind, &fold.callback, options));
 }
 
