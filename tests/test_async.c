@@ -273,6 +273,60 @@ static void misuse_is_named(void **state) {
     queue_close(other);
 }
 
+WEIR_ZIP(end_at_one, tracked, tracked, int, void)
+(const tracked *item, const tracked *answer, int *result, void *context) {
+    *result = *answer->value;
+    return *result == 1 ? WEIR_DONE : WEIR_OK;
+}
+
+static void failure_counts_though_another_call_has_ended_the_stream(void **state) {
+    start(*state, 2, WEIR_DONE, ASYNC(.unordered = true, .combine = end_at_one(NULL)));
+    calls(*state);
+    reply(1);
+    calls(*state);
+    refuse(0, WEIR_EINVAL);
+    assert_result(*state, WEIR_EINVAL);
+}
+
+static void results_go_on_when_nobody_wants_the_failures_any_more(void **state) {
+    queue input = queue_of(TRACKED, 0);
+    weir_out *failures;
+    test_sink *sink = test_collect(weir_map_async(weir_from_queue(*state, input.receiver, NULL),
+                                                  begin(), ASYNC(.callback.divert = &failures)));
+    probe *reader = consumer_of(failures, 1, end_at_once);
+    reader->port = weir_timer_new(reader->actor);
+    weir_timer_after(reader->port, 10 * WEIR_SECOND);
+    assert_ok(weir_graph_start(*state));
+    /* Calls fail until the links are full, and a result is left behind one of them. */
+    int results = 0;
+    for (size_t i = 0; sink->count == results; i += 2, results++) {
+        assert_in_range(i, 0, COUNT_OF(the.calls) - 4);
+        tracked items[] = {tracked_make(0), tracked_make(1)};
+        assert_ok(weir_send_many(input.sender, items, 2, NULL, 0));
+        calls(*state);
+        refuse(i, WEIR_EINVAL), reply(i + 1);
+        calls(*state);
+    }
+    calls_after(*state, 20 * WEIR_SECOND);
+    assert_int_equal(sink->count, results);
+    weir_sender_close(input.sender);
+    assert_result(*state, WEIR_OK);
+}
+
+static void service_that_goes_with_a_failed_graph_has_no_item_skipped(void **state) {
+    weir_counter skipped = {0};
+    queue service = queue_of(WEIR_REQUEST_TYPE(question), 0);
+    stalled(consumer_of(weir_from_queue(*state, service.receiver, NULL), 0, do_nothing));
+    weir_out *branches[2];
+    weir_broadcast(test_source(*state, TRACKED, 5, WEIR_EINVAL), branches, 2, NULL);
+    test_collect(branches[0]);
+    test_collect(weir_map_async(branches[1], ask(service.sender, NULL),
+                                ASYNC(.callback = {.window = 2, .skip = &skipped})));
+    weir_sender_close(service.sender);
+    assert_run(*state, WEIR_EINVAL);
+    assert_int_equal(weir_counter_read(&skipped), 0);
+}
+
 static int set_up(void **state, bool futures) {
     the = (desk){.futures = futures, .queue = queue_of(WEIR_REQUEST_TYPE(question), 64)};
     return test_simulation_setup(state);
@@ -307,6 +361,9 @@ int main(void) {
         TWICE(default_window_is_bounded_in_bytes_and_explains_its_wait),
         FUTURES(future_of_a_stopped_stream_says_so),
         SERVICE(misuse_is_named),
+        TWICE(failure_counts_though_another_call_has_ended_the_stream),
+        TWICE(results_go_on_when_nobody_wants_the_failures_any_more),
+        SERVICE(service_that_goes_with_a_failed_graph_has_no_item_skipped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

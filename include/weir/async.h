@@ -33,7 +33,7 @@ typedef struct weir_async_options {
     /* Fails each call with WEIR_EEXPIRED after so long. It may still be served. 0: never. */
     weir_time timeout;
     /* Hands results on as they come, so that a slow call holds up no other. A call that fails or
-     * ends the stream then does so behind all that had begun. */
+     * ends the stream then does so behind all that had begun, and any failure counts. */
     bool unordered;
     /* Makes the result of an item and its reply, which is otherwise the result itself. It has its
      * own context, and no state. Its failure is the call's. */

@@ -79,7 +79,8 @@ WEIR_API weir_port *weir_call_port_new(weir_actor *actor, weir_sender *service,
     weir_call_begin_sized(port, item, sizeof *(item), deadline)
 
 /* Ends the open call and returns its outcome, as weir_call() does, or leaves it open and returns
- * WEIR_EAGAIN if it has none yet, as it does when none is open. In the actor's turn. */
+ * WEIR_EAGAIN if it has none yet, as it does when none is open. Once the actor's graph has failed
+ * or been cancelled, WEIR_CANCELLED stands in for WEIR_ECLOSED. In the actor's turn. */
 #define weir_call_end(port, reply) weir_call_end_sized(port, reply, sizeof *(reply))
 
 /* The calls behind the macros. A reply that has no value is NULL, of size 0. */

@@ -47,7 +47,7 @@ typedef struct async {
     slot *slots;
     size_t count, used, open; /* slots: all, not VACANT, and WAITING or CALLING */
     list vacant, due, line;
-    slot *last; /* the first to have ended the stream, if any has */
+    slot *last; /* one that ends the stream, if any does: the first to have failed, if any has */
     size_t weight, max_weight;
     weir_weight items, results; /* for weighing those */
     bool input_ended, stopped;
@@ -113,10 +113,11 @@ static void settle(async *a, slot *s, weir_status status) {
                                      : COMPLETE;
     a->open--;
     a->stopped |= status == WEIR_STOPPED;
-    if (!a->last && ends_stream(a, s))
+    if (!ends_stream(a, s)) {
+        if (a->options.unordered) push(&a->line, LEAVING, s);
+    } else if (!a->last || a->last->phase == COMPLETE) {
         a->last = s;
-    else if (a->options.unordered && !ends_stream(a, s))
-        push(&a->line, LEAVING, s);
+    }
 }
 
 /* Makes the slot's result of its reply, and returns a status for settle(). */
@@ -254,7 +255,9 @@ static weir_status async_turn(weir_actor *self, void *state) {
     bool lacks_permit = begin_calls(a, a->permit && picked == FIRST_SLOT + a->count * ports);
     const weir_out *full = emit(a);
 
-    weir_port_switch(op->in, may_take(a) && !lacks_permit);
+    /* A group tells of a cancelled output only by having no other member left. */
+    bool only_diverts = full && full == a->lane.diverter.out && a->open == 0;
+    weir_port_switch(op->in, may_take(a) && !lacks_permit && !only_diverts);
     weir_port_switch(op->out, full == op->out);
     if (a->lane.diverter.out) weir_port_switch(a->lane.diverter.out, full == a->lane.diverter.out);
     if (a->permit) weir_port_switch(a->permit, lacks_permit);
@@ -280,11 +283,6 @@ static weir_status async_finish(weir_actor *self, void *state, weir_status outco
 
 /* ---- Building ---- */
 
-/* A callback knows only the names and sizes of the types that it takes. */
-static bool is_named_alike(const weir_type *a, const weir_type *b) {
-    return a->size == b->size && !strcmp(a->name, b->name);
-}
-
 /* Adds a port to the group, switched off. */
 static weir_port *add_member(const async *a, weir_port *port) {
     weir_port_switch(port, false);
@@ -302,11 +300,10 @@ static bool check(async *a, const weir_callback *begin, const weir_type *questio
            weir__require(op, a->options.callback.window <= MAX_WINDOW,
                          "the window can be at most 65536") &&
            weir__require(op, question || !asks, "the service is NULL") &&
-           weir__require(op, !question || is_named_alike(question, begin->other),
+           weir__require(op, !question || weir__named_alike(question, begin->other),
                          "the service takes another type of question") &&
-           weir__require(op, !combine->run || is_named_alike(combine->other, begin->result),
-                         "`combine` takes another type of reply") &&
-           weir__require(op, !combine->state_size, "`combine` cannot have a state");
+           weir__require(op, !combine->run || weir__named_alike(combine->other, begin->result),
+                         "`combine` takes another type of reply");
 }
 
 static void add_slots(async *a, weir_sender *service, size_t count) {
@@ -334,7 +331,7 @@ weir_out *weir_map_async(weir_out *stream, weir_typed_async typed,
     const weir_callback *combine = &all.combine.callback;
     all.callback = weir__callback_options(&all.callback, begin, kind.name);
     if (!weir__check_options(graph, &all.callback, WEIR__CAPACITY | WEIR__WINDOW, begin, stream) ||
-        !weir__check_callback(graph, combine, combine->item, stream))
+        (combine->run && !weir__callback_copy(graph, combine, stream)))
         return NULL;
     weir_callback_options lane_options = all.callback; /* less what goes by the call */
     lane_options.retries = 0;

@@ -275,5 +275,10 @@ FLATTEN weir_status weir_call_end_sized(weir_port *port, void *reply, size_t siz
     withdraw_offer(call);
     call->open = false;
     weir_port_switch(port, false);
-    return close_call(call->caller, reply);
+    status = close_call(call->caller, reply);
+    /* The failure may have cancelled the service, which says nothing about this request. */
+    if (status == WEIR_ECLOSED && signals_of(graph_of_port(port)) & SIGNALS_FATAL)
+        return weir_fail(WEIR_CANCELLED, "call to \"%s\": cut short with its graph",
+                         call->caller->result.name);
+    return status;
 }

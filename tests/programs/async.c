@@ -59,8 +59,7 @@ static weir_out *call(stage *s, weir_out *stream, bool unordered) {
         weir_queue_new(&s->sender, &s->receiver, WEIR_REQUEST_TYPE(question), s->capacity, NULL));
     stream = map(s, stream, ask(s->sender, s), unordered);
     weir_sender_close(s->sender);
-    /* An error elsewhere cancels a service of this graph, and those calls would be passed over. */
-    if (s->twist > FAILS)
+    if (s->first % 2)
         s->own = weir_graph_new(&(weir_graph_options){.runtime = weir_graph_runtime(GRAPH)});
     weir_for_each(weir_from_queue(s->own ? s->own : GRAPH, s->receiver, NULL), answer(s), NULL);
     if (s->own) assert_ok(weir_graph_start(s->own));
