@@ -325,6 +325,60 @@ static void misuse_is_a_construction_error(void **state) {
     weir_hub_free(hub);
 }
 
+/* An item whose original, when it is dropped, keeps the hub in its turn as a busy machine might. */
+typedef struct snag {
+    probe *holder;
+} snag;
+
+static void drop_snag(snag *item) {
+    if (item->holder) linger(item->holder);
+}
+
+static weir_status clone_snag(snag *copy, const snag *item) {
+    copy->holder = NULL;
+    return WEIR_OK;
+}
+
+WEIR_DEFINE_TYPE(snag_type, snag, drop_snag, clone_snag, NULL);
+
+WEIR_EACH(count_snag, snag, int)(const snag *item, int *count) {
+    ++*count;
+    return WEIR_DONE;
+}
+
+static weir_status put_two_snags(probe *p) {
+    if (p->turns > 1 && !linger(p)) return WEIR_EFAIL;
+    if (p->turns == 3) return WEIR_DONE;
+    weir_put(p->out, &(snag){p->turns == 1 ? p->context : NULL});
+    return WEIR_OK;
+}
+
+static void item_that_comes_after_a_subscriber_is_not_discarded(void **state) {
+    probe *source = blocking_probe_new(*state, "source", put_two_snags);
+    probe *holder = source->context = probe_new(*state, "holder", end_at_once);
+    source->out = weir_out_new(source->actor, &snag_type);
+    weir_hub *hub = weir_hub_new(source->out, HUB(.discards = true));
+    weir_graph *idler = sibling_of(*state), *first = sibling_of(*state), *last = sibling_of(*state);
+    int count = 0;
+    weir_from_hub(idler, hub, NULL);
+    weir_for_each(weir_from_hub(first, hub, NULL), count_snag(&count), NULL);
+    assert_ok(weir_graph_start(*state));
+    assert_run(first, WEIR_OK);
+    weir_graph_free(idler);
+    assert_true(await(&holder->entered)); /* the hub has found that nobody is left */
+    weir_for_each(weir_from_hub(last, hub, NULL), count_snag(&count), NULL);
+    for (int turn = 2; turn <= 3; turn++) {
+        assert_true(await(&source->entered));
+        sem_post(&source->proceed);
+    }
+    sem_post(&holder->proceed);
+    assert_run(last, WEIR_OK);
+    assert_int_equal(count, 2);
+    assert_result(*state, WEIR_OK);
+    weir_graph_free(first), weir_graph_free(last);
+    weir_hub_free(hub);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         BOTH_TEST(every_subscriber_gets_every_item),
@@ -343,6 +397,7 @@ int main(void) {
         SIM_TEST(stop_ends_a_queue_that_a_full_child_waits_for),
         BOTH_TEST(deadlock_within_the_graph_is_reported),
         SIM_TEST(misuse_is_a_construction_error),
+        POOL_TEST(item_that_comes_after_a_subscriber_is_not_discarded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -154,6 +154,7 @@ static weir_status hub_turn(weir_actor *self, void *state) {
     weir_hub *hub = state;
     weir_in *in = hub->op.in;
     hub->stopping |= weir_group_pick(hub->group) == ENDING;
+    const size_t arrived = weir_available(in); /* before any subscriber that is not counted here */
     pthread_mutex_lock(&hub->lock);
     uint64_t oldest = oldest_needed(hub);
     size_t count = hub->count, handles = hub->handles;
@@ -165,7 +166,7 @@ static weir_status hub_turn(weir_actor *self, void *state) {
     bool waits = count < hub->awaited && handles > 0 && !hub->stopping;
     if (!waits) hub->awaited = !hub->discards;
     hub->full = false;
-    if (!waits && count == 0) weir__discard(in, weir_available(in));
+    if (!waits && count == 0) weir__discard(in, arrived);
     publish(hub, waits || count == 0 ? atomic_load(&hub->tail) : fill(hub));
 
     bool starved = waits && weir_available(in) > 0;
