@@ -16,6 +16,9 @@ static const char usage[] =
 /* A connection's links are short, since most connections are idle. */
 enum { LONGEST_LINE = 4096, SAID = 4, HEARD = 64 };
 
+/* Nothing paces the room, so it has to hold a burst in which everybody speaks at once. */
+enum { ROOM_LINES = 1 << 16, ROOM_BYTES = 16 << 20 };
+
 typedef struct room {
     weir_sender *said;
     weir_hub *heard;
@@ -74,8 +77,10 @@ static int run(weir_loop *loop, weir_address *address, room *r) {
         return complain(weir_last_error()->message);
     weir_graph *graph = weir_graph_new(NULL);
     weir_stop_on_signals(graph);
-    r->heard = weir_hub_new(weir_from_queue(graph, said, NULL),
-                            &(weir_hub_options){.name = "room", .discards = true});
+    r->heard = weir_hub_new(
+        weir_from_queue(graph, said, NULL),
+        &(weir_hub_options){
+            .name = "room", .capacity = ROOM_LINES, .max_weight = ROOM_BYTES, .discards = true});
     weir_listen(graph, loop, address, serve, r,
                 &(weir_listen_options){.socket.capacity = HEARD, .done = report, .bound = address});
     weir_status status = weir_graph_start(graph);

@@ -120,12 +120,34 @@ static void bad_arguments_name_the_cause(void **state) {
     close(taken);
 }
 
+static void burst_cuts_off_nobody_who_reads(void **state) {
+    enum { LINES = 10000 };
+    static char burst[2 * LINES];
+    for (size_t i = 0; i < sizeof burst; i++) burst[i] = i % 2 ? '\n' : 'x';
+    start_server();
+    FILE *clients[10];
+    for (size_t i = 0; i < COUNT_OF(clients); i++) {
+        clients[i] = join("hello");
+        for (size_t earlier = 0; earlier < i; earlier++) assert_hears(clients[earlier], "hello");
+    }
+    for (size_t i = 0; i < COUNT_OF(clients); i++) {
+        const size_t share = sizeof burst / COUNT_OF(clients);
+        assert_int_equal(send(fileno(clients[i]), burst, share, MSG_NOSIGNAL), share);
+    }
+    for (size_t i = 0; i < COUNT_OF(clients); i++) {
+        for (int line = 0; line < LINES; line++) assert_hears(clients[i], "x");
+        hang_up(clients[i]);
+    }
+    assert_string_equal(stop_server().text, "");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(clients_come_and_go_and_hear_only_what_is_said_meanwhile),
         cmocka_unit_test(stalled_client_is_cut_off_and_the_others_miss_nothing),
         cmocka_unit_test(line_that_is_too_long_ends_only_its_connection),
         cmocka_unit_test(bad_arguments_name_the_cause),
+        cmocka_unit_test(burst_cuts_off_nobody_who_reads),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
