@@ -126,7 +126,7 @@ int main(int argc, char **argv) {
         "update, number", "fold, 6 bytes",        "fold, 20 bytes",
         "time windows",   "20 us a call, 1 lane", "20 us a call, 2 lanes"};
     if (argc > 1) keys = strtoull(argv[1], NULL, 10);
-    if (argc > 2 || keys < 1 || keys > WEIR_DEFAULT_KEYS)
+    if (argc > 2 || keys < 1 || keys > 1 << 20)
         return fputs("usage: weir-bench-keys [KEYS], from 1 to 1048576\n", stderr), 2;
     for (int which = 0; which < CASES; which++) {
         double best = measure(which);

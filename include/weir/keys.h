@@ -46,12 +46,6 @@ typedef struct weir_key {
  * with the same item or key, when there is room for another. It keeps its place in the state. */
 #define WEIR_MORE ((weir_status)(8 | WEIR_KEPT))
 
-/* The default for `max_keys`. */
-#define WEIR_DEFAULT_KEYS ((size_t)1 << 20)
-
-/* The default for `max_bytes`. */
-#define WEIR_DEFAULT_KEY_BYTES ((size_t)1 << 30)
-
 WEIR_KIND_(weir_typed_text_key);
 WEIR_KIND_(weir_typed_event_time);
 WEIR_KIND_(weir_typed_update);
@@ -67,8 +61,8 @@ typedef struct weir_key_options {
     weir_callback_options callback;
     /* With several lanes, keeps all results in input order, and not only those of each key. */
     bool ordered;
-    size_t max_keys;  /* 0: WEIR_DEFAULT_KEYS */
-    size_t max_bytes; /* of states, texts, and about 180 more for each. 0: WEIR_DEFAULT_KEY_BYTES */
+    size_t max_keys;  /* 0: 1,048,576 */
+    size_t max_bytes; /* of states, texts, and about 180 more for each. 0: 1 GiB */
     /* Closes a key once no item has been taken for it for so long, on the runtime's clock. A later
      * item starts it afresh. 0: never. */
     weir_time idle;

@@ -10,6 +10,8 @@ typedef struct weir__rank {
     weir__entry *entry;
 } rank;
 
+enum { DEFAULT_KEYS = 1 << 20, DEFAULT_BYTES = 1 << 30 };
+
 enum {
     SPARSENESS = 4, /* buckets for each entry, so that few lookups go past the first */
     FIRST_SHIFT = 64 - 5,
@@ -307,8 +309,8 @@ bool weir__table_init(weir__table *t, weir__operator *op, const weir_callback *c
                        .has_texts = !strcmp(callback->result->name, "weir_text"),
                        .state = *state,
                        .allocator = weir_graph_allocator(op->graph),
-                       .max_keys = max_keys ? max_keys : WEIR_DEFAULT_KEYS,
-                       .max_bytes = max_bytes ? max_bytes : WEIR_DEFAULT_KEY_BYTES};
+                       .max_keys = max_keys ? max_keys : DEFAULT_KEYS,
+                       .max_bytes = max_bytes ? max_bytes : DEFAULT_BYTES};
     if (!weir__require(op, t->has_texts || !strcmp(callback->result->name, "uint64_t"),
                        "a key must be a number or a text"))
         return false;
