@@ -106,6 +106,42 @@ static void thread_waits_until_the_queue_is_light(void **state) {
     queue_close(q);
 }
 
+typedef struct contender {
+    caller caller;
+    weir_sender *sender;
+    sem_t *sent;
+    atomic_bool done;
+} contender;
+
+static weir_status send_and_say_so(void *context) {
+    contender *c = context;
+    block b = make_block(MIB / 256);
+    weir_status status = weir_send(c->sender, &b, WEIR_NEVER);
+    c->done = true;
+    sem_post(c->sent);
+    return status;
+}
+
+static void senders_that_wait_for_weight_are_served_in_order(void **state) {
+    queue q = queue_of_blocks(0, 0);
+    assert_int_equal(fill(q, MIB / 256), 256);
+    sem_t sent;
+    sem_init(&sent, 0, 0);
+    contender line[16];
+    for (size_t i = 0; i < COUNT_OF(line); i++) {
+        line[i] = (contender){.sender = q.sender, .sent = &sent};
+        caller_block(&line[i].caller, send_and_say_so, &line[i]);
+    }
+    size_t in_order = 0;
+    for (size_t i = 0; i < COUNT_OF(line); i++) {
+        drain(q, 1);
+        in_order += await(&sent) && line[i].done;
+    }
+    for (size_t i = 0; i < COUNT_OF(line); i++) assert_ok(caller_join(&line[i].caller));
+    queue_close(q);
+    assert_int_equal(in_order, COUNT_OF(line));
+}
+
 /* Its `context` points to the size of its blocks. */
 static weir_status put_while_there_is_room(probe *p) {
     for (; weir_room(p->out) && p->noted < ITEMS; p->noted++) {
@@ -204,6 +240,7 @@ int main(void) {
         cmocka_unit_test(slices_of_one_block_weigh_it_once),
         SIM_TEST(send_many_stops_at_the_weight),
         SIM_TEST(thread_waits_until_the_queue_is_light),
+        SIM_TEST(senders_that_wait_for_weight_are_served_in_order),
         SIM_TEST(output_is_held_back_by_weight),
         BOTH_TEST(crowd_of_outputs_is_held_back_by_weight),
         SIM_TEST(output_that_waits_for_room_for_several_heavy_items_gets_it),

@@ -122,6 +122,8 @@ void weir__end_weights_init(struct end *end, void *memory, const weir_type *type
 size_t weir__end_weight(const struct end *end);
 /* How many of the `room` slots that are free a sender may fill now. */
 uint32_t weir__end_room_by_weight(const struct end *end, uint32_t room);
+/* Whether the next sender may use up all that room, which several cannot then count on. */
+bool weir__end_is_nearly_heavy(const struct end *end);
 /* For a sender that has not used that room, since it may be waiting to put several at once. */
 void weir__end_offer_more(struct end *end);
 /* For whoever is filling, or freeing, the slots from `at`. */

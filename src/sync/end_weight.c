@@ -9,7 +9,7 @@
  * many items as have been weighing a quarter of the bound. */
 #include "sync/end.h"
 
-enum { MAX_STEP = 32, ALWAYS_FIT = 2 /* so that both ends can work at once */ };
+enum { STEPS = 4, MAX_STEP = 32, ALWAYS_FIT = 2 /* so that both ends can work at once */ };
 
 struct end_weights {
     _Alignas(CACHE_LINE) const weir_type *type;
@@ -55,6 +55,10 @@ uint32_t weir__end_room_by_weight(const struct end *end, uint32_t room) {
     return heavy ? 0 : MIN(room, atomic_get(&w->step, RELAXED));
 }
 
+bool weir__end_is_nearly_heavy(const struct end *end) {
+    return weir__end_weight(end) >= end->weights->most - end->weights->most / STEPS;
+}
+
 static void grow_step(struct end_weights *w, size_t most) {
     uint32_t step = atomic_get(&w->step, RELAXED);
     size_t next = MAX(MIN(most, MIN(2 * step, MAX_STEP)), 1);
@@ -74,7 +78,7 @@ void weir__end_weigh(struct end *end, uint32_t at, const void *items, uint32_t c
     for (uint32_t i = 0; i < count; i++, at = end_advance(end, at, 1))
         w->slots[end_index(end, at)] = each;
     if (each) atomic_add(&w->sent, each * count, SEQ_CST);
-    grow_step(w, each ? w->most / 4 / each : MAX_STEP);
+    grow_step(w, each ? w->most / STEPS / each : MAX_STEP);
 }
 
 void weir__end_unweigh(struct end *end, uint32_t at, uint32_t count) {

@@ -36,6 +36,8 @@ bool weir__side_is_scant(const struct side *side, size_t available) {
 static bool has_unpromised(const struct side *side) {
     size_t returned = !side->end.lead && atomic_get(&side->queue->returned, SEQ_CST);
     size_t available = weir__end_available(&side->end) + returned;
+    if (unlikely(side->end.weights) && side->end.lead && weir__end_is_nearly_heavy(&side->end))
+        available = MIN(available, 1);
     return available > atomic_get(&side->end.promised, SEQ_CST) &&
            !weir__side_is_scant(side, available);
 }
