@@ -224,6 +224,40 @@ static void held_up_lone_sender_stalls_no_try_and_no_worker(void **state) {
     assert_held_up_sender_stalls_nobody(10000);
 }
 
+enum { LIGHT_TURNS = 20000 };
+
+static weir_status end_after_a_slow_turn(probe *p) {
+    if (p->turns == LIGHT_TURNS && !linger(p)) return WEIR_EFAIL;
+    weir_put(p->out, &p->turns);
+    return p->turns == LIGHT_TURNS ? WEIR_DONE : WEIR_OK;
+}
+
+static weir_status await_last_items(probe *p) {
+    int value;
+    if (!weir_take(p->in, &value)) return WEIR_EFAIL;
+    if (value == LIGHT_TURNS - 1) {
+        note(p, gettid());
+        sem_post(&p->entered);
+    }
+    return value == LIGHT_TURNS ? WEIR_DONE : WEIR_OK;
+}
+
+static void light_sender_that_turns_slow_and_ends_strands_no_items(void **state) {
+    weir_graph *g = weir_graph_new(&(weir_graph_options){.workers = 2});
+    probe *sender = producer_new(g, end_after_a_slow_turn);
+    probe *receiver = probe_new(g, "receiver", await_last_items);
+    weir_sender *end = feed(receiver->in = weir_in_new(receiver->actor, INT));
+    weir_link_sender(silence(g), weir_sender_retain(end));
+    weir_link_sender(sender->out, end);
+    assert_ok(weir_graph_start(g));
+    assert_true(await(&sender->entered) && await(&receiver->entered));
+    while (!asleep((pid_t)receiver->notes[0])) sched_yield();
+    sem_post(&sender->proceed);
+    weir_status result = weir_graph_wait(g, weir_after(PATIENCE));
+    weir_graph_free(g);
+    assert_ok(result);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(receiving_threads_are_served_in_order),
@@ -231,6 +265,7 @@ int main(void) {
         SIM_TEST(items_wake_only_the_first_receivers),
         SIM_TEST(room_wakes_only_the_first_senders),
         cmocka_unit_test(light_receiver_that_turns_slow_strands_no_items),
+        cmocka_unit_test(light_sender_that_turns_slow_and_ends_strands_no_items),
         cmocka_unit_test(held_up_sender_stalls_no_try_and_no_worker),
         cmocka_unit_test(held_up_lone_sender_stalls_no_try_and_no_worker),
     };

@@ -231,6 +231,7 @@ static bool settle_sent(struct custom *custom, bool admitted) {
 }
 
 static void close_output(struct custom *custom, weir_status outcome) {
+    stop_leading(custom); /* which tells of its last items */
     weir__sender_port_close((struct queue_port *)custom, outcome);
     drop_staged((struct output *)custom);
 }
