@@ -201,6 +201,39 @@ static void wait_for_a_future_from_outside_ends_before_the_queue_that_it_feeds(v
     weir_promise_free(promise);
 }
 
+static void wait_for_a_future_ends_before_a_newer_queue_that_its_turns_send_to(void **state) {
+    queue q = queue_of(INT, 4);
+    weir_promise *promise;
+    weir_future *future;
+    assert_ok(weir_promise_new(&promise, &future, INT, NULL));
+    weir_out *total = weir_fold(gated_by(*state, future), INT, &(int){7}, add, NULL, NULL);
+    weir_for_each(total, send_on, q.sender, NULL);
+    assert_stop_delivers(*state, test_collect(weir_from_queue(*state, q.receiver, NULL)), 7);
+    weir_sender_close(q.sender);
+    weir_promise_free(promise);
+}
+
+static void source_gets_the_total_of_an_older_queue(void **state) {
+    weir_out *stream = gated_by(*state, total_of(work_list(*state)));
+    assert_stop_delivers(*state, test_collect(count_of(stream)), 1);
+}
+
+static weir_status await_future_then_put(probe *p) {
+    if (p->turns > 1) return put_numbers(p);
+    weir_port_switch(p->port, true);
+    return WEIR_OK;
+}
+
+static void future_that_a_turn_has_switched_on_outlasts_a_stop(void **state) {
+    weir_future *total = total_of(open_ended(*state, 5));
+    probe *p = producer_new(*state, await_future_then_put);
+    weir_port_switch(p->port = weir_future_port_new(p->actor, total), false);
+    weir_future_free(total);
+    test_sink *sink = test_collect(p->out);
+    stop_at_rest(*state);
+    assert_int_equal(sink->count, 1);
+}
+
 static void future_that_the_stop_leaves_without_a_value_is_no_failure(void **state) {
     weir_promise *promise;
     weir_future *future;
@@ -226,6 +259,9 @@ int main(void) {
         BOTH_TEST(once_gets_the_total_of_its_own_graph),
         BOTH_TEST(future_gives_a_source_one_turn_after_a_stop),
         BOTH_TEST(wait_for_a_future_from_outside_ends_before_the_queue_that_it_feeds),
+        BOTH_TEST(wait_for_a_future_ends_before_a_newer_queue_that_its_turns_send_to),
+        BOTH_TEST(source_gets_the_total_of_an_older_queue),
+        SIM_TEST(future_that_a_turn_has_switched_on_outlasts_a_stop),
         BOTH_TEST(future_that_the_stop_leaves_without_a_value_is_no_failure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -39,6 +39,7 @@ struct survey {
     struct walk walk;    /* from the graph's actors that may yet put an item */
     bool lacks_permit;   /* an actor has waited long for one, */
     bool withholds_item; /* which may be with an item that waits for another input */
+    bool has_children;
     enum stop_step step;
     size_t to_step, stepped; /* ports */
 };
@@ -206,6 +207,7 @@ static bool first_pass(struct survey *survey, weir_graph *graph) {
         alive |= examine(survey, actor) && !actor->info->background;
     }
     if (own) graph->stall.resume_at = actor;
+    survey->has_children |= !own;
     if (!own && !alive) {
         /* Unless it waits for children, it is about to end, and its done callback may send. */
         weir__mutex_lock(&graph->mutex);
@@ -226,8 +228,10 @@ static void step_port(struct survey *survey, const weir_port *port, enum stop_st
     /* A thread that has just closed an earlier queue has taken this step itself. */
     if (!survey->stepped && atomic_get(&root->stall.open_ways, RELAXED) != survey->open_ways) {
         survey->stepped = survey->to_step = 1;
-    } else {
-        survey->stepped += port->custom->ops->step_stop(port->custom, root, step);
+    } else if (port->custom->ops->step_stop(port->custom, root, step)) {
+        survey->stepped++;
+    } else if (step == STOP_OLDEST && port_awaits_stop(port)) {
+        survey->to_step = survey->stepped;
     }
 }
 
@@ -338,8 +342,10 @@ static void end_first_ways(struct survey *survey, weir_graph *graph) {
         weir__graph_signal(graph, SIGNAL_SUSPECT);
         return;
     }
+    /* A child has no place in the order of building, and its total may be what a source awaits. */
+    if (!survey->has_children) take_step(survey, STOP_OLDEST, few);
     weir__walk_mark(&survey->walk, survey->standing < MAY_AWAIT);
-    take_step(survey, STOP_UNFED, few);
+    if (!survey->stepped) take_step(survey, STOP_UNFED, few);
     weir__walk_mark(&survey->walk, false);
     if (!survey->stepped && !take_step(survey, STOP_LATE, few) && survey->standing == STUCK)
         take_step(survey, STOP_STALLED, few);

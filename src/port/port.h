@@ -91,6 +91,7 @@ struct inquiry {
 /* What a stop does when its graph and the descendants have nothing left to work on. */
 enum stop_step {
     STOP_FLUSH,   /* make the timers due that hold items back */
+    STOP_OLDEST,  /* give up on the futures of sources that are older than any other way in */
     STOP_UNFED,   /* end the queues to which no port sends */
     STOP_STALLED, /* end the other empty queues, whose senders wait for that very ending */
     STOP_LATE     /* make a late stop port ready, or give up on a future */

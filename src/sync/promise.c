@@ -258,7 +258,7 @@ struct future_port {
     weir_future *future;
     struct port_waiter place;
     struct late_wait late;
-    bool sees_errors, is_argument;
+    bool sees_errors, is_argument, was_ready;
 };
 
 static bool outlasts_stop(const struct future_port *port) {
@@ -276,6 +276,7 @@ static weir_status ready(struct custom *custom) {
          weir__waitlist_add(&port->future->waiters, waiter) == WEIR_EAGAIN))
         return late && !weir__late_wait(&port->late, custom->port) ? WEIR_STOPPED : WEIR_EAGAIN;
     weir__late_leave(&port->late);
+    port->was_ready = true;
     weir_actor *actor = custom->port->actor;
     if (port->future->absent && outlasts_stop(port)) return WEIR_STOPPED;
     /* A turn that begins before the stop may block for ever, so the stop is to interrupt it. */
@@ -290,7 +291,9 @@ static weir_status ready(struct custom *custom) {
 }
 
 static bool settle_turn(struct custom *custom, bool admitted) {
-    if (admitted) atomic_set(&custom->port->ending, END_DONE, RELAXED);
+    /* A turn that has switched the port on has not waited for it. */
+    if (admitted && ((struct future_port *)custom)->was_ready)
+        atomic_set(&custom->port->ending, END_DONE, RELAXED);
     return false;
 }
 
@@ -309,7 +312,9 @@ static bool can_help(struct custom *custom, struct inquiry *inquiry) {
 }
 
 static bool step_stop(struct custom *custom, const weir_graph *root, enum stop_step step) {
-    return weir__late_step(&((struct future_port *)custom)->late, custom->port, root, step);
+    struct future_port *port = (struct future_port *)custom;
+    if (step == STOP_OLDEST && !port->is_argument) step = STOP_LATE;
+    return weir__late_step(&port->late, custom->port, root, step);
 }
 
 static const struct port_ops future_ops = {.name = "future",
