@@ -30,7 +30,7 @@ struct parcel {
 
 struct queue {
     struct side send, receive;
-    ATOMIC(unsigned) ending;          /* an END_ value, set just before the senders are shut out */
+    ATOMIC(unsigned) ending;          /* an END_ value, set as the senders are shut out */
     ATOMIC(weir_graph *) guard;       /* the stopping graph whose family alone may still send */
     ATOMIC(struct parcel *) returned; /* changes under the mutex */
     ATOMIC(bool) sender_shared;
@@ -42,7 +42,8 @@ struct queue {
     struct mutex mutex;        /* for the rest */
     struct parcel *spare, own_parcel;
     size_t parcels, receiving_ports, stopping_ports;
-    uint64_t reached_in; /* the last walk downstream that has come by */
+    uint64_t reached_in;       /* the last walk downstream that has come by */
+    uint64_t sent_as_surveyed; /* the senders' word, when a stop last saw it */
     bool stopped;
     bool starved; /* a stop has ended it under senders that wait for that very ending */
     /* If it has ended within one graph, as a link would: that graph, and the error, if any. */

@@ -259,6 +259,7 @@ void weir__receiver_port_stop(struct queue_port *port) {
         atomic_set(&queue->send.watched, true, RELAXED);
         atomic_set(&queue->guard, root, SEQ_CST);
         weir__end_share(&queue->send.end);
+        queue->sent_as_surveyed = atomic_get(&queue->send.end.word, RELAXED);
         tell_all(&queue->send);
         weir__graph_signal(root, SIGNAL_SUSPECT);
     }
@@ -268,18 +269,19 @@ void weir__receiver_port_stop(struct queue_port *port) {
 bool weir__queue_step_stop(struct custom *custom, const weir_graph *root, enum stop_step step) {
     if (step != STOP_UNFED && step != STOP_STALLED) return false;
     struct queue *queue = lock_queue((struct queue_port *)custom);
-    /* An item may just have come from a thread that was let in before the stop. That is no reason
-     * to pass an unfed queue over, and end a later one first. */
-    bool ends = atomic_get(&queue->guard, RELAXED) == root &&
-                !atomic_get(&queue->ending, RELAXED) &&
-                (!has_sending_port(queue) ||
-                 (step == STOP_STALLED && !weir__end_available(&queue->receive.end)));
-    if (ends) {
-        queue->starved = true;
-        end_queue(queue, END_STOPPED);
+    bool unfed = !has_sending_port(queue), stepped = false;
+    if (atomic_get(&queue->guard, RELAXED) == root && !atomic_get(&queue->ending, RELAXED) &&
+        (unfed || step == STOP_STALLED)) {
+        /* A thread that was let in before the stop may have sent since the survey. Its item may
+         * have to come round to this queue again, so the step is then another survey. */
+        bool ends = unfed || !weir__end_available(&queue->receive.end);
+        bool quiet = atomic_cas(&queue->send.end.word, &queue->sent_as_surveyed,
+                                queue->sent_as_surveyed | (ends ? END_SHUT : 0), SEQ_CST);
+        if ((queue->starved = quiet && ends)) end_queue(queue, END_STOPPED);
+        stepped = ends || !quiet;
     }
     weir__mutex_unlock(&queue->mutex);
-    return ends;
+    return stepped;
 }
 
 void weir__sender_port_dropped(struct queue_port *port) {
@@ -305,6 +307,8 @@ static bool has_outside_help(const struct queue_port *port, const struct inquiry
         other->inside = is_inside(other, inquiry->graph, inquiry->family);
     other->serial = inquiry->serial;
     bool guarded = receives && atomic_get(&queue->guard, RELAXED) == inquiry->graph;
+    /* The queue was empty, but the senders' position may be later than that. */
+    if (guarded) queue->sent_as_surveyed = (uint32_t)atomic_get(&port->side->end.word, RELAXED);
     bool helps = atomic_get(&queue->ending, RELAXED) || !(guarded || other->inside);
     weir__mutex_unlock(&queue->mutex);
     return helps;

@@ -9,7 +9,7 @@ static bool is_alive(const struct node *node, enum view view) {
     return view == NOW ? !GET(node->finishes) : !GET(node->ended_first);
 }
 
-static bool all_gone(struct end *const *ends, int count, enum view view) {
+static bool all_gone(struct link_end *const *ends, int count, enum view view) {
     for (int i = 0; i < count; i++)
         if (!GET(ends[i]->closed) && is_alive(ends[i]->node, view)) return false;
     return true;
@@ -20,17 +20,17 @@ static int held_by(const struct channel *channel) {
 }
 
 /* One sender's failure closes a queue to the others. */
-static bool is_cancelled(const struct end *output, enum view view) {
+static bool is_cancelled(const struct link_end *output, enum view view) {
     const struct channel *channel = output->channel;
     for (int i = 0; i < channel->sender_count; i++) {
-        const struct end *other = channel->senders[i];
+        const struct link_end *other = channel->senders[i];
         if (!GET(other->closed) && !is_alive(other->node, view) && GET(other->node->outcome) < 0)
             return true;
     }
     return all_gone(channel->receivers, channel->receiver_count, view);
 }
 
-static bool input_is_ready(const struct end *input, enum view view) {
+static bool input_is_ready(const struct link_end *input, enum view view) {
     const struct channel *channel = input->channel;
     if (held_by(channel) > 0) return true;
     /* A group may put off a cancel, for the sake of an error that is on its way. */
@@ -41,7 +41,7 @@ static bool input_is_ready(const struct end *input, enum view view) {
 
 static bool inputs_are_ready(const struct node *node, enum view view) {
     int on = 0, ready = 0;
-    for (const struct end *end = node->inputs; end < node->inputs + node->input_count; end++) {
+    for (const struct link_end *end = node->inputs; end < node->inputs + node->input_count; end++) {
         if (GET(end->off)) continue;
         on++;
         ready += input_is_ready(end, view);
@@ -52,7 +52,8 @@ static bool inputs_are_ready(const struct node *node, enum view view) {
 
 static bool outputs_are_ready(const struct node *node, enum view view) {
     int on = 0, ready = 0;
-    for (const struct end *end = node->outputs; end < node->outputs + node->output_count; end++) {
+    for (const struct link_end *end = node->outputs; end < node->outputs + node->output_count;
+         end++) {
         if (is_cancelled(end, view)) continue;
         if (held_by(end->channel) > end->channel->capacity) return false; /* it may owe a queue */
         if (GET(end->off)) continue;
@@ -70,7 +71,8 @@ static bool is_ready_but_for_permits(const struct node *node, enum view view) {
 
 static bool is_unwanted(const struct node *node, enum view view) {
     bool some_cancelled = false;
-    for (const struct end *end = node->outputs; end < node->outputs + node->output_count; end++) {
+    for (const struct link_end *end = node->outputs; end < node->outputs + node->output_count;
+         end++) {
         const struct channel *channel = end->channel;
         bool to_background = channel->receivers[0]->node->background && !node->background;
         if (channel->background || (to_background && !channel->queue)) continue;
@@ -86,7 +88,8 @@ static unsigned downstream_of(const struct node *node, unsigned found) {
     unsigned bit = 1U << (node - node->plan->nodes);
     if (found & bit) return found;
     found |= bit;
-    for (const struct end *end = node->outputs; end < node->outputs + node->output_count; end++)
+    for (const struct link_end *end = node->outputs; end < node->outputs + node->output_count;
+         end++)
         for (int i = 0; i < end->channel->receiver_count; i++)
             found = downstream_of(end->channel->receivers[i]->node, found);
     return found;
@@ -116,7 +119,7 @@ static bool is_running(const struct plan *plan) {
 
 /* That is no deadlock, for a stop ends it as soon as no child can send any more. */
 static bool waits_on_a_queue(const struct node *node) {
-    for (const struct end *end = node->inputs; end < node->inputs + node->input_count; end++)
+    for (const struct link_end *end = node->inputs; end < node->inputs + node->input_count; end++)
         if (end->channel->queue && !GET(end->off) && !input_is_ready(end, NOW))
             return !GET(node->plan->stopped) || is_running(node->plan->child);
     return false;
@@ -163,11 +166,11 @@ bool judge_at_rest(const struct plan *plan) {
     return foreground ? can_be_helped : is_running(plan->child);
 }
 
-void judge_clean_end(const struct end *input, weir_status status) {
+void judge_clean_end(const struct link_end *input, weir_status status) {
     const struct channel *channel = input->channel;
     if (status == WEIR_STOPPED && stop_can_end(channel)) return;
     for (int i = 0; i < channel->sender_count; i++) {
-        const struct end *output = channel->senders[i];
+        const struct link_end *output = channel->senders[i];
         const struct node *producer = output->node;
         if (GET(output->closed)) continue;
         weir_status outcome = GET(producer->outcome);
@@ -209,7 +212,7 @@ static void judge_sink(const struct node *node) {
     if (node->input_count != 1 || node->output_count || node->background) return;
     if (node->wants[0] || node->wants[1] || GET(node->leaving) || GET(node->inputs->off)) return;
     const struct channel *channel = node->inputs->channel;
-    const struct end *output = channel->senders[0];
+    const struct link_end *output = channel->senders[0];
     if (channel->queue || GET(output->closed) || GET(output->node->outcome) != WEIR_EFAIL) return;
     if (!GET(output->node->failed) || (channel->background && GET(node->plan->stopped))) return;
     expect(GET(node->outcome) == WEIR_EFAIL);

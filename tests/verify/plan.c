@@ -22,8 +22,8 @@ static void add_sender(struct channel *channel, struct node *node) {
     if (node->output_count == MOST_ENDS) return;
     for (int i = 0; i < channel->sender_count; i++)
         if (channel->senders[i]->node == node) return;
-    struct end *end = &node->outputs[node->output_count++];
-    *end = (struct end){.node = node, .channel = channel, .place = channel->sender_count};
+    struct link_end *end = &node->outputs[node->output_count++];
+    *end = (struct link_end){.node = node, .channel = channel, .place = channel->sender_count};
     channel->senders[channel->sender_count++] = end;
 }
 
@@ -31,8 +31,8 @@ static void add_receiver(struct channel *channel, struct node *node, uint64_t *r
     if (node->input_count == MOST_ENDS) return;
     for (int i = 0; i < channel->receiver_count; i++)
         if (channel->receivers[i]->node == node) return;
-    struct end *end = &node->inputs[node->input_count++];
-    *end = (struct end){.node = node, .channel = channel, .ends_actor = one_in(random, 10)};
+    struct link_end *end = &node->inputs[node->input_count++];
+    *end = (struct link_end){.node = node, .channel = channel, .ends_actor = one_in(random, 10)};
     end->sees_errors = node->plan->catches && one_in(random, 2);
     channel->receivers[channel->receiver_count++] = end;
 }
@@ -153,7 +153,7 @@ static void print_node(const struct node *node) {
             GET(node->finishes) ? weir_status_text(GET(node->outcome)) : "not finished");
 }
 
-static void print_ends(struct end *const *ends, int count) {
+static void print_ends(struct link_end *const *ends, int count) {
     for (int i = 0; i < count; i++) {
         flag(true, ends[i]->node->name);
         flag(ends[i]->ends_actor, "(ends actor)");

@@ -3,7 +3,7 @@
 
 /* It may carry the permits that its producer had in hand, as a pooled buffer would. */
 typedef struct item {
-    struct end *from;
+    struct link_end *from;
     int *number;
     int permits[SEMAPHORES];
 } item;
@@ -19,7 +19,7 @@ static void release(struct plan *plan, int permits[SEMAPHORES]) {
     }
 }
 
-static item make(struct end *output) {
+static item make(struct link_end *output) {
     item made = {output, weir_allocate(NULL, sizeof(int), _Alignof(int)), {0}};
     expect(made.number);
     *made.number = output->next[output->place]++;
@@ -48,7 +48,7 @@ static void drop(void *pointer) {
 
 static const weir_type item_type = {"item", sizeof(item), _Alignof(item), drop, NULL, NULL};
 
-static void consume(struct end *input, const item *taken) {
+static void consume(struct link_end *input, const item *taken) {
     struct channel *channel = input->channel;
     expect(taken->from->channel == channel);
     int number = unwrap(taken), *next = &input->next[taken->from->place];
@@ -59,7 +59,7 @@ static void consume(struct end *input, const item *taken) {
 
 static bool lazy(struct node *node) { return random_below(&node->random, 8) < node->laziness; }
 
-static void take_more(struct end *input) {
+static void take_more(struct link_end *input) {
     item taken;
     if (random_below(&input->node->random, 2)) {
         for (int i = 0; i < 3 && weir_try_take(input->in, &taken); i++) consume(input, &taken);
@@ -76,7 +76,7 @@ static int culprit_of(const weir_error *error) {
     return error && error->status == WEIR_EFAIL ? error->actor[0] - 'a' : -1;
 }
 
-static void take(struct end *input) {
+static void take(struct link_end *input) {
     struct node *node = input->node;
     item taken;
     if (lazy(node) && weir_peek(input->in)) return;
@@ -99,7 +99,7 @@ static void take(struct end *input) {
     weir_port_switch(input->in, false);
 }
 
-static void put(struct end *output) {
+static void put(struct link_end *output) {
     const struct channel *channel = output->channel;
     if (lazy(output->node)) return;
     item made = make(output);
@@ -156,7 +156,7 @@ static void signal_graph(struct plan *plan, enum deed deed) {
     }
 }
 
-static void mark_closed(struct end *end) {
+static void mark_closed(struct link_end *end) {
     SET(end->off, true);
     SET(end->closed, true);
 }
@@ -240,14 +240,14 @@ static void build_node(struct node *node) {
     if (node->timed) weir_timer_every(weir_timer_new(actor), 5 * WEIR_US);
     if (node->merges) node->merge = weir_group_new(actor, order);
     if (node->balances) node->balance = weir_group_new(actor, order);
-    for (struct end *end = node->inputs; end < node->inputs + node->input_count; end++) {
+    for (struct link_end *end = node->inputs; end < node->inputs + node->input_count; end++) {
         end->in = weir_in_new(actor, &item_type);
         if (end->ends_actor) weir_in_set_ends_actor(end->in);
         if (end->sees_errors) weir_in_set_sees_errors(end->in);
         if (end->channel->background) weir_port_set_background(end->in);
         if (node->merges) weir_group_add(node->merge, end->in);
     }
-    for (struct end *end = node->outputs; end < node->outputs + node->output_count; end++) {
+    for (struct link_end *end = node->outputs; end < node->outputs + node->output_count; end++) {
         end->out = weir_out_new(actor, &item_type);
         if (node->balances) weir_group_add(node->balance, end->out);
     }

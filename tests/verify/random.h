@@ -36,13 +36,13 @@ struct channel {
     bool queue, background;
     int capacity, preloaded;
     int sender_count, receiver_count;
-    struct end *senders[MOST_SHARERS], *receivers[MOST_SHARERS];
+    struct link_end *senders[MOST_SHARERS], *receivers[MOST_SHARERS];
     atomic_int put, taken, dropped;
     atomic_int balance; /* the sum of the numbers that were put, less those taken or dropped */
 };
 
 /* An input or an output. */
-struct end {
+struct link_end {
     struct node *node;
     struct channel *channel;
     weir_in *in;
@@ -62,7 +62,7 @@ struct node {
     char name[4];
     uint64_t random;
     int input_count, output_count;
-    struct end inputs[MOST_ENDS], outputs[MOST_ENDS];
+    struct link_end inputs[MOST_ENDS], outputs[MOST_ENDS];
     bool merges, balances; /* its inputs, or its outputs, are in a group */
     bool blocking, background, timed, greedy;
     bool optional_permits; /* they are members of the inputs' group */
@@ -108,7 +108,7 @@ void plan_print(const struct plan *plan);
 /* Whether the graph has no actor that could go on, and is not bound to report a deadlock. */
 bool judge_at_rest(const struct plan *plan);
 /* Checks an input on which a turn has seen a clean end, which is `status`. */
-void judge_clean_end(const struct end *input, weir_status status);
+void judge_clean_end(const struct link_end *input, weir_status status);
 /* Checks a graph that has ended. */
 void judge_ending(const struct plan *plan);
 

@@ -167,6 +167,7 @@ static const struct scenario {
     {"unseen", unseen_failure_reaches_the_parent},
     {"release", pool_frees_itself},
     {"deadlock", deadlock_is_found_and_not_imagined},
+    {"late-item", late_item_goes_round_a_cycle_or_is_refused},
     {"in-flight", wake_in_flight_is_no_deadlock},
     {"full", full_queue_is_a_deadlock_once_nobody_can_drain_it},
     {"patience", error_waits_for_permits_that_come},

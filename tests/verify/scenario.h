@@ -88,6 +88,7 @@ void deadlock_is_found_and_not_imagined(void);
 void wake_in_flight_is_no_deadlock(void);
 void full_queue_is_a_deadlock_once_nobody_can_drain_it(void);
 void error_waits_for_permits_that_come(void);
+void late_item_goes_round_a_cycle_or_is_refused(void);
 
 /* scenario_queue.c */
 void queue_between_threads(void);

@@ -1,5 +1,6 @@
 /* Scenarios for the survey that finds stalls. */
 #include "scenario.h"
+#include "sync/queue.h"
 
 /* One of a ring of actors, which pass a token on until one of them keeps it. */
 typedef struct runner {
@@ -135,4 +136,50 @@ void error_waits_for_permits_that_come(void) {
     expect(weir_graph_wait(graph, WEIR_NEVER) == WEIR_EFAIL && t.items.taken == permits);
     weir_graph_free(graph);
     weir_semaphore_free(semaphore);
+}
+
+typedef struct loop {
+    weir_sender *sender;
+    weir_in *in;
+    weir_out *out;
+    int sent, taken;
+} loop;
+
+static weir_status count_down(weir_actor *self, void *state) {
+    loop *l = state;
+    int laps;
+    if (!weir_take(l->in, &laps)) return WEIR_DONE;
+    l->taken++;
+    if (laps--) weir_put(l->out, &laps);
+    return WEIR_OK;
+}
+
+/* The rest of a send that has been let in. Chance would seldom hold one up just there. */
+static void *send_one_lap(void *argument) {
+    loop *l = argument;
+    struct side *side = side_of_sender(l->sender);
+    for (unsigned steps = model_choose(1000); steps--;) atomic_get(&side->handles, RELAXED);
+    l->sent = (int)weir__end_copy(&side->end, &(int){1}, 1, 0);
+    if (l->sent) side_moved(side);
+    return NULL;
+}
+
+/* A thread is let in just before a stop, and may be held up until that ends a cycle through the
+ * queue. Its item goes all the way round, or is refused. */
+void late_item_goes_round_a_cycle_or_is_refused(void) {
+    loop l = {0};
+    weir_receiver *receiver;
+    expect(weir_queue_new(&l.sender, &receiver, WEIR_TYPE(int), 2, NULL) == WEIR_OK);
+    weir_graph *graph = graph_on_pool(1);
+    weir_actor *actor = add_actor(graph, count_down, &l, false);
+    weir_link_receiver(receiver, l.in = weir_in_new(actor, WEIR_TYPE(int)));
+    weir_link_sender(l.out = weir_out_new(actor, WEIR_TYPE(int)), weir_sender_retain(l.sender));
+    weir_graph_stop(graph);
+    pthread_t thread = thread_start(send_one_lap, &l);
+    expect(weir_graph_start(graph) == WEIR_OK);
+    expect(weir_graph_wait(graph, WEIR_NEVER) == WEIR_STOPPED);
+    weir__thread_join(thread);
+    expect(l.taken == 2 * l.sent);
+    weir_sender_close(l.sender);
+    weir_graph_free(graph);
 }
