@@ -187,6 +187,54 @@ static void even_load_gives_no_verdict(void **state) {
                     "\nbottleneck: unknown (no stage stands out)\n");
 }
 
+/* In each sample the worker is in a turn of another connection. */
+static void serve_in_turn(weir_snapshot *view, size_t index) {
+    const weir_graph_snapshot *child = &view->graphs[1 + index % (view->graph_count - 1)];
+    set_running(&view->actors[child->first_actor + 1]);
+}
+
+static void many_light_children_can_fill_a_worker(void **state) {
+    enum { CONNECTIONS = 10 };
+    weir_sender *senders[1 + CONNECTIONS];
+    for (size_t i = 0; i < COUNT_OF(senders); i++) {
+        weir_graph *graph =
+            i ? weir_graph_new(&(weir_graph_options){.name = "connection", .parent = *state})
+              : *state;
+        open_queue();
+        senders[i] = sender;
+        test_collect(gate_new(weir_from_queue(graph, receiver, NULL), "respond", NULL));
+        settle(graph);
+        if (i) weir_graph_release(graph);
+    }
+    assert_contains(report_on_still(*state, serve_in_turn), "\nbottleneck: connection/respond (");
+    for (size_t i = 0; i < COUNT_OF(senders); i++) weir_sender_close(senders[i]);
+}
+
+static uint64_t one_key(void *context, const void *item) {
+    (void)context, (void)item;
+    return 0;
+}
+
+/* The lane that has had all the items is always at work, though with no backlog. */
+static void run_hot_lane(weir_snapshot *view, size_t index) {
+    for (size_t i = 0; i < view->port_count; i++) {
+        weir_port_snapshot *port = &view->ports[i];
+        weir_actor_snapshot *actor = &view->actors[port->actor];
+        bool lane = !strncmp(actor->name, "score ", 6) && !strstr(actor->name, "results");
+        if (lane && port->items) set_running(actor);
+        if (!index) port->items = 0;
+    }
+}
+
+static void hot_key_in_a_permit_loop_is_no_lack_of_permits(void **state) {
+    weir_graph_observe(*state, NULL);
+    test_collect(weir_map_by_key(leaky_gate_new(ints(*state, -1), "gate", 300), WEIR_TYPE(int),
+                                 one_key, copy_int, NULL,
+                                 &(weir_callback_options){.name = "score", .lanes = 4}));
+    settle(*state);
+    assert_contains(report_on_still(*state, run_hot_lane), "\nbottleneck: score (hot key)\n");
+}
+
 /* 500 items a second pass a link that holds 4. */
 static void pass_items(weir_snapshot *view, size_t index) {
     view->graphs->observed = true;
@@ -249,6 +297,8 @@ int main(void) {
         SIM_TEST(idle_service_waits_for_input),
         SIM_TEST(one_slow_child_among_many_is_named),
         SIM_TEST(even_load_gives_no_verdict),
+        SIM_TEST(many_light_children_can_fill_a_worker),
+        SIM_TEST(hot_key_in_a_permit_loop_is_no_lack_of_permits),
         SIM_TEST(wait_in_a_link_is_its_fill_over_its_rate),
         SIM_TEST(samples_must_be_of_one_graph_and_in_order),
         POOL_TEST(sampler_comes_to_the_same_verdict),

@@ -51,7 +51,8 @@ WEIR_API weir_status weir_explain(weir_graph *graph, FILE *file);
 
 /* Tables of the actors, links and semaphores, and then the bottleneck and what to change. Without
  * weir_inspect() there are no counts, and this call spends 100 ms on sampling. With it, the shares
- * and the verdict of a graph that is still running cover the last 10 to 20 seconds. */
+ * and the verdict of a graph that is still running cover the last 10 to 20 seconds, or more if
+ * those had too few samples. */
 WEIR_API weir_status weir_print_report(weir_graph *graph, FILE *file);
 
 /* The report for a stretch of time of your choice, from `count` snapshots of one graph, oldest

@@ -11,16 +11,12 @@
 
 #include "measure.h"
 
-enum { FEW_ITEMS = 16 }; /* in a link, or in a turn: too few to pay for a hand-off */
-
 /* Shares of the time. */
 #define ALWAYS 0.95
 #define SATURATED 0.75
 #define MOSTLY 0.5
 #define OFTEN 0.25
 #define SELDOM 0.05
-
-#define STANDS_OUT 1.5 /* times the next */
 
 /* In seconds: a few times what weir itself takes for each. */
 #define POOL_TURN 30e-9
@@ -43,7 +39,7 @@ static bool stands_out(const weir__profile *profile, measure *of, const weir__ro
 }
 
 static bool workers_are_saturated(const weir__profile *profile) {
-    return weir__work_time(profile) >= SATURATED * profile->time * (double)profile->workers.count;
+    return workers_load(profile) >= SATURATED;
 }
 
 static bool has_small_turns(const weir__row *row) {
@@ -157,7 +153,7 @@ static bool is_uneven(const weir__profile *profile, const weir__row *row) {
 
 static void name_row(const weir__profile *profile, const weir__row *row, verdict *v) {
     v->row = (size_t)(row - profile->rows.at);
-    bool one = !row->lanes && is_uneven(profile, row) && row->votes > WEIR__FEWEST_SAMPLES / 2;
+    bool one = !row->lanes && is_uneven(profile, row) && row->votes >= WEIR__CLEAR_LEAD;
     const weir__word *child = one ? &row->suspect : &profile->shapes.at[row->shape].name;
     v->name = row->shape ? weir__word_of("%s/%s", child->text, row->name.text)
               : one      ? row->suspect
@@ -186,7 +182,7 @@ static weir__word how_busy(const weir__profile *profile, const weir__row *row) {
 }
 
 static bool blame_outside(const weir__profile *profile, const weir__row *row, verdict *v) {
-    double alone = ratio(row->time[WEIR__HOLDING], profile->time);
+    double alone = holding(profile, row);
     weir__word time = percent(greater(share(profile, row, row->time[WEIR__OUTSIDE]), alone));
     bool hindered = row->time[WEIR__HINDERED] > MOSTLY * row->time[WEIR__OUTSIDE] || alone > MOSTLY;
     if (hindered && row->awaited_queue != WEIR_NONE) {
@@ -207,16 +203,6 @@ static bool blame_outside(const weir__profile *profile, const weir__row *row, ve
                                                      : "raise its rate, or shorten its wait");
 }
 
-/* The share of the items that one of the row's lanes has been sent, if that is far too many, or 0.
- * It shows a hot key even while the other lanes are still working off their first items. */
-static double skew(const weir__profile *profile, const weir__row *row) {
-    const weir__edge *input = input_of(profile, (size_t)(row - profile->rows.at));
-    if (!input || profile->recent || input->items.total < (size_t)4 * FEW_ITEMS * row->members)
-        return 0;
-    double most = (double)input->busiest / (double)input->items.total;
-    return most * (double)row->members > STANDS_OUT ? most : 0;
-}
-
 /* State by key has an actor "NAME keys", which gives its lanes one item of a key at a time. */
 static bool goes_by_key(const weir__profile *profile, const weir__row *lanes) {
     if (lanes->keyed || lanes->partner == WEIR_NONE) return lanes->keyed;
@@ -228,7 +214,7 @@ static bool goes_by_key(const weir__profile *profile, const weir__row *lanes) {
 static bool blame_lanes(const weir__profile *profile, const weir__row *row, bool waits,
                         verdict *v) {
     weir__word evidence = how_busy(profile, row);
-    double hottest = row->keyed ? skew(profile, row) : 0;
+    double hottest = skew(profile, row);
     if (hottest > 0)
         evidence = weir__word_of("one of its %zu lanes gets %s of the items", row->members,
                                  percent(hottest).text);
@@ -411,6 +397,12 @@ static bool stages_share_the_cpu(const weir__profile *profile, verdict *v) {
                     : "make several stages cheaper, or join them into one");
 }
 
+static bool blame_nothing(verdict *v, weir__word evidence, const char *advice) {
+    v->name = weir__word_of("none");
+    return give(v, "waits for input", evidence, advice);
+}
+
+/* Many children that are each seldom busy may still fill the workers. */
 static bool nothing_is_held_up(const weir__profile *profile, verdict *v) {
     double outside = 0, busy = 0, held = 0;
     for (size_t i = 0; i < profile->rows.count; i++) {
@@ -420,12 +412,27 @@ static bool nothing_is_held_up(const weir__profile *profile, verdict *v) {
         busy = greater(busy, load(profile, row) + delay(profile, row));
         held += row->time[WEIR__HELD] + row->time[WEIR__HINDERED];
     }
-    if (outside < MOSTLY * profile->time || busy > MOSTLY || held > OFTEN * profile->time)
+    if (outside < MOSTLY * profile->time || busy > MOSTLY || held > OFTEN * profile->time ||
+        workers_load(profile) > MOSTLY)
         return false;
-    v->name = weir__word_of("none");
-    return give(v, "waits for input",
-                weir__word_of("its busiest stage is occupied %s of the time", percent(busy).text),
-                "nothing in the graph holds it back; give it more input");
+    return blame_nothing(
+        v, weir__word_of("its busiest stage is occupied %s of the time", percent(busy).text),
+        "nothing in the graph holds it back; give it more input");
+}
+
+/* Between bursts all wait for the source, which is not what holds a burst up. */
+static bool input_comes_in_bursts(const weir__profile *profile, verdict *v) {
+    const weir__row *source = foremost(profile, blame, NULL);
+    const weir__row *slow = foremost(profile, holding, source);
+    if (!source || !slow || holding(profile, slow) < SELDOM || waits_for_replies(source) ||
+        share(profile, source, source->time[WEIR__OUTSIDE] - source->time[WEIR__HINDERED]) < MOSTLY)
+        return false;
+    return blame_nothing(
+        v,
+        weir__word_of("but items pile up behind %s %s of the time",
+                      weir__row_label(profile, (size_t)(slow - profile->rows.at), true).text,
+                      percent(holding(profile, slow)).text),
+        "it keeps up on average; speed that stage up if bursts matter");
 }
 
 static bool others_wait_for_one(const weir__profile *profile, verdict *v) {
@@ -436,10 +443,11 @@ static bool others_wait_for_one(const weir__profile *profile, verdict *v) {
 }
 
 weir__bottleneck weir__find_bottleneck(const weir__profile *profile) {
-    static rule *const rules[] = {
-        too_little_is_known,       stage_is_saturated,   hand_offs_take_the_time,
-        ends_of_a_link_take_turns, permits_are_awaited,  turns_are_small,
-        nothing_is_held_up,        stages_share_the_cpu, others_wait_for_one};
+    static rule *const rules[] = {too_little_is_known,     stage_is_saturated,
+                                  hand_offs_take_the_time, ends_of_a_link_take_turns,
+                                  permits_are_awaited,     turns_are_small,
+                                  nothing_is_held_up,      stages_share_the_cpu,
+                                  input_comes_in_bursts,   others_wait_for_one};
     verdict v = {.row = WEIR_NONE, .edge = WEIR_NONE, .shared = WEIR_NONE, .name = {"unknown"}};
     mark_those_ahead(profile);
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)

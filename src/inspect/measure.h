@@ -4,6 +4,10 @@
 
 #include "profile.h"
 
+enum { FEW_ITEMS = 16 }; /* in a link, or in a turn: too few to pay for a hand-off */
+
+#define STANDS_OUT 1.5 /* times the next */
+
 typedef double measure(const weir__profile *profile, const weir__row *row);
 
 static inline double ratio(double part, double whole) { return whole > 0 ? part / whole : 0; }
@@ -20,9 +24,45 @@ static inline double mean_load(const weir__profile *profile, const weir__row *ro
     return share(profile, row, row->time[WEIR__BUSY] + row->time[WEIR__HINDERED]);
 }
 
-/* The same, or that of a single member which holds the others up. */
+static inline double mean_fill(const weir__edge *edge) {
+    return ratio(edge->level.sum, edge->level.time);
+}
+
+/* The fullest link or queue into the row, or NULL if it is a source. */
+static inline const weir__edge *input_of(const weir__profile *profile, size_t row) {
+    const weir__edge *best = NULL;
+    for (size_t i = 0; i < profile->edges.count; i++) {
+        const weir__edge *edge = &profile->edges.at[i];
+        if (edge->to != row || edge->internal ||
+            (edge->shared != WEIR_NONE && !profile->shared.at[edge->shared].queue))
+            continue;
+        if (!best || mean_fill(edge) > mean_fill(best)) best = edge;
+    }
+    return best;
+}
+
+/* The share of the items that one of the row's keyed lanes has been sent, if that is far too many,
+ * or 0. It shows a hot key even where no backlog does: while the other lanes are still working off
+ * their first items, or when permits allow few items at a time. */
+static inline double skew(const weir__profile *profile, const weir__row *row) {
+    const weir__edge *input =
+        row->keyed ? input_of(profile, (size_t)(row - profile->rows.at)) : NULL;
+    double lanes = (double)row->members;
+    if (!input || weir__recent(&input->items) < 4 * FEW_ITEMS * lanes) return 0;
+    double most = (double)input->busiest / weir__recent(&input->items);
+    return most * lanes > STANDS_OUT ? most : 0;
+}
+
+/* For which it was at work while items piled up behind it. */
+static inline double holding(const weir__profile *profile, const weir__row *row) {
+    return ratio(row->time[WEIR__HOLDING], profile->time);
+}
+
+/* The mean load, or that of a single member which holds the others up or gets most of the items. */
 static inline double load(const weir__profile *profile, const weir__row *row) {
-    return greater(mean_load(profile, row), ratio(row->time[WEIR__HOLDING], profile->time));
+    double mean = mean_load(profile, row);
+    double hottest = skew(profile, row) * (double)row->members * mean;
+    return greater(greater(mean, hottest < 1 ? hottest : 1), holding(profile, row));
 }
 
 /* The row itself, unless it is lanes that work on another actor's items. */
@@ -47,6 +87,10 @@ static inline double own_load(const weir__profile *profile, const weir__row *row
 static inline double work(const weir__profile *profile, const weir__row *row) {
     return ratio(row->blocking ? weir__recent(&row->cpu) / WEIR_SECOND : row->time[WEIR__BUSY],
                  profile->time);
+}
+
+static inline double workers_load(const weir__profile *profile) {
+    return ratio(weir__work_time(profile), profile->time * (double)profile->workers.count);
 }
 
 static inline double blame(const weir__profile *profile, const weir__row *row) {
@@ -77,26 +121,9 @@ static inline double time_of_a_turn(const weir__row *row) {
     return ratio(row->time[WEIR__BUSY], weir__recent(&row->turns));
 }
 
-static inline double mean_fill(const weir__edge *edge) {
-    return ratio(edge->level.sum, edge->level.time);
-}
-
 /* How many items the link holds, by their number or their weight. */
 static inline double room(const weir__edge *edge) {
     return (double)(size_t)(ratio(edge->level.limits, edge->level.time) + 0.5);
-}
-
-/* The fullest link or queue into the row, or NULL if it is a source. */
-static inline const weir__edge *input_of(const weir__profile *profile, size_t row) {
-    const weir__edge *best = NULL;
-    for (size_t i = 0; i < profile->edges.count; i++) {
-        const weir__edge *edge = &profile->edges.at[i];
-        if (edge->to != row || edge->internal ||
-            (edge->shared != WEIR_NONE && !profile->shared.at[edge->shared].queue))
-            continue;
-        if (!best || mean_fill(edge) > mean_fill(best)) best = edge;
-    }
-    return best;
 }
 
 #endif

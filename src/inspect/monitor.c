@@ -4,6 +4,7 @@
 #include "bottleneck.h"
 #include "ticker.h"
 #include "trace.h"
+#include "waits.h"
 
 #include <time.h>
 #include <weir/inspect.h>
@@ -21,7 +22,8 @@ enum { EXACT_CHILDREN = 2000, SAMPLED_CHILDREN = 64 };
 
 #define VIEW_PERIOD WEIR_SECOND
 
-/* A graph that is still running is reported on for the last one or two of these. */
+/* A graph that is still running is reported on for the last one or two of these, each of which
+ * is stretched until it has samples enough for a verdict. */
 #define MARK_PERIOD (10 * WEIR_SECOND)
 
 /* For a graph without a monitor. */
@@ -49,6 +51,12 @@ static weir_time clamp(weir_time value, weir_time least, weir_time most) {
 static bool occupies_a_worker(const weir_snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->actor_count; i++)
         if (snapshot->actors[i].worker != WEIR_NONE) return true;
+    return false;
+}
+
+static bool work_is_pending(const weir_snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->actor_count; i++)
+        if (weir__has_work(snapshot, &snapshot->actors[i])) return true;
     return false;
 }
 
@@ -82,6 +90,7 @@ static void mark(monitor *m, weir_time age) {
     m->marks[0] = m->marks[1];
     m->marks[1] = copy;
     m->marked_at = age;
+    weir__profile_limit_votes(&m->profile);
 }
 
 static weir_time sample(weir__ticker *ticker, const weir_snapshot *snapshot, weir_time age) {
@@ -98,10 +107,13 @@ static weir_time sample(weir__ticker *ticker, const weir_snapshot *snapshot, wei
     pthread_mutex_lock(&m->mutex);
     weir__profile_sample(&m->profile, snapshot, weight);
     if (m->trace) weir__trace_fills(m->trace, &m->profile);
-    if (age - m->marked_at >= MARK_PERIOD) mark(m, age);
+    if (age - m->marked_at >= MARK_PERIOD &&
+        m->profile.samples - m->marks[1].samples >= WEIR__FEWEST_SAMPLES)
+        mark(m, age);
     pthread_mutex_unlock(&m->mutex);
+    /* The view of a stalled graph must not stay that of its last good moment. */
     if (m->viewer && age - m->viewed_at >= VIEW_PERIOD &&
-        (!m->shown || m->moved_at > m->viewed_at)) {
+        (!m->shown || m->moved_at > m->viewed_at || work_is_pending(snapshot))) {
         m->shown = m->viewer(ticker->graph, false);
         m->viewed_at = age;
     }

@@ -4,8 +4,8 @@
 
 #include "profile.h"
 
-/* Is called about once a second while anything moves in the graph, and when it has `ended`. Returns
- * false to be called again even if nothing more moves. */
+/* Is called about once a second while anything moves or is pending in the graph, and when it has
+ * `ended`. Returns false to be called again even if nothing more moves. */
 typedef bool weir__viewer(weir_graph *graph, bool ended);
 
 /* weir_inspect(), which returns a failure to start the thread instead of failing the graph with it.

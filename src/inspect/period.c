@@ -40,6 +40,7 @@ static void subtract_edge(weir__edge *edge, const weir__edge *earlier) {
     subtract_level(&edge->level, &earlier->level);
     edge->held -= earlier->held;
     edge->starved -= earlier->starved;
+    edge->busiest -= earlier->busiest; /* too few, if another member has taken the lead since */
     edge->items.before = earlier->items.total;
 }
 
@@ -65,4 +66,10 @@ void weir__profile_subtract(weir__profile *profile, const weir__profile *earlier
     profile->samples -= earlier->samples;
     profile->time -= earlier->time;
     profile->age -= earlier->age;
+}
+
+void weir__profile_limit_votes(weir__profile *profile) {
+    for (size_t i = 0; i < profile->rows.count; i++)
+        if (profile->rows.at[i].votes > WEIR__CLEAR_LEAD)
+            profile->rows.at[i].votes = WEIR__CLEAR_LEAD;
 }

@@ -9,6 +9,9 @@
 /* The most shapes in a profile. Children of further ones are left out. */
 enum { WEIR__MOST_SHAPES = 64 };
 
+/* The votes that it takes to name one member of a row. */
+enum { WEIR__CLEAR_LEAD = 9 };
+
 /* How an actor spends its time. */
 typedef enum weir__activity {
     WEIR__BUSY,
@@ -145,6 +148,9 @@ bool weir__profile_copy(weir__profile *copy, const weir__profile *profile);
 
 /* Leaves in `profile` only what has been measured since `earlier` was copied. */
 void weir__profile_subtract(weir__profile *profile, const weir__profile *earlier);
+
+/* Cuts each suspect's lead to a clear one, so that a later suspect can overtake it. */
+void weir__profile_limit_votes(weir__profile *profile);
 
 /* The count since the first sample. */
 static inline double weir__recent(const weir__tally *tally) {

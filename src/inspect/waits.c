@@ -20,6 +20,24 @@ size_t weir__items_for(const weir_snapshot *snapshot, const weir_actor_snapshot 
     return items;
 }
 
+bool weir__has_work(const weir_snapshot *snapshot, const weir_actor_snapshot *actor) {
+    if (actor->background || actor->state == WEIR_ACTOR_ENDED) return false;
+    if (actor->state == WEIR_ACTOR_READY) return true;
+    for (size_t i = actor->first_port; i < actor->first_port + actor->port_count; i++) {
+        const weir_port_snapshot *port = &snapshot->ports[i];
+        if (port->background || port->closed) continue;
+        bool waiting = actor->state == WEIR_ACTOR_WAITING;
+        bool awaited =
+            waiting && port->on && (actor->waits_on == i || actor->waits_on == port->group);
+        if (awaited && ((port->role == WEIR_PORT_OUTPUT && port->type) || weir__is_permit(port)))
+            return true;
+        if (port->role == WEIR_PORT_INPUT && (port->fill || !waiting)) return true;
+    }
+    /* A lane's input is in the background, but what it works on is not. */
+    return actor->state == WEIR_ACTOR_RUNNING && actor->port_count &&
+           snapshot->ports[actor->first_port].role == WEIR_PORT_INPUT;
+}
+
 static uint64_t end_key(const weir_port_snapshot *port, bool sends) {
     return weir__mix(weir__mix(0, (uintptr_t)port->shared), sends);
 }

@@ -28,6 +28,9 @@ bool weir__is_internal(const weir_port_snapshot *port);
 /* How many items wait in the actor's inputs. */
 size_t weir__items_for(const weir_snapshot *snapshot, const weir_actor_snapshot *actor);
 
+/* Whether work is pending at the actor, as weir_watchdog() defines that. */
+bool weir__has_work(const weir_snapshot *snapshot, const weir_actor_snapshot *actor);
+
 /* So many are a backlog. */
 enum { WEIR__BACKLOG = 4 };
 

@@ -34,24 +34,6 @@ typedef struct watchdog {
 
 static weir_time period_of(weir_time limit) { return limit / LOOKS + 100 * WEIR_US; }
 
-static bool has_work(const weir_snapshot *snapshot, const weir_actor_snapshot *actor) {
-    if (actor->background || actor->state == WEIR_ACTOR_ENDED) return false;
-    if (actor->state == WEIR_ACTOR_READY) return true;
-    for (size_t i = actor->first_port; i < actor->first_port + actor->port_count; i++) {
-        const weir_port_snapshot *port = &snapshot->ports[i];
-        if (port->background || port->closed) continue;
-        bool waiting = actor->state == WEIR_ACTOR_WAITING;
-        bool awaited =
-            waiting && port->on && (actor->waits_on == i || actor->waits_on == port->group);
-        if (awaited && ((port->role == WEIR_PORT_OUTPUT && port->type) || weir__is_permit(port)))
-            return true;
-        if (port->role == WEIR_PORT_INPUT && (port->fill || !waiting)) return true;
-    }
-    /* A lane's input is in the background, but what it works on is not. */
-    return actor->state == WEIR_ACTOR_RUNNING && actor->port_count &&
-           snapshot->ports[actor->first_port].role == WEIR_PORT_INPUT;
-}
-
 static void view_free(const weir_allocator *allocator, view *v) {
     weir__list_free(allocator, &v->graphs);
     weir__list_free(allocator, &v->stalled);
@@ -82,7 +64,7 @@ static void compare(watchdog *dog, view *v, const weir_snapshot *snapshot, weir_
         watched *now = &v->graphs.at[i];
         now->movement += weir__movement_in(snapshot, graph);
         for (size_t j = 0; !now->pending && j < graph->actor_count; j++)
-            now->pending = has_work(snapshot, &snapshot->actors[graph->first_actor + j]);
+            now->pending = weir__has_work(snapshot, &snapshot->actors[graph->first_actor + j]);
         size_t known = weir__index_find(&dog->last.by_serial, weir__mix(0, graph->serial));
         const watched *before = known == WEIR_NONE ? NULL : &dog->last.graphs.at[known];
         bool still = before && before->pending && now->pending && before->movement == now->movement;
