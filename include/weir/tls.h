@@ -18,8 +18,9 @@ typedef struct weir_tls weir_tls;
 typedef struct weir_tls_options {
     const char *certificate; /* its own, followed by the chain. A server needs one */
     const char *key;         /* not encrypted. NULL: it is in the file of `certificate` */
-    /* The certificates that the peer's chain must lead to. NULL: for a client the system's, and a
-     * server does not ask for a certificate. With them, a server refuses clients that have none. */
+    /* The peer's chain must lead to one of these certificates, which need not be roots. With them,
+     * a server refuses clients that have none. NULL: for a client the system's, and a server does
+     * not ask for a certificate. */
     const char *authorities;
     bool insecure; /* a client checks neither the chain nor the name, so anyone can be the server */
     /* For ALPN: names such as "http/1.1", best first, and then NULL. They are copied. A server

@@ -73,6 +73,7 @@ static weir_status turn(weir_actor *actor, void *state) {
     pthread_mutex_lock(&socket->lock);
     weir_status status = advance(self);
     if (status != WEIR_OK && status != WEIR_EAGAIN) weir__opener_keep_failure(socket, status);
+    bool only_written = half_is_at_work(&socket->writer) && !half_is_at_work(&socket->reader);
     pthread_mutex_unlock(&socket->lock);
     if (status == WEIR_EAGAIN) return WEIR_OK;
 
@@ -81,7 +82,7 @@ static weir_status turn(weir_actor *actor, void *state) {
     atomic_store(&socket->phase, SOCKET_OPEN);
     weir_port_wake(socket->reader.port);
     weir_port_wake(socket->writer.port);
-    return WEIR_DONE;
+    return self->failed && only_written ? weir_fail_with(&self->failure) : WEIR_DONE;
 }
 
 static void detach(weir_port *port, void *state) {

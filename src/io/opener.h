@@ -1,7 +1,8 @@
 /* The actor that dials a socket and makes its layer's handshake, whatever its halves wait for.
  *
- * It does not fail: it leaves its failure with the socket, so that this takes its place in the
- * streams as any other would. It keeps nothing alive, and a stop does not end it. */
+ * It leaves its failure with the socket, so that this takes its place in the streams as any other
+ * would. It fails too only if there is no reader, since a writer that has no input would not
+ * notice. It keeps nothing alive, and a stop does not end it. */
 #ifndef WEIR_IO_OPENER_H
 #define WEIR_IO_OPENER_H
 

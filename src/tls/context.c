@@ -129,6 +129,8 @@ static weir_status set_trust(weir_tls *self, const char *authorities) {
                    : weir__tls_fail("load the system's authorities");
     if (!SSL_CTX_load_verify_file(context, authorities))
         return weir__tls_fail("load authorities in PEM from %s", authorities);
+    /* Otherwise only those that have signed themselves would count. */
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     if (!self->is_server) return WEIR_OK;
     SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(authorities));
     /* Without one, a server that checks its clients fails those that resume a session. */

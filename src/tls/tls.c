@@ -35,10 +35,14 @@ static int wire_read(BIO *wire, char *data, size_t size, size_t *moved) {
     return *moved > 0;
 }
 
+/* A handshake goes on without the messages that it cannot send, for the sake of what has arrived: a
+ * client may have sent its text and gone before the server's session tickets. The socket keeps the
+ * error for its streams. */
 static int wire_write(BIO *wire, const char *data, size_t size, size_t *moved) {
     connection *self = BIO_get_data(wire);
     *moved = self->sending == WEIR_OK ? size : 0;
     if (*moved) self->sending = weir_layer_send(self->socket, data, moved);
+    if (self->sending == WEIR_ESYSTEM && SSL_in_init(self->ssl)) *moved = size;
     BIO_clear_retry_flags(wire);
     if (!*moved) BIO_set_retry_write(wire);
     return *moved > 0;

@@ -1,6 +1,8 @@
 /* TLS between weir and itself, and between weir and plain OpenSSL. */
 #include "support_tls.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 
 enum { SIZE = 3000017 };
@@ -169,6 +171,14 @@ static void server_picks_its_certificate_by_sni(void **state) {
     assert_echoed(call("127.0.0.1", trusting, NULL), 10);
 }
 
+static void authority_need_not_be_a_root(void **state) {
+    start_echo((weir_tls_options){.certificate = "other.pem", .key = "other.key"});
+    assert_echoed(call("localhost", (weir_tls_options){.authorities = "middle.pem"}, "other.test"),
+                  10);
+    assert_refused(call("localhost", (weir_tls_options){.authorities = "server.pem"}, "other.test"),
+                   "its certificate is refused");
+}
+
 static void alpn_takes_the_servers_favourite_or_refuses(void **state) {
     start_echo((weir_tls_options){.protocols = (const char *[]){"best", "good", NULL}});
     weir_tls_options options = trusting;
@@ -269,6 +279,25 @@ static void socket_that_is_only_read_answers_with_close_notify(void **state) {
     assert_ending(peer, true);
 }
 
+/* Holds back all that a client sends from its last message of the handshake on. */
+static void cork_after_hello(const SSL *ssl, int where, int result) {
+    if (SSL_get_state(ssl) == TLS_ST_CR_FINISHED)
+        setsockopt(SSL_get_fd(ssl), IPPROTO_TCP, TCP_CORK, &(int){1}, sizeof(int));
+}
+
+/* The server's session tickets meet with a reset. */
+static void client_that_leaves_before_the_handshake_has_ended_is_still_read(void **state) {
+    start_tls_server(only_read, (weir_tls_options){0}, (weir_listen_options){0});
+    SSL *peer = tls_peer_new(&the.address);
+    SSL_set_info_callback(peer, cork_after_hello);
+    assert_int_equal(SSL_connect(peer), 1);
+    assert_int_equal(SSL_write(peer, "bye", 3), 3);
+    SSL_shutdown(peer);
+    SSL_free(peer);
+    weir_error result = next_result();
+    if (result.status != WEIR_OK) fail_msg("%s", result.message);
+}
+
 static void talk_and_fail(weir_graph *child, weir_socket *socket, void *context) {
     weir_write_socket(pattern_source(child, SIZE, WEIR_EFAIL), socket);
 }
@@ -311,6 +340,23 @@ static void silent_peer_runs_out_of_time_on_either_side(void **state) {
         weir_read_socket(call("127.0.0.1", (weir_tls_options){.handshake = WEIR_MS}, NULL)));
     assert_run(caller, WEIR_EEXPIRED);
     close(silent);
+}
+
+static void close_sender(void *sender) { weir_sender_close(sender); }
+
+static void write_from_a_silent_queue(weir_graph *child, weir_socket *socket, void *context) {
+    weir_sender *sender;
+    weir_receiver *receiver;
+    assert_ok(weir_queue_new(&sender, &receiver, &weir_bytes_type, 1, NULL));
+    weir_graph_defer(child, close_sender, sender);
+    weir_write_socket(weir_from_queue(child, receiver, NULL), socket);
+}
+
+static void handshake_runs_out_of_time_though_there_is_nothing_to_write(void **state) {
+    start_tls_server(write_from_a_silent_queue, (weir_tls_options){.handshake = WEIR_MS},
+                     (weir_listen_options){0});
+    assert_stream(peer_connect(&the.address), 0, ECONNRESET);
+    assert_contains(next_result().message, "took more than 1 ms");
 }
 
 static void refused_connection_is_reported_as_without_tls(void **state) {
@@ -381,16 +427,19 @@ int main(void) {
         ON(loop, only_an_insecure_client_accepts_a_stranger),
         ON(pool, name_that_would_match_any_host_is_refused),
         ON(pool, server_picks_its_certificate_by_sni),
+        ON(pool, authority_need_not_be_a_root),
         ON(pool, alpn_takes_the_servers_favourite_or_refuses),
         BOTH(server_with_authorities_checks_its_clients),
         BOTH(client_that_only_writes_learns_that_it_was_refused),
         BOTH(close_without_close_notify_is_an_error_behind_the_bytes),
         BOTH(peer_that_leaves_right_after_its_close_notify_is_no_failure),
         BOTH(socket_that_is_only_read_answers_with_close_notify),
+        BOTH(client_that_leaves_before_the_handshake_has_ended_is_still_read),
         BOTH(failed_stream_gets_no_close_notify),
         BOTH(broken_record_fails_the_connection),
         BOTH(keys_are_updated_while_bytes_flow),
         BOTH(silent_peer_runs_out_of_time_on_either_side),
+        BOTH(handshake_runs_out_of_time_though_there_is_nothing_to_write),
         BOTH(refused_connection_is_reported_as_without_tls),
         BOTH(stop_closes_cleanly_and_does_not_wait_for_a_handshake),
         BOTH(full_listener_evicts_a_peer_that_stalls_in_its_handshake),
