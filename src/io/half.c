@@ -107,8 +107,7 @@ static weir_status poll_peer(const half *self, weir_port *port) {
     if (self->wait == WAIT_FOR_NOTHING) return WEIR_OK;
     if (!socket_is_open(socket)) return WEIR_EAGAIN;
     if (socket->opener && socket->opener->failed) return WEIR_OK;
-    /* A layer may hold bytes that came with the end of its handshake. */
-    if (socket->layer && !self->has_called) return WEIR_OK;
+    if (self->event == WEIR_READABLE && atomic_load(&socket->layer_has_received)) return WEIR_OK;
     return weir__watch_ready(socket->watch, self->event, port);
 }
 
@@ -150,7 +149,6 @@ weir_status weir__half_end_call(half *self, weir_status status) {
     bool crossed = socket->awaited != self->event;
     if (socket->moved) self->since = WEIR_NEVER;
     pthread_mutex_unlock(&socket->lock);
-    self->has_called = true;
     half_set_wait(self, status == WEIR_EAGAIN && !crossed ? WAIT_FOR_PEER : WAIT_FOR_NOTHING);
     if (status == WEIR_EAGAIN && crossed) weir__half_pause(self);
     return status;

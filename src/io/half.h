@@ -24,7 +24,6 @@ typedef struct half {
     _Atomic half_wait wait;
     bool ended; /* under the socket's lock */
     bool clean; /* how it ended */
-    bool has_called;
     grace_waiter waiter;
 
     weir_time resume, backoff; /* the end of the pause, or 0, and its length */

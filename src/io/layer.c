@@ -68,9 +68,14 @@ static weir_status receive_at_cut(weir_socket *self, void *data, size_t *size) {
     return *size ? WEIR_OK : WEIR_STOPPED;
 }
 
+static weir_status receive(weir_socket *self, void *data, size_t *size) {
+    if (is_cut(self)) return receive_at_cut(self, data, size);
+    return conclude(self, WEIR_READABLE, recv(self->fd, data, *size, 0), size);
+}
+
 weir_status weir_layer_receive(weir_socket *socket, void *data, size_t *size) {
-    if (is_cut(socket)) return receive_at_cut(socket, data, size);
-    return conclude(socket, WEIR_READABLE, recv(socket->fd, data, *size, 0), size);
+    atomic_store(&socket->layer_has_received, true);
+    return receive(socket, data, size);
 }
 
 static weir_status conclude_send(weir_socket *self, ssize_t result, size_t *size) {
@@ -83,8 +88,9 @@ weir_status weir_layer_send(weir_socket *socket, const void *data, size_t *size)
     return conclude_send(socket, send(socket->fd, data, *size, MSG_NOSIGNAL), size);
 }
 
-/* Keeps a failure that is the layer's own. */
+/* Keeps a failure that is the layer's own, and tells the reader of what the layer may hold. */
 static weir_status from_layer(weir_socket *self, weir_status status) {
+    if (atomic_load(&self->layer_has_received)) weir_port_wake(self->reader.port);
     bool passed_on = status == WEIR_EAGAIN || (status == WEIR_ESYSTEM && self->error);
     if (status < 0 && !passed_on) weir__opener_keep_failure(self, status);
     return status;
@@ -97,8 +103,9 @@ static weir_status move_nothing(const weir_socket *self, size_t *size) {
 
 weir_status weir__socket_read(weir_socket *self, void *data, size_t *size) {
     if (self->failure) return move_nothing(self, size);
-    if (!self->layer) return weir_layer_receive(self, data, size);
+    if (!self->layer) return receive(self, data, size);
     weir_status status = self->layer->read(self->layer_state, data, size);
+    atomic_store(&self->layer_has_received, false);
     return status == WEIR_ECLOSED ? status : from_layer(self, status);
 }
 

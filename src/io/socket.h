@@ -45,6 +45,8 @@ struct weir_socket {
     struct opener *opener; /* NULL: it was open from the start */
     const weir_layer_kind *layer;
     void *layer_state;
+    /* Since its last read, as in a handshake. It may then hold bytes of which no event tells. */
+    atomic_bool layer_has_received;
 
     half reader;
     weir_out *out;

@@ -170,7 +170,6 @@ static weir_status flush(weir_actor *actor, void *state) {
     half *self = state;
     weir_socket *socket = self->socket;
     if (!weir__half_can_call(self)) return WEIR_OK;
-    self->has_called = true;
     half_set_wait(self, WAIT_FOR_PEER);
     weir_status status = check_connection(self);
     if (status == WEIR_OK && !is_sent(socket)) return WEIR_OK;
