@@ -81,10 +81,13 @@ static weir_status wake_by(half *self, weir_port *port, weir_time now, weir_time
 static weir_status wait_within_limits(half *self, weir_port *port) {
     weir_socket *socket = self->socket;
     weir_time cutoff = socket_is_open(socket) ? socket_cutoff(socket) : WEIR_NEVER;
-    if (!socket->idle && cutoff == WEIR_NEVER && !self->resume) return WEIR_EAGAIN;
+    if (!socket->idle && cutoff == WEIR_NEVER && !self->resume && !self->recount)
+        return WEIR_EAGAIN;
 
     weir_time now = weir_now(), due = self->resume ? self->resume : WEIR_NEVER;
     if (self->wait == WAIT_FOR_NOTHING) return wake_by(self, port, now, due);
+    if (self->recount && now >= self->recount) return WEIR_OK;
+    if (self->recount) due = earlier(due, self->recount);
     weir_time limit = socket->idle ? socket->idle : WEIR_NEVER;
     if (self->event == WEIR_READABLE) {
         if (now >= cutoff) return WEIR_OK;

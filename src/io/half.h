@@ -27,6 +27,7 @@ typedef struct half {
     grace_waiter waiter;
 
     weir_time resume, backoff; /* the end of the pause, or 0, and its length */
+    weir_time recount;         /* when a turn is due even if the peer is not ready, or 0 */
     uint64_t progress;         /* the last reading of a number that changes as it gets on */
     weir_time since;           /* when that changed or this wait began, or WEIR_NEVER */
     weir_time checked, alarm;  /* when the limits were last looked at, and the port will be woken */

@@ -63,7 +63,7 @@ struct weir_socket {
     uint64_t last_write; /* the loop's count of writes at its own last one */
     uint64_t crowd;      /* how many there were from its write before that one */
     size_t gathered;     /* the items that it had when it last put off a write, or 0 */
-    weir_time gather_until;
+    weir_time gather_until, recount_after;
     atomic_bool owes_reply; /* something has been read since its last write */
     bool shut;              /* it has closed its half */
     size_t closing;         /* how many of the bytes that it has sent say only that */

@@ -30,6 +30,9 @@ enum { CROWD = 64 };
 #define GATHER_PER_WRITE (50 * WEIR_US)
 #define LONGEST_GATHER (250 * WEIR_MS)
 
+/* See transmit_on_account(). */
+#define FIRST_RECOUNT (100 * WEIR_MS)
+
 /* The input is left alone from here on, and `turn` is next as soon as `wait` allows. */
 static weir_status become(half *self, weir_turn_fn *turn, half_wait wait) {
     weir_port_switch(self->socket->in, false);
@@ -184,17 +187,13 @@ static weir_status flush(weir_actor *actor, void *state) {
 /* Sets `*size` from how much there is to how much has gone. */
 static weir_status send_parts(half *self, struct iovec *parts, size_t count, size_t *size) {
     weir_socket *socket = self->socket;
-    size_t offered = *size;
     uint64_t writes = weir__loop_count_write(socket->loop);
     socket->crowd = writes - socket->last_write;
     socket->last_write = writes;
     socket->gathered = 0;
     atomic_store_explicit(&socket->owes_reply, false, memory_order_relaxed);
     weir__half_begin_call(self);
-    weir_status status = weir__half_end_call(self, weir__socket_write(socket, parts, count, size));
-    if (socket->account)
-        weir__account_set_backlog(socket->account, status == WEIR_EAGAIN ? offered - *size : 0);
-    return status;
+    return weir__half_end_call(self, weir__socket_write(socket, parts, count, size));
 }
 
 /* Narrows `bytes` to what has not gone. */
@@ -266,10 +265,34 @@ static weir_status transmit(weir_actor *actor, void *state) {
     return go_on_or_hold(self, status);
 }
 
+/* Items past the end of the link's ring are taken to be like those before it. */
+static size_t backlog_of(weir_socket *socket) {
+    size_t count, size = 0;
+    const weir_bytes *items = weir_in_span(socket->in, &count);
+    for (size_t i = 0; i < count; i++) size += items[i].size;
+    return socket->unsent.size + (count ? size / count * weir_available(socket->in) : 0);
+}
+
+/* Charges a listener's budget for what waits for the peer. No turn tells of the items that arrive
+ * meanwhile, so it counts again, each time after twice as long. */
+static weir_status transmit_on_account(weir_actor *actor, void *state) {
+    half *self = state;
+    weir_socket *socket = self->socket;
+    bool recounts = self->recount && weir_now() >= self->recount;
+    weir_status status = recounts ? WEIR_OK : transmit(actor, self);
+    size_t backlog = self->wait == WAIT_FOR_PEER ? backlog_of(socket) : 0;
+    weir__account_set_backlog(socket->account, backlog);
+    socket->recount_after = recounts ? 2 * socket->recount_after : FIRST_RECOUNT;
+    self->recount = backlog ? weir_after(socket->recount_after) : 0;
+    return status;
+}
+
 void weir_write_socket(weir_out *stream, weir_socket *socket) {
     static const weir_port_kind kind = {
         .name = "socket", .ready = weir__half_ready, .detach = weir__half_detach};
-    weir_actor *actor = socket ? weir__half_new(socket, WEIR_WRITABLE, transmit) : NULL;
+    if (!socket) return;
+    weir_actor *actor =
+        weir__half_new(socket, WEIR_WRITABLE, socket->account ? transmit_on_account : transmit);
     if (!actor) return;
     socket->in = stream_consume(stream, actor, socket->capacity);
     weir_in_set_sees_errors(socket->in);

@@ -137,6 +137,34 @@ static void peers_that_never_read_are_evicted_for_memory_and_light_ones_stay(voi
     close(light), close(hog);
 }
 
+static weir_receiver *feed;
+
+static void write_the_feed(weir_graph *child, weir_socket *socket, void *context) {
+    setsockopt(weir_socket_fd(socket), SOL_SOCKET, SO_SNDBUF, &(int){4096}, sizeof(int));
+    weir_write_socket(weir_from_queue(child, feed, NULL), socket);
+}
+
+static void send_zeroes(weir_sender *sender, size_t size) {
+    weir_bytes item;
+    assert_ok(weir_bytes_new(&item, size, NULL));
+    memset(item.data, 0, size);
+    assert_ok(weir_send(sender, &item, WEIR_NEVER));
+}
+
+static void what_queues_up_for_a_writer_that_waits_is_counted_whoever_allocated_it(void **state) {
+    weir_sender *sender;
+    assert_ok(weir_queue_new(&sender, &feed, &weir_bytes_type, 100, NULL));
+    start_server(write_the_feed, (weir_listen_options){.memory = MIB / 2, .patience = PATIENCE});
+    int deaf = peer_connect(&the.address);
+    send_zeroes(sender, 400000);
+    assert_nobody_is_evicted();
+    assert_nobody_is_evicted();
+    for (int i = 0; i < 100; i++) send_zeroes(sender, 8000);
+    assert_evicted("budget in bytes");
+    weir_sender_close(sender);
+    close(deaf);
+}
+
 static weir_status count_bytes(weir_actor *actor, void *in) {
     weir_bytes bytes;
     if (!weir_take(*(weir_in **)in, &bytes)) return WEIR_DONE;
@@ -274,6 +302,7 @@ int main(void) {
         TWICE(connection_that_is_at_work_is_not_evicted),
         TWICE(lack_of_descriptors_evicts_too),
         TWICE(peers_that_never_read_are_evicted_for_memory_and_light_ones_stay),
+        TWICE(what_queues_up_for_a_writer_that_waits_is_counted_whoever_allocated_it),
         ON_POOL(slow_consumer_makes_readers_wait_and_costs_no_connection),
         ON_LOOP(buffers_go_back_after_a_peak),
         TWICE(frames_that_exceed_the_budget_together_all_arrive),
