@@ -19,6 +19,7 @@ struct budget {
     account *first, *last;
     account *overdrawing;
     int64_t held_before; /* by that one */
+    bool lightest_first;
     weir_port *watcher;
 };
 
@@ -90,6 +91,13 @@ static void let_through(account *self, bool granted) {
     leave_line(self);
 }
 
+static account *next_to_overdraw(const budget *self) {
+    account *choice = self->first;
+    for (account *each = choice; each && self->lightest_first; each = each->next)
+        if (weir__account_charge(each) <= weir__account_charge(choice)) choice = each;
+    return choice;
+}
+
 /* Lets through those who can now read, after a change to the account `changed`. */
 static void serve(account *changed) {
     budget *self = changed->budget;
@@ -99,10 +107,11 @@ static void serve(account *changed) {
     if (changed->port && !weir__account_charge(changed)) let_through(changed, false);
     if (changed->port && changed == self->overdrawing) let_through(changed, true);
     while (self->first && has_room(self)) let_through(self->first, true);
+    if (!self->first) self->lightest_first = false;
     if (!self->first || self->overdrawing) return;
-    self->overdrawing = self->first;
-    self->held_before = (int64_t)weir__account_charge(self->first);
-    let_through(self->first, true);
+    self->overdrawing = next_to_overdraw(self);
+    self->held_before = (int64_t)weir__account_charge(self->overdrawing);
+    let_through(self->overdrawing, true);
 }
 
 /* ---- Accounts ---- */
@@ -178,6 +187,13 @@ void weir__account_close(account *self) {
     pthread_mutex_lock(&self->budget->lock);
     serve(self);
     pthread_mutex_unlock(&self->budget->lock);
+}
+
+void weir__account_note_stall(account *self) {
+    budget *owner = self->budget;
+    pthread_mutex_lock(&owner->lock);
+    if (owner->overdrawing == self) owner->lightest_first = !owner->lightest_first;
+    pthread_mutex_unlock(&owner->lock);
 }
 
 void weir__account_set_backlog(account *self, size_t size) {

@@ -6,7 +6,9 @@
  * the budget is spent.
  *
  * All who wait might hold half a frame, and so wait for ever. One connection may therefore
- * overdraw, and the next only when that one holds no more than it did before. */
+ * overdraw, and the next only when that one holds no more than it did before. If it stalls
+ * instead, all who wait might do the same, each for the listener's patience. So after each such
+ * stall the choice changes between the first in line and the one that holds least. */
 #ifndef WEIR_IO_BUDGET_H
 #define WEIR_IO_BUDGET_H
 
@@ -50,6 +52,9 @@ void weir__account_open(account *self);
 
 /* Stops. What outlives the connection, as in a queue, has a bound of its own. */
 void weir__account_close(account *self);
+
+/* Notes that its connection is about to be evicted. */
+void weir__account_note_stall(account *self);
 
 /* What it is charged at this moment. From any thread. */
 size_t weir__account_charge(const account *self);

@@ -141,6 +141,7 @@ static void consider(sweep *self, weir_socket *socket) {
     }
     self->gained += worth(self, socket);
     atomic_store(&socket->evictee.evicted, true);
+    weir__account_note_stall(socket->account);
     weir_graph_fail(socket->graph,
                     weir_fail(WEIR_EEXPIRED,
                               "the listener %s, and %s had stalled for %" PRId64 " ms",

@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 
 #define PATIENCE (20 * WEIR_MS)
 
@@ -273,6 +274,28 @@ static void unfinished_frames_cannot_take_the_memory_for_good(void **state) {
     for (size_t i = 0; i < SENDERS; i++) close(fds[i]);
 }
 
+/* Which of those that wait will stall shows only when each has had its turn to overdraw. */
+static void newcomer_does_not_wait_for_every_unfinished_frame(void **state) {
+    static char frame[20000];
+    start_server(count_frames, (weir_listen_options){.memory = BUDGET, .patience = 10 * PATIENCE});
+    int fds[SENDERS], newcomer = peer_connect(&the.address);
+    for (size_t i = 0; i < SENDERS; i++) fds[i] = peer_connect(&the.address);
+    for (size_t i = 0; i < SENDERS * (FRAME / sizeof frame); i++)
+        send(fds[i % SENDERS], frame, sizeof frame, MSG_NOSIGNAL | MSG_DONTWAIT);
+    assert_evicted("budget in bytes");
+    struct iovec parts[] = {{frame, sizeof frame}, {frame, sizeof frame}, {(char[]){'\n'}, 1}};
+    assert_int_equal(writev(newcomer, parts, 3), 2 * sizeof frame + 1);
+    shutdown(newcomer, SHUT_WR);
+    weir_error result;
+    while (weir_try_receive(the.results, &result) == WEIR_OK) continue;
+    for (int evicted = 0; !weir_semaphore_available(the.entered); evicted++) {
+        assert_in_range(evicted, 0, 4);
+        next_result();
+    }
+    for (size_t i = 0; i < SENDERS; i++) close(fds[i]);
+    close(newcomer);
+}
+
 static weir_status never(weir_actor *actor, void *state) { return WEIR_DONE; }
 
 static void echo_and_see_the_stop(weir_graph *child, weir_socket *socket, void *context) {
@@ -307,6 +330,7 @@ int main(void) {
         ON_LOOP(buffers_go_back_after_a_peak),
         TWICE(frames_that_exceed_the_budget_together_all_arrive),
         TWICE(unfinished_frames_cannot_take_the_memory_for_good),
+        ON_LOOP(newcomer_does_not_wait_for_every_unfinished_frame),
         TWICE(stop_patience_ends_a_silent_connection_that_sees_the_stop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
