@@ -52,7 +52,8 @@ static inline bool read_number(const char *text, size_t size, double *number) {
 static inline const char *read_row(const char *line, size_t size, reading *r) {
     const char *end = line + size, *time = memchr(line, ',', size);
     const char *value = time ? memchr(time + 1, ',', (size_t)(end - time - 1)) : NULL;
-    if (!value++) return "fewer than three fields";
+    if (!value) return "fewer than three fields";
+    value++;
     if (*line == '"' || time[1] == '"') return "a field in quotes";
     if (time == line || time - line > NAME_SIZE) return "a sensor's name must have 1 to 23 bytes";
     const char *rest = memchr(value, ',', (size_t)(end - value));

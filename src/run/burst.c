@@ -49,8 +49,8 @@ static inline bool wake_neighbour(struct worker *worker, const weir_port *port) 
 }
 
 /* hand_over() for a fast burst. */
-static inline struct task *hand_over_fast(struct worker *worker, weir_actor *actor,
-                                          weir_port *blocked) {
+static ALWAYS_INLINE struct task *hand_over_fast(struct worker *worker, weir_actor *actor,
+                                                 weir_port *blocked) {
     bool all_near = true;
     lock(&worker->lock);
     for (const weir_port *port = actor->ports; port; port = port->next)
@@ -62,9 +62,13 @@ static inline struct task *hand_over_fast(struct worker *worker, weir_actor *act
     return next;
 }
 
-static inline bool needs_care(const weir_actor *actor, const weir_graph *graph) {
+static inline bool is_flagged(const weir_actor *actor, const weir_graph *graph, unsigned signals) {
     /* Whoever sets either also wakes the actor, so reading a stale value is harmless. */
-    return attention_of(actor) | (atomic_get(&graph->signals, RELAXED) & SIGNALS_FOR_TURNS);
+    return attention_of(actor) | (atomic_get(&graph->signals, RELAXED) & signals);
+}
+
+static inline bool needs_care(const weir_actor *actor, const weir_graph *graph) {
+    return is_flagged(actor, graph, SIGNALS_FOR_TURNS);
 }
 
 static inline bool link_is_open(weir_port *port) {
@@ -72,7 +76,7 @@ static inline bool link_is_open(weir_port *port) {
 }
 
 /* link_publish() and then link_is_open(), without the trips through memory between them. */
-static inline bool link_advance(weir_port *port) {
+static inline bool link_advance(weir_port *port, bool counted) {
     weir_window *window = &port->window;
     uint32_t cursor = window->cursor, lap = atomic_get(&port->mark, RELAXED) & LAP;
     /* Release: pairs with the acquire in link_bound(). */
@@ -83,7 +87,7 @@ static inline bool link_advance(weir_port *port) {
     if (cursor == window->length) {
         window->cursor = cursor = 0;
         lap ^= LAP;
-        port_count(port, 1);
+        if (counted) port_count(port, 1);
     }
     atomic_set(&port->mark, lap | cursor, RELEASE);
     window->limit = ring_limit(lap, link_bound(port), window->length);
@@ -91,24 +95,30 @@ static inline bool link_advance(weir_port *port) {
 }
 
 /* Runs turns while the actor is ready and the slice lasts, and returns the next task. */
-static inline struct task *run_burst(struct worker *worker, weir_actor *actor) {
-    const weir_graph *graph = graph_of(actor);
-    if (unlikely(needs_care(actor, graph)))
-        return hand_over(worker, actor, weir__careful_burst(worker, actor));
-
+static ALWAYS_INLINE struct task *fast_burst(struct worker *worker, weir_actor *actor,
+                                             const weir_graph *graph, bool counted) {
     weir_port *blocked = actor->ports;
     while (blocked && likely(link_is_open(blocked))) blocked = blocked->next;
     while (likely(!blocked)) {
         weir_status status = actor->turn(actor, actor->state);
-        count_turn(actor, graph);
+        if (counted) count_turn(actor, graph);
         if (unlikely(status != WEIR_OK || needs_care(actor, graph)))
             return hand_over(worker, actor, weir__leave_fast_path(worker, actor, status));
         for (weir_port *port = actor->ports; port; port = port->next)
-            if (!link_advance(port) && !blocked) blocked = port;
+            if (!link_advance(port, counted) && !blocked) blocked = port;
         worker->fuel -= turn_cost(&actor->task);
         if (unlikely(worker->fuel <= 0) && !weir__tick(worker, &actor->task)) break;
     }
     return hand_over_fast(worker, actor, blocked);
+}
+
+/* The fast path is compiled twice, so that only a graph which is observed pays for counts. */
+static inline struct task *run_burst(struct worker *worker, weir_actor *actor) {
+    const weir_graph *graph = graph_of(actor);
+    if (likely(!is_flagged(actor, graph, SIGNALS_FOR_TURNS | SIGNAL_OBSERVED)))
+        return fast_burst(worker, actor, graph, false);
+    if (!needs_care(actor, graph)) return fast_burst(worker, actor, graph, true);
+    return hand_over(worker, actor, weir__careful_burst(worker, actor));
 }
 
 void weir__worker_run(struct worker *worker) {

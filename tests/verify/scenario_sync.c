@@ -266,7 +266,8 @@ static weir_status ask_as_actor(weir_actor *self, void *state) {
     if (c->calls) {
         box answer;
         weir_status status = weir_call_end(c->port, &answer);
-        expect(status == WEIR_OK || status == WEIR_EEXPIRED || status == WEIR_ECLOSED);
+        expect(status == WEIR_OK || status == WEIR_EEXPIRED || status == WEIR_ECLOSED ||
+               (status == WEIR_CANCELLED && weir_actor_interrupted(self)));
         if (status == WEIR_OK) expect(box_open(answer) == c->number);
     }
     if (c->calls++ == 2) return WEIR_DONE;
