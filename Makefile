@@ -11,7 +11,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(BUILD) $(CMAKE_FLAGS) && cmake --build $(BUILD) --target $(1)
 
 .PHONY: all demo demo-cluster test tck bench lint exports reference install package test-package clean
-.PHONY: verify mutants test-targets soak test-nats fuzz
+.PHONY: verify mutants test-targets soak test-nats test-release fuzz
 .NOTPARALLEL:
 
 all:
@@ -105,6 +105,10 @@ package: need-build need-nats need-package reference
 
 test-package: need-demo need-test-package package
 	tests/package/run $(BUILD)
+
+test-release: need-build need-demo need-nats need-test-release
+	$(call build,weir-libraries)
+	tests/release/run $(BUILD)
 
 clean:
 	rm -rf $(BUILD)
