@@ -30,6 +30,9 @@
 
 WEIR_BEGIN
 
+/* The WEIR_VERSION of the library that the program runs with, in static storage. */
+WEIR_API const char *weir_version(void);
+
 /* Where memory comes from. weir copies the struct, and calls it from any thread. */
 typedef struct weir_allocator {
     /* Returns `size` bytes at a multiple of `align`, a power of two, or NULL. */
