@@ -15,7 +15,8 @@
 /* Has the compiler check argument number `string` and those after it as for printf. */
 #define WEIR_PRINTF(string) __attribute__((format(printf, string, (string) + 1)))
 
-/* Ends every options struct, so that it can grow without breaking the ABI. Leave it zero. */
+/* Ends every options struct, so that it can grow without breaking the ABI. Leave it zero: a call
+ * refuses anything else as WEIR_EINVAL. */
 #define WEIR_RESERVED void *reserved[4]
 
 #ifdef __cplusplus

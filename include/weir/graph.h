@@ -74,6 +74,14 @@ WEIR_API void weir_graph_cancel(weir_graph *graph);
  * actor and becomes the result. */
 WEIR_API void weir_graph_fail(weir_graph *graph, weir_status status);
 
+/* Whether the WEIR_RESERVED part of a struct, `reserved`, is zero or NULL. If not, the last error
+ * is WEIR_EINVAL and names `call`, and `graph` fails with it unless that is NULL. */
+WEIR_API bool weir_check_reserved(weir_graph *graph, void *const *reserved, const char *call);
+
+/* The same for `options`, which may be NULL, in the function that was given them. */
+#define WEIR_CHECK_RESERVED(graph, options)                                                        \
+    weir_check_reserved(graph, (options) != NULL ? (options)->reserved : NULL, __func__)
+
 /* The error that is the result of a graph that has ended, or the construction error of one that
  * has not started. NULL if there is none. It lives as long as the graph. */
 WEIR_API const weir_error *weir_graph_error(const weir_graph *graph);

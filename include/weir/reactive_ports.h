@@ -56,7 +56,7 @@ typedef weir_out *weir_build_fn(weir_graph *graph, void *context);
  *
  * `build` and `on_subscribe` are called in turns of one actor, which keeps `graph` running until
  * the publisher is released or the graph is stopped. Later subscribers get an error. `options` may
- * be NULL; its `mode` and `keep_alive` mean nothing here. */
+ * be NULL; its `mode` and `keep_alive` must be zero. */
 WEIR_API weir_publisher weir_publish_cold(weir_graph *graph, weir_build_fn *build, void *context,
                                           const weir_publish_options *options);
 

@@ -121,6 +121,8 @@ static weir_status check(const weir_graph *graph, const weir_actor_options *opti
     if (!options->turn) return weir_fail(WEIR_EINVAL, "the turn function is NULL");
     if (options->interrupt && !options->blocking)
         return weir_fail(WEIR_EINVAL, "only a blocking actor can be interrupted");
+    if (options->on_demand && !options->blocking)
+        return weir_fail(WEIR_EINVAL, "only a blocking actor has a use for `on_demand`");
     return WEIR_OK;
 }
 
@@ -159,6 +161,7 @@ static weir_actor *make(weir_graph *graph, const weir_actor_options *options) {
 
 weir_actor *weir_actor_new_with(weir_graph *graph, const weir_actor_options *options) {
     static const weir_actor_options none;
+    WEIR_CHECK_RESERVED(graph, options);
     if (!options) options = &none;
     weir_actor *actor = make(graph, options);
     if (!actor && options->finish) {

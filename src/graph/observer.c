@@ -8,6 +8,7 @@ struct observer {
 };
 
 bool weir_graph_observe(weir_graph *graph, const weir_observer *hooks) {
+    WEIR_CHECK_RESERVED(graph, hooks);
     if (!graph || !weir__graph_building(graph, "weir_graph_observe")) return false;
     struct observer *observer =
         weir__graph_alloc(graph, NULL, sizeof *observer, _Alignof(struct observer));

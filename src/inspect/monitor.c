@@ -172,6 +172,7 @@ weir_status weir__monitor_start(weir_graph *graph, bool trace, weir__viewer *vie
 }
 
 void weir_inspect(weir_graph *graph, const weir_inspect_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     weir_status status = weir__monitor_start(graph, options && options->trace, NULL);
     if (status != WEIR_OK) weir_graph_fail(graph, status);
 }

@@ -85,6 +85,7 @@ static weir_status open_socket(weir_datagram_socket *self) {
 
 weir_datagram_socket *weir_bind(weir_graph *graph, weir_loop *loop, const weir_address *address,
                                 const weir_datagram_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     weir_datagram_socket *self = weir_graph_alloc(graph, sizeof *self);
     if (!self) return NULL;
     self->fd = self->probe = -1;

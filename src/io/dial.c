@@ -196,6 +196,7 @@ static weir_socket *with_host(weir_socket *socket, const char *address) {
 
 weir_socket *weir_connect(weir_graph *graph, weir_loop *loop, const weir_address *address,
                           const weir_socket_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     if (!address) weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "the address is NULL"));
     if (!graph || !address || weir_graph_error(graph)) return NULL;
     weir_address peer = *address;
@@ -209,6 +210,7 @@ weir_socket *weir_connect(weir_graph *graph, weir_loop *loop, const weir_address
 
 weir_socket *weir_connect_by_name(weir_graph *graph, weir_loop *loop, const char *address,
                                   const weir_socket_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     if (!graph || weir_graph_error(graph)) return NULL;
     weir_address peer = {0};
     host_and_port name;

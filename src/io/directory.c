@@ -191,6 +191,7 @@ static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
 
 weir_out *weir_read_directory(weir_graph *graph, const char *path,
                               const weir_directory_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     if (!path)
         weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "the path of a directory is NULL"));
     else if (strlen(path) >= PATH_MAX)

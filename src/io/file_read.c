@@ -115,9 +115,11 @@ static weir_out *add_reader(weir_graph *graph, bool by_name, const char *path, i
 }
 
 weir_out *weir_read_fd(weir_graph *graph, int fd, const weir_read_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     return add_reader(graph, false, NULL, fd, options);
 }
 
 weir_out *weir_read_file(weir_graph *graph, const char *path, const weir_read_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     return add_reader(graph, true, path, -1, options);
 }

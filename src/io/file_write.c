@@ -52,9 +52,11 @@ static void add_writer(weir_out *stream, bool by_name, const char *path, int fd,
 }
 
 void weir_write_fd(weir_out *stream, int fd, const weir_write_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     add_writer(stream, false, NULL, fd, options);
 }
 
 void weir_write_file(weir_out *stream, const char *path, const weir_write_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     add_writer(stream, true, path, -1, options);
 }

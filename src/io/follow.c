@@ -333,6 +333,7 @@ static weir_status set_position(follower *self) {
 
 weir_out *weir_follow_file(weir_graph *graph, const char *path,
                            const weir_follow_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     follower *self = weir__descriptor_new(graph, sizeof *self, false, true, path, -1);
     if (!self) return NULL;
     if (options) self->options = *options;

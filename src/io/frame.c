@@ -293,16 +293,19 @@ static weir_status drop_mark(weir_actor *actor, void *state) {
 }
 
 weir_out *weir_frame_lines(weir_out *stream, const weir_frame_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     framer model = {.framing = LINES, .delimiter = (const unsigned char *)"\r\n", .tail = 2};
     return weir__framer_new(stream, &model, drop_mark, options);
 }
 
 weir_out *weir_frame_delimited(weir_out *stream, const void *delimiter, size_t size,
                                const weir_frame_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     framer model = {.framing = DELIMITED, .delimiter = delimiter, .tail = size};
     return weir__framer_new(stream, &model, turn, options);
 }
 
 weir_out *weir_frame_prefixed(weir_out *stream, size_t width, const weir_frame_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return weir__framer_new(stream, &(framer){.framing = PREFIXED, .head = width}, turn, options);
 }

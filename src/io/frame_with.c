@@ -97,6 +97,7 @@ static weir_status turn(weir_actor *actor, void *state) {
 
 weir_out *weir_frame_with(weir_out *stream, weir_framer_fn *call, void *context,
                           const weir_frame_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     framer model = {
         .framing = BY_CALLBACK, .call = call, .context = context, .tail = WEIR_MAX_DELIMITER};
     return weir__framer_new(stream, &model, turn, options);

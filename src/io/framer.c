@@ -84,14 +84,16 @@ static weir_status finish(weir_actor *actor, void *state, weir_status outcome) {
     return outcome;
 }
 
-static const char *fault_of(const framer *model, size_t limit) {
+static const char *fault_of(const framer *model, const weir_frame_options *options) {
     if (model->framing == PREFIXED && (model->head < 1 || model->head > 8))
         return "a prefix has 1 to 8 bytes";
     if (model->framing == DELIMITED &&
         (!model->delimiter || model->tail < 1 || model->tail > WEIR_MAX_DELIMITER))
         return "a delimiter has 1 to 256 bytes";
     if (model->framing == BY_CALLBACK && !model->call) return "the callback is NULL";
-    return limit > WEIR_MAX_RING ? "a frame's limit is at most 1 GiB" : NULL;
+    if (options->little_endian && model->framing != PREFIXED)
+        return "only a prefix has a use for `little_endian`";
+    return options->limit > WEIR_MAX_RING ? "a frame's limit is at most 1 GiB" : NULL;
 }
 
 weir_out *weir__framer_new(weir_out *stream, const framer *model, weir_turn_fn *turn,
@@ -101,7 +103,7 @@ weir_out *weir__framer_new(weir_out *stream, const framer *model, weir_turn_fn *
     const char *name = options.name ? options.name : names[model->framing];
     weir_graph *graph = weir_out_graph(stream);
     if (options.divert) *options.divert = NULL;
-    const char *fault = fault_of(model, options.limit);
+    const char *fault = fault_of(model, &options);
     if (fault) {
         weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "actor \"%s\": %s", name, fault));
         return NULL;

@@ -149,6 +149,7 @@ static weir_status check_layer(const weir_socket *socket, const weir_layer_kind 
 
 bool weir_layer_add(weir_socket *socket, const weir_layer_kind *kind, void *state,
                     weir_time limit) {
+    WEIR_CHECK_RESERVED(weir_socket_graph(socket), kind);
     weir_status status = socket ? check_layer(socket, kind, limit) : WEIR_EINVAL;
     if (socket && status != WEIR_OK) weir_graph_fail(socket->graph, status);
     opener *self = status == WEIR_OK ? weir__opener_of(socket) : NULL;

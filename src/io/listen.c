@@ -240,13 +240,17 @@ static weir_status set_up_evictor(weir_graph *graph, listener *self) {
     return made->budget ? WEIR_OK : WEIR_ENOMEM;
 }
 
-static weir_status check_options(const listener *self) {
+static weir_status check_options(const listener *self, const weir_listen_options *given) {
     const weir_listen_options *options = &self->options;
     const char *negative = options->grace < 0                                    ? "grace time"
                            : options->patience < 0 || options->stop_patience < 0 ? "patience"
                            : options->backlog < 0                                ? "backlog"
                                                                                  : NULL;
     if (negative) return weir_fail(WEIR_EINVAL, "a listener's %s is negative", negative);
+    if (given && given->permits && given->connections)
+        return weir_fail(WEIR_EINVAL, "a listener takes `permits` or `connections`, not both");
+    if (options->loops && !options->loop_count)
+        return weir_fail(WEIR_EINVAL, "a listener's `loops` need a `loop_count`");
     if (!self->serve) return weir_fail(WEIR_EINVAL, "a listener needs a function");
     return self->loop ? WEIR_OK : weir_fail(WEIR_EINVAL, "the loop is NULL");
 }
@@ -264,7 +268,7 @@ static listener *make_listener(weir_graph *graph, weir_loop *loop, weir_serve_fn
     weir_listen_options *options = &self->options;
     if (given) *options = *given;
     weir_status status = hold_handles(graph, options);
-    if (status == WEIR_OK) status = check_options(self);
+    if (status == WEIR_OK) status = check_options(self, given);
     if (status == WEIR_OK && !options->loop_count)
         options->loops = weir__loop_threads(loop, &options->loop_count);
     if (status == WEIR_OK) status = copy_loops(graph, options);
@@ -299,6 +303,8 @@ static void add_actors(weir_graph *graph, listener *self, weir_status status) {
 
 void weir_listen(weir_graph *graph, weir_loop *loop, const weir_address *address,
                  weir_serve_fn *serve, void *context, const weir_listen_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
+    if (options) weir_check_reserved(graph, options->socket.reserved, __func__);
     if (!address) weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "a listener needs an address"));
     listener *self = address ? make_listener(graph, loop, serve, context, options) : NULL;
     if (!self) return;
@@ -308,6 +314,10 @@ void weir_listen(weir_graph *graph, weir_loop *loop, const weir_address *address
 
 void weir_listen_fd(weir_graph *graph, weir_loop *loop, int fd, weir_serve_fn *serve, void *context,
                     const weir_listen_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
+    if (options) weir_check_reserved(graph, options->socket.reserved, __func__);
+    if (options && options->socket.prepare)
+        weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "weir_listen_fd() has no use for `prepare`"));
     listener *self = make_listener(graph, loop, serve, context, options);
     if (self)
         add_actors(graph, self, adopt_listener(self, fd));

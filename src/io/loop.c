@@ -349,6 +349,7 @@ static weir_status add_threads(weir_loop *loop, size_t count) {
 }
 
 weir_loop *weir_loop_new(const weir_loop_options *given) {
+    if (!WEIR_CHECK_RESERVED(NULL, given)) return NULL;
     weir_loop_options options = given ? *given : (weir_loop_options){0};
     if (options.threads == WEIR_EACH_CPU && !(options.threads = count_cpus(options.allocator)))
         return NULL;

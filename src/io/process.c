@@ -268,6 +268,7 @@ static void add_writer(process *self, weir_graph *graph, weir_out *input) {
 
 weir_out *weir_process(weir_graph *graph, weir_out *input, const char *const *arguments,
                        const weir_process_options *given) {
+    WEIR_CHECK_RESERVED(graph, given);
     weir_process_options options = given ? *given : (weir_process_options){0};
     if (!arguments || !arguments[0] || options.grace < 0) {
         weir_graph_fail(graph, weir_fail(WEIR_EINVAL, options.grace < 0

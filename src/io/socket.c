@@ -172,6 +172,10 @@ weir_socket *weir__socket_new(weir_graph *graph, weir_loop *loop, int fd, const 
 
 weir_socket *weir_socket_adopt(weir_graph *graph, weir_loop *loop, int fd,
                                const weir_socket_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
+    if (options && options->prepare)
+        weir_graph_fail(graph,
+                        weir_fail(WEIR_EINVAL, "weir_socket_adopt() has no use for `prepare`"));
     weir_address peer;
     weir_status status = weir__socket_take_over(fd, false, &peer);
     if (status != WEIR_OK) {

@@ -60,6 +60,8 @@ static weir_status check(const char *stream, const char *consumer,
 
 weir_out *weir_nats_consume(weir_graph *graph, const weir_nats_server *server, const char *stream,
                             const char *consumer, const weir_nats_consume_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
+    WEIR_CHECK_RESERVED(graph, server);
     weir_nats_consume_options o = options ? *options : (weir_nats_consume_options){0};
     if (!graph) return NULL;
     if (!o.name) o.name = "consume";

@@ -264,6 +264,8 @@ weir_out *weir_nats_map(weir_out *stream, const weir_type *type, const weir_nats
                         const char *service_name, const weir_nats_map_options *options) {
     weir_nats_map_options o = options ? *options : (weir_nats_map_options){0};
     weir_graph *graph = weir_actor_graph(weir_port_actor(stream));
+    WEIR_CHECK_RESERVED(graph, options);
+    WEIR_CHECK_RESERVED(graph, server);
     job *j = weir_graph_alloc(graph, sizeof *j);
     if (!j) return NULL;
     weir_status status = configure(j, weir_out_type(stream), type, service_name, &o);

@@ -146,6 +146,8 @@ void weir_nats_publish(weir_out *stream, const weir_nats_server *server, const c
                        const weir_nats_publish_options *options) {
     weir_nats_publish_options o = options ? *options : (weir_nats_publish_options){0};
     weir_graph *graph = weir_actor_graph(weir_port_actor(stream));
+    WEIR_CHECK_RESERVED(graph, options);
+    WEIR_CHECK_RESERVED(graph, server);
     publisher *p = weir_graph_alloc(graph, sizeof *p);
     if (!p) return;
     weir_status status = configure(p, weir_out_type(stream), subject, &o);

@@ -159,6 +159,8 @@ static void *reserve(weir_graph *graph, weir_type *copy, const weir_type *type, 
 void weir_nats_serve_typed(weir_graph *graph, const weir_nats_server *server,
                            const char *service_name, weir_typed_map map,
                            const weir_nats_serve_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
+    WEIR_CHECK_RESERVED(graph, server);
     weir_nats_serve_options o = options ? *options : (weir_nats_serve_options){0};
     worker *w = weir_graph_alloc(graph, sizeof *w);
     if (!w) return;

@@ -43,6 +43,8 @@ static void ignore(void *owner, natsMsg *message, address to) { natsMsg_Destroy(
 
 weir_status weir_nats_stream_add(const weir_nats_server *server, const char *name,
                                  const char *subject, const weir_nats_stream_options *options) {
+    if (!WEIR_CHECK_RESERVED(NULL, options) || !WEIR_CHECK_RESERVED(NULL, server))
+        return WEIR_EINVAL;
     weir_nats_stream_options o = options ? *options : (weir_nats_stream_options){0};
     TRY(weir__check_name("stream name", name));
     TRY(weir__check_subject(subject, true));

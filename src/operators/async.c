@@ -326,6 +326,8 @@ weir_out *weir_map_async(weir_out *stream, weir_typed_async typed,
                          const weir_async_options *options) {
     static const weir__kind kind = {"map async", sizeof(async), async_turn, async_finish};
     weir_graph *graph = weir_out_graph(stream);
+    WEIR_CHECK_RESERVED(graph, options);
+    if (options) weir_check_reserved(graph, options->callback.reserved, __func__);
     const weir_callback *begin = &typed.callback;
     weir_async_options all = options ? *options : (weir_async_options){0};
     const weir_callback *combine = &all.combine.callback;

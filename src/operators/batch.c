@@ -122,12 +122,14 @@ static batch *batch_new(weir_out *stream, size_t count, weir_time age,
 
 weir_out *weir_batch(weir_out *stream, size_t count, weir_time age,
                      const weir_operator_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     batch *b = batch_new(stream, count, age, options);
     return b ? b->op.out : NULL;
 }
 
 weir_out *weir_batch_by(weir_out *stream, weir_typed_key measure, uint64_t limit, size_t count,
                         weir_time age, const weir_operator_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     batch *b = batch_new(stream, count, age, options);
     if (!b || !weir__require(&b->op, limit > 0, "the limit must be positive")) return NULL;
     b->measure = weir__callback_copy(b->op.graph, &measure.callback, stream);

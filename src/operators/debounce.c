@@ -33,6 +33,7 @@ static weir_status debounce_finish(weir_actor *self, void *state, weir_status ou
 
 weir_out *weir_debounce(weir_out *stream, weir_time quiet, const weir_operator_options *options) {
     static const weir__kind kind = {"debounce", sizeof(debounce), debounce_turn, debounce_finish};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     debounce *d = weir__relay_new(stream, &kind, options);
     if (!d || !weir__require(&d->op, quiet > 0, "the quiet time must be positive")) return NULL;
     d->quiet = quiet;

@@ -71,12 +71,14 @@ static weir_out *filter_new(weir_out *stream, const weir__kind *kind, const weir
 weir_out *weir_filter_typed(weir_out *stream, weir_typed_test test,
                             const weir_operator_options *options) {
     static const weir__kind kind = {"filter", sizeof(filter), filter_turn, NULL};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return filter_new(stream, &kind, &test.callback, options);
 }
 
 weir_out *weir_take_while_typed(weir_out *stream, weir_typed_test test,
                                 const weir_operator_options *options) {
     static const weir__kind kind = {"take while", sizeof(filter), take_while_turn, NULL};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return filter_new(stream, &kind, &test.callback, options);
 }
 
@@ -97,6 +99,7 @@ static weir_status take_first_turn(weir_actor *self, void *state) {
 
 weir_out *weir_take_first(weir_out *stream, uint64_t count, const weir_operator_options *options) {
     static const weir__kind kind = {"take first", sizeof(first), take_first_turn, NULL};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     first *f = weir__relay_new(stream, &kind, options);
     if (!f) return NULL;
     f->left = count;
@@ -115,6 +118,7 @@ static weir_status skip_first_turn(weir_actor *self, void *state) {
 
 weir_out *weir_skip_first(weir_out *stream, uint64_t count, const weir_operator_options *options) {
     static const weir__kind kind = {"skip first", sizeof(first), skip_first_turn, NULL};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     first *f = weir__relay_new(stream, &kind, options);
     if (!f) return NULL;
     f->left = count;

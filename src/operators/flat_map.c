@@ -215,10 +215,12 @@ static weir_out *flat_map_new(weir_out *stream, const weir_callback *build, bool
 
 weir_out *weir_flat_map(weir_out *stream, weir_typed_stream build,
                         const weir_callback_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return flat_map_new(stream, &build.callback, true, options);
 }
 
 weir_out *weir_flat_map_unordered(weir_out *stream, weir_typed_stream build,
                                   const weir_callback_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return flat_map_new(stream, &build.callback, false, options);
 }

@@ -34,6 +34,7 @@ static weir_status flatten_turn(weir_actor *self, void *state) {
 weir_out *weir_flatten(weir_out *stream, const weir_type *type,
                        const weir_operator_options *options) {
     static const weir__kind kind = {"flatten", sizeof(weir__operator), flatten_turn, NULL};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     weir__operator *op = weir__operator_new(weir_out_graph(stream), &kind, options);
     if (!weir__add_input(op, stream) || !weir__add_output(op, type)) return NULL;
     const char *name = weir__bundled_name(&op->item);

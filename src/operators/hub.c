@@ -224,6 +224,7 @@ weir_hub *weir_hub_new(weir_out *stream, const weir_hub_options *options) {
     static const weir__kind kind = {"hub", sizeof(weir_hub), hub_turn, hub_finish};
     static const weir_port_kind room = {.name = "slowest subscriber", .can_help = room_can_come};
     static const weir_port_kind newcomer = {.name = "new subscriber"};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     const weir_hub_options o = options ? *options : (weir_hub_options){0};
     weir_hub *hub =
         weir__operator_new(weir_out_graph(stream), &kind,
@@ -390,11 +391,14 @@ static weir_port *ending_link_new(subscriber *s, const weir_hub *hub) {
 weir_out *weir_from_hub(weir_graph *graph, weir_hub *hub, const weir_from_hub_options *options) {
     static const weir__kind kind = {"subscriber", sizeof(subscriber), subscriber_turn, leave};
     static const weir_port_kind news = {.name = "hub", .can_help = news_can_come};
+    WEIR_CHECK_RESERVED(graph, options);
     const weir_from_hub_options o = options ? *options : (weir_from_hub_options){0};
     subscriber *s = weir__operator_new(graph, &kind, &(weir_operator_options){.name = o.name});
     weir__operator *op = (weir__operator *)s;
     if (!weir__require(op, hub, "the hub is NULL") ||
         !weir__require(op, (unsigned)o.lag <= WEIR_LAG_FAILS, "there is no such `lag`") ||
+        !weir__require(op, !o.dropped || o.lag == WEIR_LAG_DROPS,
+                       "only WEIR_LAG_DROPS has a use for `dropped`") ||
         !weir__add_output(op, &hub->op.item))
         return NULL;
     s->lag = o.lag;

@@ -44,6 +44,7 @@ void weir_into_promise(weir_out *stream, weir_promise *promise,
                        const weir_operator_options *options) {
     static const weir__kind kind = {"into promise", sizeof(promised), promised_turn,
                                     promised_finish};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     promised *p = weir__operator_new(weir_out_graph(stream), &kind, options);
     weir__operator *op = (weir__operator *)p;
     if (!weir__require(op, promise, "the promise is NULL")) {

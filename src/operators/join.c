@@ -183,6 +183,7 @@ weir_out *weir_join_sorted(weir_out *left, weir_out *right, weir_typed_compare c
     static const weir__kind kind = {"join", sizeof(join), join_turn, join_finish};
     const weir_join_options all = options ? *options : (weir_join_options){0};
     weir_graph *graph = weir_out_graph(left ? left : right);
+    WEIR_CHECK_RESERVED(graph, options);
     if (!weir__check_pair(graph, &compare.callback, left, right) ||
         !weir__check_pair(graph, &zip.callback, left, right))
         return NULL;

@@ -279,12 +279,16 @@ static weir_out *by_key(weir_out *stream, weir__key_plan plan, const weir_key_op
 
 weir_out *(weir_update_by_key)(weir_out *stream, weir_callback key, weir_typed_update update,
                                weir_typed_close close, const weir_key_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
+    if (options) weir_check_reserved(weir_out_graph(stream), options->callback.reserved, __func__);
     weir__key_plan plan = {.key = key, .update = update.callback, .close = close.callback};
     return by_key(stream, plan, options);
 }
 
 weir_out *(weir_fold_by_key)(weir_out *stream, weir_callback key, weir_typed_accumulate add,
                              weir_typed_close close, const weir_key_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
+    if (options) weir_check_reserved(weir_out_graph(stream), options->callback.reserved, __func__);
     weir__key_plan plan = {
         .key = key, .update = add.callback, .close = close.callback, .folds = true};
     return by_key(stream, plan, options);

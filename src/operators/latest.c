@@ -93,6 +93,7 @@ static latest *latest_new(weir_graph *graph, weir_out *const *streams, size_t co
 
 weir_out *weir_latest(weir_graph *graph, weir_out *const *streams, size_t count, weir_typed_map map,
                       const weir_operator_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     latest *l = latest_new(graph, streams, count, &map.callback, options);
     weir_type type;
     weir_bundle empty;
@@ -118,6 +119,7 @@ weir_out *weir_latest(weir_graph *graph, weir_out *const *streams, size_t count,
 weir_out *weir_latest_two(weir_out *a, weir_out *b, weir_typed_zip zip,
                           const weir_operator_options *options) {
     weir_graph *graph = weir_out_graph(a ? a : b);
+    WEIR_CHECK_RESERVED(graph, options);
     latest *l = weir__check_pair(graph, &zip.callback, a, b)
                     ? latest_new(graph, (weir_out *[]){a, b}, 2, &zip.callback, options)
                     : NULL;

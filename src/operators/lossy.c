@@ -102,15 +102,18 @@ static weir_out *lossy_new(weir_out *stream, const char *name, size_t count, boo
 
 weir_out *weir_drop_oldest(weir_out *stream, size_t count, weir_counter *dropped,
                            const weir_operator_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return lossy_new(stream, "drop oldest", count, true, dropped, options);
 }
 
 weir_out *weir_drop_newest(weir_out *stream, size_t count, weir_counter *dropped,
                            const weir_operator_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return lossy_new(stream, "drop newest", count, false, dropped, options);
 }
 
 weir_out *weir_keep_latest(weir_out *stream, weir_counter *dropped,
                            const weir_operator_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return lossy_new(stream, "keep latest", 1, true, dropped, options);
 }

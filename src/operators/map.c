@@ -147,6 +147,7 @@ weir_out *weir_generate_typed(weir_graph *graph, weir_typed_generate generate,
                               const weir_callback_options *options) {
     static const stage_kind kind = {{"generate", sizeof(stage), map_turn, NULL},
                                     .uses = WEIR__POOL};
+    WEIR_CHECK_RESERVED(graph, options);
     return stream_of(serial_new(graph, NULL, &kind, &generate.callback, options));
 }
 
@@ -154,12 +155,14 @@ weir_out *weir_map_typed(weir_out *stream, weir_typed_map map,
                          const weir_callback_options *options) {
     static const stage_kind kind = {{"map", sizeof(stage), map_turn, NULL},
                                     .uses = WEIR__POOL | WEIR__LAST};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return stream_of(serial_new(weir_out_graph(stream), stream, &kind, &map.callback, options));
 }
 
 void weir_for_each_typed(weir_out *stream, weir_typed_each each,
                          const weir_callback_options *options) {
     static const stage_kind kind = {{"for each", sizeof(stage), map_turn, NULL}, .is_sink = true};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     serial_new(weir_out_graph(stream), stream, &kind, &each.callback, options);
 }
 
@@ -205,6 +208,7 @@ weir_out *weir_expand_typed(weir_out *stream, weir_typed_expand expand,
     static const stage_kind kind = {{"expand", sizeof(stage), expand_turn, NULL},
                                     WEIR__EXPANDS,
                                     .uses = WEIR__POOL | WEIR__LAST};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return stream_of(serial_new(weir_out_graph(stream), stream, &kind, &expand.callback, options));
 }
 
@@ -277,6 +281,7 @@ weir_out *weir_fold_typed(weir_out *stream, weir_typed_fold fold,
     static const stage_kind kind = {{"fold", sizeof(stage), fold_turn, drop_total},
                                     .role = WEIR__FOLDS,
                                     .ends_with_total = true};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return stream_of(total_new(stream, &kind, &fold.callback, options));
 }
 
@@ -284,6 +289,7 @@ weir_out *weir_scan_typed(weir_out *stream, weir_typed_fold fold,
                           const weir_callback_options *options) {
     static const stage_kind kind = {{"scan", sizeof(stage), scan_turn, drop_total},
                                     .role = WEIR__FOLDS};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     stage *s = total_new(stream, &kind, &fold.callback, options);
     if (s)
         weir__require(&s->lane.op, s->lane.op.result.clone || !s->lane.op.result.drop,
@@ -332,6 +338,7 @@ weir_out *weir__map_by_key(weir_out *stream, weir_key_fn *key, void *key_context
 
 weir_out *weir_map_by_key_typed(weir_out *stream, weir_typed_key key, weir_typed_map map,
                                 const weir_callback_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     weir_callback *copy = weir__callback_copy(weir_out_graph(stream), &key.callback, stream);
     return weir__map_by_key(stream, weir__typed_key, copy, &map.callback, options);
 }

@@ -71,6 +71,7 @@ static weir_status merge_turn(weir_actor *self, void *state) {
 weir_out *weir_merge(weir_graph *graph, weir_out *const *streams, size_t count,
                      const weir_operator_options *options) {
     static const weir__kind kind = {"merge", sizeof(join), merge_turn, NULL};
+    WEIR_CHECK_RESERVED(graph, options);
     join *j = join_new(graph, streams, count, count, &kind, options);
     return j ? j->op.out : NULL;
 }
@@ -118,6 +119,7 @@ static weir_status concat_turn(weir_actor *self, void *state) {
 weir_out *weir_concat(weir_graph *graph, weir_out *const *streams, size_t count,
                       const weir_operator_options *options) {
     static const weir__kind kind = {"concat", sizeof(join), concat_turn, NULL};
+    WEIR_CHECK_RESERVED(graph, options);
     join *j = join_new(graph, streams, count, 1, &kind, options);
     for (size_t i = 1; j && i < count; i++) weir_in_set_wanted(j->ins[i], false);
     return j ? j->op.out : NULL;
@@ -232,6 +234,7 @@ weir_out *weir_merge_sorted(weir_graph *graph, weir_out *const *streams, size_t 
                             weir_compare_fn *compare, void *context,
                             const weir_operator_options *options) {
     static const weir__kind kind = {"merge sorted", sizeof(sorted), sorted_turn, NULL};
+    WEIR_CHECK_RESERVED(graph, options);
     sorted *s = join_new(graph, streams, count, 1, &kind, options);
     if (!s || !weir__require(&s->join.op, compare, "the callback is NULL")) return NULL;
     for (size_t i = 0; i < count; i++)
@@ -246,6 +249,7 @@ weir_out *weir_merge_sorted(weir_graph *graph, weir_out *const *streams, size_t 
 
 weir_out *weir_merge_sorted_by(weir_graph *graph, weir_out *const *streams, size_t count,
                                weir_typed_compare compare, const weir_operator_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     const weir_callback *callback = &compare.callback;
     const weir_out *first = streams && count ? streams[0] : NULL;
     weir__check_callback(graph, callback, callback->other, first);

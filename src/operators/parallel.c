@@ -426,10 +426,12 @@ static weir_out *parallel_new(weir_out *stream, const weir_callback *map,
 
 weir_out *weir_map_parallel_typed(weir_out *stream, weir_typed_map map,
                                   const weir_callback_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return parallel_new(stream, &map.callback, options, true);
 }
 
 weir_out *weir_map_unordered_typed(weir_out *stream, weir_typed_map map,
                                    const weir_callback_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return parallel_new(stream, &map.callback, options, false);
 }

@@ -21,6 +21,7 @@ static weir_status recover_turn(weir_actor *self, void *state) {
 weir_out *(weir_recover)(weir_out *stream, weir_recover_fn *recover, void *context,
                          const weir_operator_options *options) {
     static const weir__kind kind = {"recover", sizeof(recovery), recover_turn, NULL};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     recovery *r = weir__relay_new(stream, &kind, options);
     if (!r || !weir__require(&r->op, recover, "the callback is NULL")) return NULL;
     r->recover = recover;
@@ -36,6 +37,7 @@ static weir_status call_typed(void *context, const weir_error *error, void *resu
 
 weir_out *weir_recover_typed(weir_out *stream, weir_typed_recover recover,
                              const weir_operator_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     weir_operator_options all = weir__named_after(&recover.callback, options);
     recover.callback.item = recover.callback.result; /* what the stream has to have */
     return weir_recover(stream, call_typed,

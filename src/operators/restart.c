@@ -330,15 +330,18 @@ static weir_out *restart_new(weir_graph *graph, weir_out *stream, const weir_cal
 
 weir_out *weir_restart(weir_graph *graph, weir_typed_stream build,
                        const weir_restart_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     return restart_new(graph, NULL, &build.callback, false, options);
 }
 
 weir_out *weir_restart_stage(weir_out *stream, weir_typed_stream build,
                              const weir_restart_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     return restart_new(weir_out_graph(stream), stream, &build.callback, false, options);
 }
 
 void weir_restart_sink(weir_out *stream, weir_typed_stream build,
                        const weir_restart_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     restart_new(weir_out_graph(stream), stream, &build.callback, true, options);
 }

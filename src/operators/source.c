@@ -31,6 +31,7 @@ static weir_status range_turn(weir_actor *self, void *state) {
 weir_out *weir_range(weir_graph *graph, uint64_t first, uint64_t count,
                      const weir_operator_options *options) {
     static const weir__kind kind = {"range", sizeof(range), range_turn, NULL};
+    WEIR_CHECK_RESERVED(graph, options);
     range *r = source_new(graph, &kind, WEIR_TYPE(uint64_t), options);
     if (!r || !weir__require(&r->op, count == 0 || count - 1 <= UINT64_MAX - first,
                              "the range goes past the largest uint64_t"))
@@ -66,6 +67,7 @@ static weir_status array_finish(weir_actor *self, void *state, weir_status outco
 weir_out *weir_array(weir_graph *graph, const weir_type *type, const void *items, size_t count,
                      const weir_operator_options *options) {
     static const weir__kind kind = {"array", sizeof(array), array_turn, array_finish};
+    WEIR_CHECK_RESERVED(graph, options);
     array *a = source_new(graph, &kind, type, options);
     if (!a || !weir__require(&a->op, items || count == 0, "the array is NULL")) {
         if (type && items) weir_type_drop(type, (void *)items, count);
@@ -102,6 +104,7 @@ static weir_status interval_begin(weir_actor *self, void *state) {
 
 weir_out *weir_interval(weir_graph *graph, weir_time period, const weir_operator_options *options) {
     static const weir__kind kind = {"interval", sizeof(interval), interval_begin, NULL};
+    WEIR_CHECK_RESERVED(graph, options);
     interval *i = source_new(graph, &kind, WEIR_TYPE(uint64_t), options);
     if (!i || !weir__require(&i->op, period > 0, "the period must be positive")) return NULL;
     i->period = period;
@@ -114,6 +117,7 @@ weir_out *weir_interval(weir_graph *graph, weir_time period, const weir_operator
 weir_out *weir_from_queue(weir_graph *graph, weir_receiver *receiver,
                           const weir_operator_options *options) {
     static const weir__kind kind = {"from queue", sizeof(weir__operator), weir__relay, NULL};
+    WEIR_CHECK_RESERVED(graph, options);
     weir__operator *op = source_new(graph, &kind, weir_receiver_type(receiver), options);
     if (!op) {
         weir_receiver_close(receiver);

@@ -87,6 +87,7 @@ static weir_status broadcast_turn(weir_actor *self, void *state) {
 void weir_broadcast(weir_out *stream, weir_out **branches, size_t count,
                     const weir_operator_options *options) {
     static const weir__kind kind = {"broadcast", sizeof(broadcast), broadcast_turn, NULL};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     broadcast *b = split_new(stream, branches, count, false, &kind, options);
     if (!b) return;
     weir__operator *op = &b->split.op;
@@ -120,6 +121,7 @@ static weir_status balance_turn(weir_actor *self, void *state) {
 void weir_balance(weir_out *stream, weir_out **branches, size_t count,
                   const weir_operator_options *options) {
     static const weir__kind kind = {"balance", sizeof(balance), balance_turn, NULL};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     split_new(stream, branches, count, true, &kind, options);
 }
 
@@ -198,11 +200,13 @@ void weir__scatter(weir_out *stream, weir_out **branches, size_t count, weir_key
 
 void(weir_route)(weir_out *stream, weir_out **branches, size_t count, weir_key_fn *route,
                  void *context, const weir_operator_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     weir__scatter(stream, branches, count, route, context, NULL, options);
 }
 
 void weir_route_typed(weir_out *stream, weir_out **branches, size_t count, weir_typed_key route,
                       const weir_operator_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     weir_operator_options all = weir__named_after(&route.callback, options);
     weir_route(stream, branches, count, weir__typed_key,
                weir__callback_copy(weir_out_graph(stream), &route.callback, stream), &all);

@@ -55,11 +55,14 @@ static weir_status throttle_turn(weir_actor *self, void *state) {
 weir_out *weir_throttle(weir_out *stream, uint64_t tokens, weir_time period,
                         const weir_throttle_options *options) {
     static const weir__kind kind = {"throttle", sizeof(throttle), throttle_turn, NULL};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     weir_throttle_options all = options ? *options : (weir_throttle_options){0};
     throttle *t = weir__relay_new(
         stream, &kind, &(weir_operator_options){.name = all.name, .capacity = all.capacity});
     if (!t || !weir__require(&t->op, tokens > 0, "the tokens must be positive") ||
-        !weir__require(&t->op, period > 0, "the period must be positive"))
+        !weir__require(&t->op, period > 0, "the period must be positive") ||
+        !weir__require(&t->op, !all.cost || !all.typed_cost.callback.run,
+                       "it takes `cost` or `typed_cost`, not both"))
         return NULL;
     if (all.typed_cost.callback.run) {
         all.cost = weir__typed_key;

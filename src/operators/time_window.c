@@ -81,6 +81,8 @@ static const char *broken_rule(int64_t length, const weir_time_window_options *o
 weir_out *(weir_fold_by_time)(weir_out *stream, weir_callback key, weir_typed_event_time time,
                               int64_t length, weir_typed_accumulate add, weir_typed_close close,
                               const weir_time_window_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
+    if (options) weir_check_reserved(weir_out_graph(stream), options->callback.reserved, __func__);
     const weir_time_window_options all = options ? *options : (weir_time_window_options){0};
     if (all.late) *all.late = NULL;
     weir__key_plan plan = {.key = key,

@@ -31,6 +31,7 @@ static weir_status timeout_turn(weir_actor *self, void *state) {
 
 weir_out *weir_timeout(weir_out *stream, weir_time limit, const weir_operator_options *options) {
     static const weir__kind kind = {"timeout", sizeof(timeout), timeout_turn, NULL};
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     timeout *t = weir__relay_new(stream, &kind, options);
     if (!t || !weir__require(&t->op, limit > 0, "the limit must be positive")) return NULL;
     t->limit = limit;

@@ -105,6 +105,7 @@ weir_out *(weir_map_unordered)(weir_out *stream, const weir_type *type, weir_map
 
 weir_out *(weir_map_by_key)(weir_out *stream, const weir_type *type, weir_key_fn *key,
                             weir_map_fn *map, void *context, const weir_callback_options *options) {
+    WEIR_CHECK_RESERVED(weir_out_graph(stream), options);
     weir_callback callback = UNTYPED(map_run, map, context, type);
     return weir__map_by_key(stream, key, context, &callback, options);
 }

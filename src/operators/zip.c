@@ -81,6 +81,7 @@ static weir_status zip_turn(weir_actor *self, void *state) {
 weir_out *weir_zip(weir_graph *graph, weir_out *const *streams, size_t count, const weir_type *type,
                    weir_zip_fn *zip, void *context, const weir_operator_options *options) {
     static const weir__kind kind = {"zip", sizeof(zip_state), zip_turn, NULL};
+    WEIR_CHECK_RESERVED(graph, options);
     zip_state *z = weir__operator_new(graph, &kind, options);
     if (!z || !weir__require(&z->op, count > 0 && streams, "it needs at least one stream") ||
         !weir__require(&z->op, zip, "the callback is NULL"))
@@ -125,6 +126,7 @@ static weir_status call_typed(void *context, void *const *items, void *result) {
 weir_out *weir_zip_two(weir_out *a, weir_out *b, weir_typed_zip zip,
                        const weir_operator_options *options) {
     weir_graph *graph = weir_out_graph(a ? a : b);
+    WEIR_CHECK_RESERVED(graph, options);
     const weir_callback *callback = &zip.callback;
     if (!weir__check_pair(graph, callback, a, b)) return NULL;
     typed_zip *z = weir_graph_alloc(graph, sizeof *z);

@@ -88,6 +88,7 @@ static const struct port_ops claiming_ops = {.name = "custom",
                                              .can_help = user_can_help};
 
 weir_port *weir_port_new(weir_actor *actor, const weir_port_kind *kind, void *state) {
+    WEIR_CHECK_RESERVED(weir_actor_graph(actor), kind);
     struct user_port *user = NULL;
     if (kind) {
         user = weir__custom_new(actor, kind->claim ? &claiming_ops : &user_ops, sizeof *user,

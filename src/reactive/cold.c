@@ -65,10 +65,16 @@ static weir_status subscribe(void *context, weir_subscriber subscriber) {
 weir_publisher weir_publish_cold(weir_graph *graph, weir_build_fn *build, void *context,
                                  const weir_publish_options *options) {
     static const weir_publisher_ops ops = {subscribe, weir__registry_release};
+    WEIR_CHECK_RESERVED(graph, options);
     const weir_publish_options o = options ? *options : (weir_publish_options){0};
     const char *name = o.name ? o.name : "publish";
     if (!build)
         weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "actor \"%s\": the builder is NULL", name));
+    if (o.mode || o.keep_alive)
+        weir_graph_fail(
+            graph, weir_fail(WEIR_EINVAL,
+                             "actor \"%s\": a cold publisher has no use for `mode` or `keep_alive`",
+                             name));
     cold *c = weir__registry_new(graph, sizeof *c);
     if (!c) return (weir_publisher){0};
 

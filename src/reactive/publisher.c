@@ -281,6 +281,7 @@ weir_publisher weir_publish(weir_out *stream, const weir_publish_options *option
     const weir_publish_options o = options ? *options : (weir_publish_options){0};
     const char *name = o.name ? o.name : "publish";
     weir_graph *graph = weir_actor_graph(weir_port_actor(stream));
+    WEIR_CHECK_RESERVED(graph, options);
     const weir_type *type = weir_out_type(stream);
 
     publisher *p = weir__registry_new(graph, sizeof *p);

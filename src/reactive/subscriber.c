@@ -270,6 +270,7 @@ weir_out *weir_subscriber_new(weir_graph *graph, weir_subscriber *subscriber, co
                                             on_complete,  release, .delay_error = true};
     static const weir_port_kind kind = {
         .name = "publisher", .ready = has_signals, .can_help = can_help};
+    WEIR_CHECK_RESERVED(graph, options);
     const weir_subscribe_options o = options ? *options : (weir_subscribe_options){0};
     const char *name = o.name ? o.name : "subscribe";
     if (!subscriber) {
@@ -303,6 +304,7 @@ weir_out *weir_subscriber_new(weir_graph *graph, weir_subscriber *subscriber, co
 
 weir_out *weir_subscribe(weir_graph *graph, weir_publisher publisher, const weir_type *type,
                          const weir_subscribe_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     if (!publisher.ops)
         weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "weir_subscribe: the publisher is null"));
     weir_subscriber subscriber;

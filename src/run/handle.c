@@ -54,13 +54,24 @@ static weir_graph *make(const weir_graph_options *options, weir_runtime *runtime
     return graph;
 }
 
+static weir_status check(const weir_graph_options *options) {
+    if (options->workers && (options->runtime || options->parent))
+        return weir_fail(WEIR_EINVAL,
+                         "a graph with a runtime or a parent has no use for `workers`");
+    if (options->stops_with_parent && !options->parent)
+        return weir_fail(WEIR_EINVAL, "only a child graph has a use for `stops_with_parent`");
+    return WEIR_OK;
+}
+
 weir_graph *weir_graph_new(const weir_graph_options *options) {
     static const weir_graph_options defaults;
     if (!options) options = &defaults;
     weir_runtime *runtime =
         options->runtime ? options->runtime : weir_graph_runtime(options->parent);
     weir_runtime *own = NULL;
-    if (!runtime)
+    if (!WEIR_CHECK_RESERVED(NULL, options) || check(options) != WEIR_OK)
+        runtime = NULL;
+    else if (!runtime)
         runtime = own = weir_runtime_new(&(weir_runtime_options){.workers = options->workers});
     weir_graph *graph = runtime ? make(options, runtime) : NULL;
     if (graph) {

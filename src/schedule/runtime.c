@@ -27,6 +27,14 @@ static weir_status check(const weir_runtime_options *options) {
     if (options->workers > WEIR_MAX_WORKERS)
         return weir_fail(WEIR_ELIMIT, "%zu workers are past the limit of %d", options->workers,
                          WEIR_MAX_WORKERS);
+    if (options->kind != WEIR_POOL &&
+        (options->workers || options->worker_start || options->worker_stop))
+        return weir_fail(WEIR_EINVAL,
+                         "only a pool has a use for `workers`, `worker_start` or `worker_stop`");
+    if (options->seed && options->kind != WEIR_SIMULATION)
+        return weir_fail(WEIR_EINVAL, "only a simulation has a use for `seed`");
+    if (options->dedicated && options->kind != WEIR_DRIVEN)
+        return weir_fail(WEIR_EINVAL, "only a driven runtime has a use for `dedicated`");
     return WEIR_OK;
 }
 
@@ -38,7 +46,7 @@ static weir_status open_doorbell(weir_runtime *runtime) {
 weir_runtime *weir_runtime_new(const weir_runtime_options *options) {
     static const weir_runtime_options defaults;
     if (!options) options = &defaults;
-    if (check(options) != WEIR_OK) return NULL;
+    if (!WEIR_CHECK_RESERVED(NULL, options) || check(options) != WEIR_OK) return NULL;
     bool pool = options->kind == WEIR_POOL;
     size_t workers = !pool ? 1 : options->workers ? options->workers : weir__cpu_count();
     workers = MIN(workers, WEIR_MAX_WORKERS);

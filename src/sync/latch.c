@@ -14,7 +14,9 @@ static void open_latch(weir_latch *latch) {
 
 weir_status weir_latch_new(weir_latch **latch, weir_future **future, size_t count,
                            const weir_promise_options *options) {
-    *latch = (weir_latch *)weir__promise_new(sizeof **latch, NULL, "latch", options);
+    *latch = WEIR_CHECK_RESERVED(NULL, options)
+                 ? (weir_latch *)weir__promise_new(sizeof **latch, NULL, "latch", options)
+                 : NULL;
     *future = *latch ? &(*latch)->promise.future : NULL;
     if (!*latch) return weir_last_error()->status;
     atomic_set(&(*latch)->left, count, RELAXED);

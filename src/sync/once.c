@@ -90,6 +90,7 @@ static weir_status check(weir_future *const *arguments, size_t count, weir_once_
 weir_future *weir_once(weir_graph *graph, weir_future *const *arguments, size_t count,
                        const weir_type *type, weir_once_fn *function, void *context,
                        const weir_once_options *options) {
+    WEIR_CHECK_RESERVED(graph, options);
     if (!graph) return NULL;
     const char *name = options && options->name ? options->name : "once";
     weir_promise *promise = NULL;

@@ -161,11 +161,11 @@ static weir_pool *pool_new(size_t count, size_t size, bool budget,
 }
 
 weir_pool *weir_pool_new(size_t count, size_t size, const weir_pool_options *options) {
-    return pool_new(count, size, false, options);
+    return WEIR_CHECK_RESERVED(NULL, options) ? pool_new(count, size, false, options) : NULL;
 }
 
 weir_pool *weir_budget_new(size_t bytes, const weir_pool_options *options) {
-    return pool_new(1, bytes, true, options);
+    return WEIR_CHECK_RESERVED(NULL, options) ? pool_new(1, bytes, true, options) : NULL;
 }
 
 weir_pool *weir_pool_retain(weir_pool *pool) {

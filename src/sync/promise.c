@@ -146,7 +146,9 @@ weir_promise *weir__promise_new(size_t size, const weir_type *type, const char *
 
 weir_status weir_promise_new(weir_promise **promise, weir_future **future, const weir_type *type,
                              const weir_promise_options *options) {
-    *promise = weir__promise_new(sizeof **promise, type, "promise", options);
+    *promise = WEIR_CHECK_RESERVED(NULL, options)
+                   ? weir__promise_new(sizeof **promise, type, "promise", options)
+                   : NULL;
     *future = *promise ? &(*promise)->future : NULL;
     return *promise ? WEIR_OK : weir_last_error()->status;
 }

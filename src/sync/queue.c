@@ -78,6 +78,7 @@ weir_status weir_queue_new(weir_sender **sender, weir_receiver **receiver, const
         return weir_fail(WEIR_EMISUSE, "weir_queue_new: nowhere to put an end");
     *sender = NULL;
     *receiver = NULL;
+    if (!WEIR_CHECK_RESERVED(NULL, options)) return WEIR_EINVAL;
     const char *name = options->name ? options->name : "queue";
     uint32_t length = weir__type_check(type) == WEIR_OK ? weir__ring_length(type, capacity) : 0;
     if (!length)

@@ -61,7 +61,7 @@ static weir_status check_service(const weir_type *type) {
 weir_caller *weir_caller_new(weir_sender *service, const weir_type *type,
                              const weir_caller_options *options) {
     const weir_type *asked = weir_sender_type(service);
-    if (check_service(asked) != WEIR_OK) return NULL;
+    if (!WEIR_CHECK_RESERVED(NULL, options) || check_service(asked) != WEIR_OK) return NULL;
     const char *name =
         options && options->name ? options->name : side_of_sender(service)->queue->name;
     weir_caller *caller =

@@ -38,6 +38,7 @@ static size_t size_of_semaphore(const char *name) {
 weir_semaphore *weir_semaphore_new(size_t permits, const weir_semaphore_options *options) {
     static const weir_semaphore_options defaults;
     if (!options) options = &defaults;
+    if (!WEIR_CHECK_RESERVED(NULL, options)) return NULL;
     const char *name = options->name ? options->name : "semaphore";
     size_t limit = options->limit ? MIN(options->limit, WEIR_MAX_PERMITS) : WEIR_MAX_PERMITS;
     if (permits > limit) {

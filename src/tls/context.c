@@ -181,9 +181,13 @@ static weir_tls *make(const weir_tls_options *given, bool is_server) {
     return NULL;
 }
 
-weir_tls *weir_tls_client_new(const weir_tls_options *options) { return make(options, false); }
+weir_tls *weir_tls_client_new(const weir_tls_options *options) {
+    return WEIR_CHECK_RESERVED(NULL, options) ? make(options, false) : NULL;
+}
 
-weir_tls *weir_tls_server_new(const weir_tls_options *options) { return make(options, true); }
+weir_tls *weir_tls_server_new(const weir_tls_options *options) {
+    return WEIR_CHECK_RESERVED(NULL, options) ? make(options, true) : NULL;
+}
 
 SSL_CTX *weir_tls_context(const weir_tls *tls) { return tls ? tls->context : NULL; }
 

@@ -199,6 +199,7 @@ weir_socket *weir_tls_start(weir_socket *socket, weir_tls *tls,
                             const weir_tls_start_options *given) {
     weir_tls_start_options options = given ? *given : (weir_tls_start_options){0};
     weir_graph *graph = weir_socket_graph(socket);
+    WEIR_CHECK_RESERVED(graph, given);
     if (graph && !tls) weir_graph_fail(graph, weir_fail(WEIR_EINVAL, "the weir_tls is NULL"));
     connection *self = tls ? weir_graph_alloc(graph, sizeof *self) : NULL;
     if (!self) return NULL;

@@ -157,12 +157,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     trial self = {.stopped = flags & 1,
                   .width = (flags >> 5) + 1,
                   .options = {.keep = flags & 2,
-                              .little_endian = flags & 4,
                               .skip = flags & 24 ? &skipped : NULL,
                               .divert = flags & 16 ? &diverted : NULL}};
     unsigned kind = fuzz_byte(&data, &size);
     self.framing = kind % FRAMINGS;
     self.by_callback = kind / FRAMINGS % 2;
+    self.options.little_endian = flags & 4 && self.framing == PREFIXED && !self.by_callback;
     size_t root = fuzz_byte(&data, &size);
     self.options.limit = root * root / 8 + 1;
     for (size_t i = 0; i < 3; i++) self.cuts[i] = fuzz_byte(&data, &size) * (i ? 1 : 4) + !i;

@@ -291,7 +291,7 @@ static job random_job(uint64_t *seed, char *data) {
     self.options.limit = 1 + test_random(seed) % (test_random(seed) % 2 ? 12 : LONGEST);
     self.goes_on = test_random(seed) % 2;
     self.options.keep = test_random(seed) % 2;
-    self.options.little_endian = test_random(seed) % 2;
+    self.options.little_endian = test_random(seed) % 2 && self.width;
     uint64_t rarity = test_random(seed) % 4 ? 5 : 2000;
     for (size_t i = 0; i < self.size; i++) {
         uint64_t pick = test_random(seed) % (rarity + 2 * self.width);

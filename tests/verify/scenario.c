@@ -139,7 +139,7 @@ weir_in *add_consumer(weir_graph *graph, stream *state, bool blocking) {
 
 static void random_graphs(void) {
     weir_runtime_options kind = {.kind = model_choose(8) ? WEIR_POOL : WEIR_DRIVEN};
-    kind.workers = 1 + model_choose(3);
+    if (kind.kind == WEIR_POOL) kind.workers = 1 + model_choose(3);
     random_options options = {.nodes = 4, .turns = 12, .threads = true, .patience = WEIR_SECOND};
     options.runtime = weir_runtime_new(&kind);
     random_run(model_choose(UINT32_MAX), &options);
