@@ -157,6 +157,37 @@ static void input_s_error_waits_for_the_sub_streams(void **state) {
     assert_int_equal(sink->count, 1000);
 }
 
+/* The error is the result as soon as it has come to the end of the short branch. */
+static test_sink *beside_a_short_branch(weir_graph *graph, plan *p) {
+    weir_out *branches[2];
+    weir_broadcast(test_source(graph, &tracked_type, 10, WEIR_EFAIL), branches, 2, NULL);
+    test_collect(branches[0]);
+    test_sink *sink = test_collect(weir_flat_map(branches[1], numbers(p), OPTIONS(.lanes = 2)));
+    assert_run(graph, WEIR_EFAIL);
+    return sink;
+}
+
+static void sub_streams_on_another_branch_of_an_error_drain(void **state) {
+    test_sink *sink = beside_a_short_branch(*state, &(plan){.each = 100});
+    assert_int_equal(sink->count, 1000);
+    assert_status(sink->outcome, WEIR_EFAIL);
+}
+
+static void endless_sub_streams_do_not_hold_up_an_error(void **state) {
+    plan p = {.endless = true, .stops = true};
+    assert_true(beside_a_short_branch(*state, &p)->outcome < 0);
+    assert_int_equal(p.alive, 0);
+}
+
+static void error_of_another_stream_cancels_the_sub_streams(void **state) {
+    plan p = {.endless = true};
+    test_sink *sink = test_collect(weir_flat_map(items(*state, 9), numbers(&p), NULL));
+    test_collect(test_source(*state, &tracked_type, 1000, WEIR_EFAIL));
+    assert_run(*state, WEIR_EFAIL);
+    assert_status(sink->outcome, WEIR_CANCELLED);
+    assert_int_equal(p.alive, 0);
+}
+
 static void error_past_a_cut_is_forgotten(void **state) {
     plan p = {.each = 2, .bad = 1, .failures = 1, .first_is_late = true};
     weir_out *out = weir_flat_map(items(*state, 10), numbers(&p), OPTIONS(.lanes = 4));
@@ -355,6 +386,9 @@ int main(void) {
         BOTH_TEST(skipped_item_leaves_its_results),
         BOTH_TEST(diverted_item_has_its_sub_stream_s_error),
         BOTH_TEST(input_s_error_waits_for_the_sub_streams),
+        BOTH_TEST(sub_streams_on_another_branch_of_an_error_drain),
+        BOTH_TEST(endless_sub_streams_do_not_hold_up_an_error),
+        BOTH_TEST(error_of_another_stream_cancels_the_sub_streams),
         SIM_TEST(error_past_a_cut_is_forgotten),
         BOTH_TEST(failed_commit_counts_past_a_cut),
         BOTH_TEST(stop_lets_sub_streams_run_to_their_ends),

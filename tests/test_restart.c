@@ -120,6 +120,27 @@ static void stop_reaches_a_source_at_once(void **state) {
     assert_int_equal(now_of(*state), 0);
 }
 
+WEIR_FINISH(save_offset, fetch)(weir_status outcome, service *s) {
+    return weir_fail(WEIR_EFAIL, "the offset was not saved");
+}
+
+WEIR_STREAM(consumer, weir_attempt, tracked, service)
+(weir_graph *graph, const weir_attempt *a, service *s) {
+    return weir_generate(graph, fetch(s), &(weir_callback_options){.finish = save_offset});
+}
+
+WEIR_EACH(stop_graph, tracked, weir_graph)(const tracked *item, weir_graph *graph) {
+    weir_graph_stop(graph);
+    return WEIR_OK;
+}
+
+static void source_that_cannot_commit_at_a_stop_fails(void **state) {
+    service s = {.lasts = -1, .total = -1};
+    weir_for_each(weir_restart(*state, consumer(&s), NULL), stop_graph(*state), NULL);
+    assert_run(*state, WEIR_EFAIL);
+    assert_contains(weir_graph_message(*state), "the offset was not saved");
+}
+
 /* ---- A stage ---- */
 
 WEIR_MAP(answer, tracked, tracked, service)(const tracked *item, tracked *result, service *s) {
@@ -187,9 +208,39 @@ static void stop_ends_a_cycle_through_an_idle_stage(void **state) {
     assert_status(weir_graph_wait(*state, WEIR_SECOND / 2), WEIR_STOPPED);
 }
 
-typedef enum blunder { FILTERS, DOUBLES, RETURNS_NOTHING } blunder;
-
 WEIR_EACH(eat, tracked, void)(const tracked *item, void *unused) { return WEIR_OK; }
+
+/* Its answers end cleanly, as a socket's do when the server closes it. With `total` it reads on. */
+WEIR_STREAM(hangs_up, weir_attempt, tracked, service)
+(weir_graph *graph, const weir_attempt *a, service *s) {
+    begin(s, a);
+    weir_out *branches[2] = {a->input};
+    if (s->total) {
+        weir_broadcast(a->input, branches, 2, NULL);
+        weir_for_each(branches[1], eat(NULL), NULL);
+    }
+    return weir_take_first(branches[0], (uint64_t)s->lasts, NULL);
+}
+
+static void assert_goes_on_after_a_hang_up(weir_graph *graph, bool reads_on) {
+    service s = {.lasts = 40, .total = reads_on, .recovers_at = 4};
+    test_sink *sink =
+        test_collect(weir_restart_stage(items(graph, 1000), hangs_up(&s), OPTIONS(.backoff = 1)));
+    assert_run(graph, WEIR_OK);
+    assert_int_equal(sink->count, 1000);
+    assert_true(sink->ordered);
+    assert_status(s.latest_error, WEIR_ECLOSED);
+}
+
+static void stage_that_ends_early_is_built_again(void **state) {
+    assert_goes_on_after_a_hang_up(*state, false);
+}
+
+static void stage_whose_results_end_early_is_built_again(void **state) {
+    assert_goes_on_after_a_hang_up(*state, true);
+}
+
+typedef enum blunder { FILTERS, DOUBLES, RETURNS_NOTHING } blunder;
 
 WEIR_STREAM(wrong, weir_attempt, tracked, blunder)
 (weir_graph *graph, const weir_attempt *a, blunder *b) {
@@ -207,6 +258,21 @@ static void assert_blunder(weir_graph *graph, blunder b, weir_status result, con
 
 static void stage_with_too_few_results_is_told_so(void **state) {
     assert_blunder(*state, FILTERS, WEIR_EDEADLOCK, "32 items that have had no result");
+}
+
+static void too_few_results(weir_graph *graph, weir_status ending) {
+    weir_out *in = test_source(graph, &tracked_type, 10, ending);
+    test_collect(weir_restart_stage(in, wrong(&(blunder){FILTERS}), NULL));
+    assert_run(graph, WEIR_ECLOSED);
+    assert_contains(weir_graph_message(graph), "10 items unconfirmed");
+}
+
+static void stage_that_ends_with_too_few_results_fails(void **state) {
+    too_few_results(*state, WEIR_DONE);
+}
+
+static void stop_does_not_excuse_too_few_results(void **state) {
+    too_few_results(*state, WEIR_STOPPED);
 }
 
 static void stage_with_too_many_results_is_told_so(void **state) {
@@ -270,6 +336,33 @@ static void sink_that_confirms_is_built_only_after_a_failure(void **state) {
     assert_int_equal(s.handled, 950);
 }
 
+static void sink_gets_again_what_has_no_receipt_at_its_end(void **state) {
+    service s = {.lasts = 7};
+    weir_restart_sink(items(*state, 10), hangs_up(&s), OPTIONS(.backoff = 1));
+    assert_run(*state, WEIR_OK);
+    assert_int_equal(s.attempts, 2);
+    assert_int_equal(s.latest.position, 7);
+}
+
+WEIR_STREAM(quitter, weir_attempt, char, void)
+(weir_graph *graph, const weir_attempt *a, void *unused) {
+    weir_for_each(weir_take_first(a->input, 1, NULL), eat(NULL), NULL);
+    return NULL;
+}
+
+static void sink_that_does_not_read_its_window_fails(void **state) {
+    weir_restart_sink(items(*state, 1000), quitter(NULL), OPTIONS(.window = 500, .backoff = 1));
+    assert_run(*state, WEIR_ECLOSED);
+}
+
+static void full_window_is_committed_though_an_error_is_next(void **state) {
+    service s = {.lasts = -1};
+    weir_restart_sink(test_source(*state, &tracked_type, 20, WEIR_EFAIL), transaction(&s),
+                      OPTIONS(.window = 10));
+    assert_run(*state, WEIR_EFAIL);
+    assert_int_equal(s.committed, 20);
+}
+
 WEIR_GENERATE(block, weir_bytes, void)(weir_bytes *result, void *unused) {
     return weir_bytes_new(result, 256 << 10, &test_memory.allocator);
 }
@@ -311,11 +404,16 @@ int main(void) {
         SIM_TEST(failure_that_is_not_to_be_retried_stands),
         SIM_TEST(attempt_that_lasts_ends_the_row),
         SIM_TEST(stop_reaches_a_source_at_once),
+        BOTH_TEST(source_that_cannot_commit_at_a_stop_fails),
         BOTH_TEST(each_item_has_one_result_however_often_a_stage_fails),
         BOTH_TEST(input_s_error_restarts_nothing),
         SIM_TEST(stop_has_a_stage_try_at_once),
         SIM_TEST(items_that_a_stop_cannot_deliver_are_an_error),
         SIM_TEST(stop_ends_a_cycle_through_an_idle_stage),
+        BOTH_TEST(stage_that_ends_early_is_built_again),
+        BOTH_TEST(stage_whose_results_end_early_is_built_again),
+        BOTH_TEST(stage_that_ends_with_too_few_results_fails),
+        BOTH_TEST(stop_does_not_excuse_too_few_results),
         BOTH_TEST(stage_with_too_few_results_is_told_so),
         BOTH_TEST(stage_with_too_many_results_is_told_so),
         SIM_TEST(stage_needs_a_stream),
@@ -323,6 +421,9 @@ int main(void) {
         BOTH_TEST(sink_is_confirmed_by_a_clean_end_for_each_window),
         BOTH_TEST(sink_does_not_commit_a_stream_that_fails),
         BOTH_TEST(sink_that_confirms_is_built_only_after_a_failure),
+        BOTH_TEST(sink_gets_again_what_has_no_receipt_at_its_end),
+        BOTH_TEST(sink_that_does_not_read_its_window_fails),
+        BOTH_TEST(full_window_is_committed_though_an_error_is_next),
         SIM_TEST(window_is_bounded_by_weight),
         SIM_TEST(any_allocation_may_fail),
     };

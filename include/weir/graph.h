@@ -32,6 +32,9 @@ typedef struct weir_graph_options {
     /* If it or a descendant fails or is cancelled, an output into a queue only leaves that queue,
      * provided that the sender handle has ever been retained and the receivers are elsewhere. */
     bool fails_alone;
+    /* For an actor's child, which that actor cancels when it ends: an error at a sink of the parent
+     * leaves it running, so that the actor can drain. Not if it stops with its parent. */
+    bool outlasts_error;
     /* For the graph's own memory, and whatever its parts allocate. NULL: that of a parent on the
      * same runtime, or else the runtime's. */
     const weir_allocator *allocator;
@@ -64,6 +67,9 @@ WEIR_API weir_status weir_graph_run(weir_graph *graph);
  * outside senders, and lets the rest drain. It does not wait. From any thread or a signal handler,
  * before or after the start. */
 WEIR_API void weir_graph_stop(weir_graph *graph);
+
+/* Whether the graph has been told to stop, perhaps by its parent. From any thread. */
+WEIR_API bool weir_graph_is_stopping(const weir_graph *graph);
 
 /* Ends every actor after the turn it is in, and drops what the links hold. It does not wait. From
  * any thread or a signal handler, before or after the start. */

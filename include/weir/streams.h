@@ -31,7 +31,9 @@ WEIR_KIND_(weir_typed_stream);
  * behind them its item is skipped or diverted, or the stream fails. A misuse always fails it.
  *
  * A stop lets the sub-streams run to their ends, so one with an endless source has to call
- * weir_graph_set_stops_with_parent(). The stream ends as stopped where one of them does. */
+ * weir_graph_set_stops_with_parent(). The stream ends as stopped where one of them does. An error
+ * of `stream` waits for them too, but cancels those that stop with their parent if it comes to a
+ * sink by another branch. */
 WEIR_API weir_out *weir_flat_map(weir_out *stream, weir_typed_stream build,
                                  const weir_callback_options *options);
 
@@ -76,7 +78,8 @@ typedef struct weir_restart_options {
 
 /* A source: the items of a sub-stream, which is built again whenever it fails, until one ends
  * cleanly. Each attempt's items before its error are delivered; it is for the next to go on from
- * `position`. A stop stops the sub-stream, or ends the wait for the next one. */
+ * `position`. A stop stops the sub-stream, or ends the wait for the next one. An error that a
+ * finish callback raises or sees after that stands. */
 WEIR_API weir_out *weir_restart(weir_graph *graph, weir_typed_stream build,
                                 const weir_restart_options *options);
 
@@ -84,14 +87,18 @@ WEIR_API weir_out *weir_restart(weir_graph *graph, weir_typed_stream build,
  * confirms its item. The operator keeps each item until then and gives the stage clones, so the
  * next attempt gets exactly the items that have had no result, and each has one result in the end.
  *
- * An ending or an error of `stream` is handed to the stage, and restarts nothing. A stop ends the
- * wait for the next attempt, which is then the last. */
+ * Results that end before `input` has are a failure, WEIR_ECLOSED. If too few have come when both
+ * have ended, that failure stands, since nothing says which items were left out.
+ *
+ * An ending or an error of `stream` is handed to the stage, restarts nothing, and ends the results.
+ * A stop ends the wait for the next attempt, which is then the last. */
 WEIR_API weir_out *weir_restart_stage(weir_out *stream, weir_typed_stream build,
                                       const weir_restart_options *options);
 
 /* The same for a sink. If the callback returns a stream, its items confirm as a stage's do, and are
- * discarded. If it returns NULL, only a clean end confirms: `input` ends whenever the window is
- * full, the sink has to read it to there, and another is built for the next items. */
+ * discarded; too few of them restart it. If it returns NULL, only a clean end confirms: `input`
+ * ends whenever the window is full, the sink has to read it to there, and another is built for the
+ * next items. */
 WEIR_API void weir_restart_sink(weir_out *stream, weir_typed_stream build,
                                 const weir_restart_options *options);
 
@@ -99,8 +106,9 @@ WEIR_END
 
 /* weir_out *(weir_graph *graph, const Item *item, Context *context): builds a stream of Result in
  * `graph`, which it does not start, and returns it, or NULL if there are no results. The item is
- * borrowed until that graph has ended. A construction error is the sub-stream's failure, so to
- * refuse an item, call weir_graph_fail(). It runs in a turn, and must not wait. */
+ * borrowed until that graph has ended, which is before what weir_graph_defer() calls. A
+ * construction error is the sub-stream's failure, so to refuse an item, call weir_graph_fail(). It
+ * runs in a turn, and must not wait. */
 #define WEIR_STREAM(name, Item, Result, Context)                                                   \
     WEIR_CALLBACK_(weir_typed_stream, name, Item, char, Result, WEIR_BUILDS_,                      \
                    (weir_graph *, Item const *),                                                   \

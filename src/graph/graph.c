@@ -130,6 +130,16 @@ void weir_graph_cancel(weir_graph *graph) {
         weir__post(graph->runtime, NULL, &graph->mail);
 }
 
+bool weir_graph_is_stopping(const weir_graph *graph) {
+    return graph && signals_of(graph) & SIGNAL_STOP;
+}
+
+unsigned weir__signal_for_child(const weir_graph *child, unsigned signals) {
+    if (child->outlasts_error && !child->stops_with_parent) signals &= ~(unsigned)SIGNAL_FAILED;
+    if (signals & SIGNALS_FATAL) return SIGNAL_CANCEL;
+    return child->stops_with_parent ? signals & SIGNAL_STOP : 0;
+}
+
 bool weir__graph_hold(weir_graph *graph, uint64_t hold) {
     /* Acquire: pairs with the store in weir_graph_start(), and with letting go. */
     uint64_t holds = atomic_get(&graph->holds, ACQUIRE);

@@ -73,7 +73,7 @@ struct weir_graph {
     weir_actor *actors;
     size_t actor_count;
     const weir_graph *isolated; /* itself or the nearest ancestor that has `fails_alone` */
-    bool traced, stops_with_parent;
+    bool traced, stops_with_parent, outlasts_error;
 
     _Alignas(CACHE_LINE) ATOMIC(uint64_t) holds;
     ATOMIC(uint64_t) handles;  /* see run/handle.c */
@@ -151,6 +151,9 @@ void weir__graph_unreference(weir_graph *graph);
 
 /* Sets signals, and posts the graph's mail if need be. */
 void weir__graph_signal(weir_graph *graph, unsigned signals);
+
+/* The signal, if any, that a child is due when its parent has `signals`. */
+unsigned weir__signal_for_child(const weir_graph *child, unsigned signals);
 /* Takes a hold, unless the graph has none: it has not started, or all its actors have ended. */
 bool weir__graph_hold(weir_graph *graph, uint64_t hold);
 void weir__graph_let_go(weir_graph *graph, uint64_t hold);

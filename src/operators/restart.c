@@ -20,7 +20,6 @@ typedef struct restart {
     weir_attempt attempt;
     weir_error error;     /* the attempt's */
     weir_time began, due; /* of the present attempt; of the next, or WEIR_NEVER if none is */
-    atomic_bool stopping;
     bool is_last;
     weir_status input_ending;
     weir_error input_error;
@@ -79,6 +78,18 @@ static weir_status feed_turn(weir_actor *self, void *state) {
     return ending < 0 ? weir_fail_with(&r->input_error) : ending;
 }
 
+/* Whether the feed has handed on all that this attempt is to get. */
+static bool has_fed_all(restart *r) {
+    return LOAD(&r->ending) != WEIR_OK && LOAD(&r->fed) == LOAD(&r->taken);
+}
+
+/* In the tail's turn. When a server hangs up, the rest of the sub-stream may not notice. */
+static weir_status results_end(weir__substream *sub) {
+    return has_fed_all((restart *)sub->host)
+               ? WEIR_DONE
+               : weir_fail(WEIR_ECLOSED, "its results have ended before its items");
+}
+
 static void add_feed(restart *r, weir_graph *graph) {
     static const weir_port_kind more = {
         .name = "parent", .ready = has_more, .can_help = may_get_more};
@@ -132,9 +143,7 @@ static void take_items(restart *r) {
 static void supply(restart *r) {
     bool confirms = r->sub.in;
     if (LOAD(&r->ending) == WEIR_OK)
-        STORE(&r->ending, r->input_ending != WEIR_OK ? r->input_ending
-                          : is_full(r) && !confirms  ? WEIR_DONE
-                                                     : WEIR_OK);
+        STORE(&r->ending, is_full(r) && !confirms ? WEIR_DONE : r->input_ending);
     STORE(&r->needs_result, is_full(r));
     r->host.expects = LOAD(&r->ending) != WEIR_OK || (confirms && r->confirmed < LOAD(&r->taken));
     weir__substream_wake(&r->sub, r->more);
@@ -146,7 +155,7 @@ static void begin_attempt(restart *r) {
     bool is_source = !r->host.op.in;
     weir_port_wake_at(r->host.news, r->due = WEIR_NEVER);
     r->began = weir_now();
-    r->is_last = !is_source && LOAD(&r->stopping);
+    r->is_last = !is_source && weir_graph_is_stopping(r->host.op.graph);
     r->host.expects = true;
     if (r->attempt.failures) weir__count(r->options.restarts, 1);
     weir_graph *graph = weir__substream_prepare(&r->sub, is_source);
@@ -186,6 +195,8 @@ static weir_status after_failure(restart *r) {
                                      "result; each needs one, or `window` is too small (%s)",
                                      (size_t)(LOAD(&r->taken) - r->confirmed), error->message));
     if (r->sub.results || now - r->began >= options->reset_after) r->attempt.failures = 0;
+    /* No attempt will follow to make good what a source has failed to commit. */
+    r->is_last |= !r->items && r->sub.unforgettable && weir_graph_is_stopping(r->host.op.graph);
     if (error->status == WEIR_EMISUSE || error->status == WEIR_EDEADLOCK ||
         r->sub.outcome == WEIR_CANCELLED || r->is_last ||
         !weir__may_retry(&policy, r->attempt.failures, error))
@@ -200,13 +211,21 @@ static weir_status after_failure(restart *r) {
 }
 
 static weir_status after_clean_end(restart *r) {
-    weir_status ending = LOAD(&r->ending);
-    bool had_all = ending > 0 && LOAD(&r->fed) == LOAD(&r->taken);
-    bool pauses = had_all && r->sub.outcome == WEIR_OK && !r->sub.in;
-    if (had_all && !r->sub.in) confirm(r, LOAD(&r->taken));
-    if (!pauses) return r->sub.outcome == WEIR_OK ? WEIR_DONE : WEIR_STOPPED;
-    r->attempt = (weir_attempt){0};
-    return WEIR_OK;
+    weir__substream *sub = &r->sub;
+    bool had_all = has_fed_all(r);
+    if (had_all && !sub->in) confirm(r, LOAD(&r->taken));
+    size_t left = (size_t)(LOAD(&r->taken) - r->confirmed);
+    if (sub->outcome == WEIR_STOPPED && !(had_all && left)) return WEIR_STOPPED;
+    if (!r->items) return WEIR_DONE;
+    if (left == 0) {
+        r->attempt = (weir_attempt){0};
+        return WEIR_OK;
+    }
+    weir_error_capture(&sub->error,
+                       weir_fail(WEIR_ECLOSED, "it has ended with %zu items unconfirmed", left));
+    /* Such a stage may have left out any of its items, and another would then double results. */
+    r->is_last |= r->host.needs_stream;
+    return after_failure(r);
 }
 
 /* Hands on the attempt's results, and returns as those two do. */
@@ -233,10 +252,10 @@ static weir_status turn(weir_actor *self, void *state) {
     if (status != WEIR_OK) return status;
     if (in) take_items(r);
     if (!r->sub.running) {
-        /* A sink that has ended with its window is built again only when there are items for it. */
+        /* What has ended with all confirmed is built again only when there are items for it. */
         bool rests = r->due == WEIR_NEVER && r->confirmed == LOAD(&r->taken);
         if (rests) return r->input_ending == WEIR_OK ? WEIR_OK : weir__pass_ending(in);
-        bool stopping = LOAD(&r->stopping);
+        bool stopping = weir_graph_is_stopping(r->host.op.graph);
         if (stopping && !in) return WEIR_STOPPED;
         if (!stopping && r->attempt.failures && weir_now() < r->due) return WEIR_OK;
         begin_attempt(r);
@@ -265,7 +284,6 @@ static weir_restart_options with_defaults(const weir_restart_options *options) {
 
 static weir_status report_stop(weir_actor *self, void *state) {
     restart *r = state;
-    STORE(&r->stopping, true);
     weir_port_wake(r->host.news);
     return WEIR_DONE;
 }
@@ -285,6 +303,7 @@ static bool add_window(restart *r, weir_out *stream) {
         !weir__require(op, op->item.clone || !op->item.drop,
                        "an item may be delivered again, so its type needs a clone"))
         return false;
+    r->host.at_end = results_end;
     weir_in_set_sees_errors(op->in);
     weir__either(op, r->host.news, WEIR_PORT(op->in));
     bool weighs = op->item.weigh && !r->options.window;

@@ -47,12 +47,19 @@ static size_t light_enough(const weir_type *type, const unsigned char *items, si
     return fit;
 }
 
+/* What the tail's turn returns once it has handed on what it could. */
+static weir_status tail_status(weir__substream *sub) {
+    weir__host *host = sub->host;
+    return host->at_end && weir_in_status(sub->in) == WEIR_DONE ? host->at_end(sub)
+                                                                : weir__pass_ending(sub->in);
+}
+
 static weir_status tail_turn(weir_actor *self, void *state) {
     weir__substream *sub = state;
     const weir_type *type = &sub->host->op.result;
     size_t count;
     const unsigned char *items = weir_in_span(sub->in, &count);
-    if (count == 0) return weir_in_status(sub->in);
+    if (count == 0) return tail_status(sub);
     count = weir__min(count, sub->host->handful);
     if (type->weigh) count = light_enough(type, items, count);
     memcpy(sub->buffer, items, count * type->size);
@@ -60,7 +67,7 @@ static weir_status tail_turn(weir_actor *self, void *state) {
     /* Release: pairs with the load in weir__substream_move(). */
     atomic_store_explicit(&sub->filled, count, memory_order_release);
     tell_host(sub);
-    return weir__pass_ending(sub->in);
+    return tail_status(sub);
 }
 
 static void abandon(weir__substream *sub) {
@@ -136,7 +143,8 @@ weir_graph *weir__substream_prepare(weir__substream *sub, bool stops_with_parent
                                                       .parent = op->graph,
                                                       .done = done,
                                                       .context = sub,
-                                                      .stops_with_parent = stops_with_parent});
+                                                      .stops_with_parent = stops_with_parent,
+                                                      .outlasts_error = true});
     return sub->graph;
 }
 

@@ -26,6 +26,8 @@ typedef struct weir__host {
     bool expects;      /* a sub-stream is at work that will bring news */
     bool forgives;     /* an error that it never gets to would not have failed it */
     bool cannot_undo;  /* the error that it fails with is unforgettable */
+    /* What the tail ends with when the results are complete. NULL: WEIR_DONE. */
+    weir_status (*at_end)(weir__substream *sub);
     /* Drops what a sub-stream has borrowed, once both it and the host have ended. */
     void (*abandon)(weir__substream *sub);
     _Atomic uint64_t flags[WEIR_MAX_LANES / 64]; /* a bit for each sub-stream that has news */

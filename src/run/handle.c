@@ -39,6 +39,7 @@ static weir_graph *make(const weir_graph_options *options, weir_runtime *runtime
     }
     graph->isolated = options->fails_alone ? graph : parent ? parent->isolated : NULL;
     graph->stops_with_parent = parent && options->stops_with_parent;
+    graph->outlasts_error = options->outlasts_error;
     graph->arena = arena;
     graph->mail.deliver = weir__graph_deliver;
     graph->waiters.grant = grant;

@@ -85,13 +85,13 @@ static void launch(weir_graph *graph, struct worker *worker) {
     weir__graph_let_go(graph, FOREGROUND_HOLD);
 }
 
-static void tell_children(weir_graph *graph, bool cancels) {
-    if (!cancels) weir__graph_stop_root(graph); /* which leaves a shortcut for them */
+static void tell_children(weir_graph *graph, unsigned signals) {
+    if (!(signals & SIGNALS_FATAL)) weir__graph_stop_root(graph); /* leaves them a shortcut */
     weir__mutex_lock(&graph->mutex);
     for (struct list_node *node = graph->children; node; node = node->next) {
         weir_graph *child = container_of(node, weir_graph, sibling);
-        if (cancels || child->stops_with_parent)
-            weir__graph_signal(child, cancels ? SIGNAL_CANCEL : SIGNAL_STOP);
+        unsigned signal = weir__signal_for_child(child, signals);
+        if (signal) weir__graph_signal(child, signal);
     }
     weir__mutex_unlock(&graph->mutex);
 }
@@ -116,7 +116,7 @@ void weir__graph_deliver(struct mail *mail, struct worker *worker) {
             weir__stall_suspect(graph, worker);
         if (news & SIGNAL_STARTED) launch(graph, worker);
         if (news & SIGNAL_RESULT && !(signals & SIGNAL_ABORT)) weir__failure_spread(graph);
-        if (news & (SIGNALS_FATAL | SIGNAL_STOP)) tell_children(graph, signals & SIGNALS_FATAL);
+        if (news & (SIGNALS_FATAL | SIGNAL_STOP)) tell_children(graph, signals);
         if (news & (SIGNALS_FOR_TURNS | SIGNAL_SETTLED)) alert_all(graph, news & SIGNAL_STOP);
         if (news & SIGNAL_CHECK) weir__stall_check(graph, worker);
         if (atomic_cas(&graph->signals, &signals, signals & ~SIGNAL_POSTED, ACQ_REL)) return;

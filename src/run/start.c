@@ -136,9 +136,8 @@ static void join_parent(weir_graph *graph) {
     weir__mutex_lock(&parent->mutex);
     list_add(&parent->children, &graph->sibling);
     /* The parent tells its children under the mutex, after setting the signal. */
-    unsigned signals = signals_of(parent);
-    if (signals & SIGNALS_FATAL) weir_graph_cancel(graph);
-    if (signals & SIGNAL_STOP && graph->stops_with_parent) weir_graph_stop(graph);
+    unsigned signal = weir__signal_for_child(graph, signals_of(parent));
+    if (signal) weir__graph_signal(graph, signal);
     weir__mutex_unlock(&parent->mutex);
     weir_graph_release(parent); /* the hold keeps it now */
 }
