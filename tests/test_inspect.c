@@ -77,9 +77,13 @@ static void link_shows_its_bytes_and_is_full_by_weight(void **state) {
                   &(weir_callback_options){.name = "store", .capacity = 3});
     settle(*state);
     const char *report = printed(weir_print_report, *state);
-    assert_contains(report, "\nmake_block → slow                      341  100% 1.1 MiB ");
+    size_t capacity = weir_type_capacity(&weir_bytes_type);
+    char text[80];
+    snprintf(text, sizeof text, "\nmake_block → slow %24zu  100%% 1.1 MiB ", capacity);
+    assert_contains(report, text);
     assert_contains(report, "\nslow → store                             3    0%       - ");
-    assert_contains(printed(weir_print_dot, *state), "4.0 of 341, 1.1 MiB");
+    snprintf(text, sizeof text, "4.0 of %zu, 1.1 MiB", capacity);
+    assert_contains(printed(weir_print_dot, *state), text);
     assert_contains(printed(weir_print_metrics, *state),
                     "weir_link_bytes{id=\"0\",graph=\"graph\",from=\"make_block\",to=\"slow\"} 12");
     assert_contains(printed(weir_explain, *state), "room in \"slow\" (full by weight), which");

@@ -9,7 +9,7 @@ enum { ITEMS = 300 };
 
 /* Blocks that take no memory, and count as if they did. */
 typedef struct block {
-    size_t size;
+    uint64_t size; /* the default capacities below are for items of 8 bytes */
 } block;
 
 static atomic_size_t alive, peak;
