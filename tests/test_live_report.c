@@ -2,7 +2,6 @@
  * program replaces the two calls by which it does, and minutes pass at once. */
 #include "printed.h"
 
-#include <errno.h>
 #include <pthread.h>
 
 /* ---- The sampler's time ---- */
@@ -11,11 +10,8 @@ static pthread_mutex_t guard = PTHREAD_MUTEX_INITIALIZER; /* for the rest */
 static pthread_cond_t slept = PTHREAD_COND_INITIALIZER;
 static weir_time now = WEIR_SECOND, horizon = WEIR_SECOND; /* beyond which it cannot go yet */
 
-/* The sampler, while it waits for a time beyond the horizon. */
-static struct sleeper {
-    pthread_cond_t *cond;
-    pthread_mutex_t *mutex;
-} sleeper;
+/* What the sampler sleeps on, while it waits for a time beyond the horizon. */
+static weir_semaphore *sleeper;
 
 /* The other clocks stand still, so that a sample costs nothing. */
 int clock_gettime(clockid_t clock_id, struct timespec *tp) {
@@ -26,22 +22,31 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp) {
     return 0;
 }
 
-int pthread_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex,
-                           const struct timespec *abstime) {
-    weir_time deadline = abstime->tv_sec * WEIR_SECOND + abstime->tv_nsec;
-    pthread_mutex_lock(&guard);
-    bool due = deadline <= horizon;
-    if (due) now = deadline;
-    sleeper = due ? (struct sleeper){0} : (struct sleeper){cond, mutex};
-    pthread_cond_signal(&slept);
-    pthread_mutex_unlock(&guard);
-    return due ? ETIMEDOUT : pthread_cond_wait(cond, mutex);
-}
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
+__typeof__(weir_semaphore_acquire) __real_weir_semaphore_acquire, __wrap_weir_semaphore_acquire;
 
-static struct sleeper await_sleeper(void) {
+weir_status __wrap_weir_semaphore_acquire(weir_semaphore *semaphore, size_t count,
+                                          weir_time deadline) {
+    if (deadline == WEIR_NEVER) return __real_weir_semaphore_acquire(semaphore, count, deadline);
     pthread_mutex_lock(&guard);
-    while (!sleeper.cond) pthread_cond_wait(&slept, &guard);
-    struct sleeper found = sleeper;
+    while (deadline > horizon && !sleeper) {
+        sleeper = semaphore;
+        pthread_cond_signal(&slept);
+        pthread_mutex_unlock(&guard);
+        __real_weir_semaphore_acquire(semaphore, count, WEIR_NEVER);
+        pthread_mutex_lock(&guard);
+    }
+    bool due = !sleeper; /* or else the permit was not from pass() */
+    if (due) now = deadline;
+    pthread_mutex_unlock(&guard);
+    return due ? WEIR_ETIMEOUT : WEIR_OK;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
+static weir_semaphore *await_sleeper(void) {
+    pthread_mutex_lock(&guard);
+    while (!sleeper) pthread_cond_wait(&slept, &guard);
+    weir_semaphore *found = sleeper;
     pthread_mutex_unlock(&guard);
     return found;
 }
@@ -49,14 +54,12 @@ static struct sleeper await_sleeper(void) {
 /* Runs the graph until its actors wait, and then the sampler for so long. */
 static void pass(weir_graph *graph, int seconds) {
     while (weir_runtime_step(weir_graph_runtime(graph), 0) == WEIR_YIELD) continue;
-    struct sleeper found = await_sleeper();
-    pthread_mutex_lock(found.mutex);
+    weir_semaphore *found = await_sleeper();
     pthread_mutex_lock(&guard);
     horizon += seconds * WEIR_SECOND;
-    sleeper.cond = NULL;
+    sleeper = NULL;
     pthread_mutex_unlock(&guard);
-    pthread_cond_signal(found.cond);
-    pthread_mutex_unlock(found.mutex);
+    assert_ok(weir_semaphore_release(found, 1));
     await_sleeper();
 }
 
@@ -66,7 +69,7 @@ static char path[] = "/tmp/weir-test-XXXXXX";
 
 static int set_up(void **state) {
     now = horizon;
-    sleeper.cond = NULL;
+    sleeper = NULL;
     return test_simulation_setup(state);
 }
 

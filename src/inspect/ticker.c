@@ -35,26 +35,15 @@ static weir_time tick(weir__ticker *ticker, weir_time age, weir_time delay) {
     return with_rest(delay, ticker->cost < before ? ticker->cost : before);
 }
 
-/* With the mutex held. Returns false as soon as the graph has ended. */
-static bool sleep_for(weir__ticker *ticker, weir_time delay) {
-    weir_time deadline = weir_after(delay);
-    struct timespec until = {deadline / WEIR_SECOND, deadline % WEIR_SECOND};
-    while (!ticker->ended)
-        if (pthread_cond_timedwait(&ticker->changed, &ticker->mutex, &until)) break;
-    return !ticker->ended;
-}
-
 static void *run(void *context) {
     weir__ticker *ticker = context;
+    weir_semaphore_acquire(ticker->news, 1, WEIR_NEVER);
     pthread_mutex_lock(&ticker->mutex);
-    while (!ticker->began && !ticker->ended) pthread_cond_wait(&ticker->changed, &ticker->mutex);
-    for (weir_time delay = ticker->delay; sleep_for(ticker, delay);) {
-        weir_time age = weir__real_time() - ticker->began;
-        pthread_mutex_unlock(&ticker->mutex);
-        delay = tick(ticker, age, delay);
-        pthread_mutex_lock(&ticker->mutex);
-    }
+    bool runs = !ticker->ended;
+    weir_time delay = ticker->delay;
     pthread_mutex_unlock(&ticker->mutex);
+    while (runs && weir_semaphore_acquire(ticker->news, 1, weir_after(delay)) == WEIR_ETIMEOUT)
+        delay = tick(ticker, weir__ticker_age(ticker), delay);
     weir_signals_block(); /* what is left may write to a pipe whose reader has gone */
     if (ticker->kind->end) ticker->kind->end(ticker);
     return NULL;
@@ -69,8 +58,8 @@ static void started(void *context, weir_graph *graph, size_t actors) {
         (weir_time)(ticker->kind->abridged && actors > MOST_SHOWN ? MOST_SHOWN : actors) *
         COST_PER_ACTOR;
     ticker->delay = with_rest(ticker->delay, ticker->cost);
-    pthread_cond_signal(&ticker->changed);
     pthread_mutex_unlock(&ticker->mutex);
+    weir_semaphore_release(ticker->news, 1);
 }
 
 /* Joining here, while the engine still keeps the graph, means that the handle in a snapshot is
@@ -86,27 +75,25 @@ static void ended(void *context, weir_graph *graph, weir_status result) {
     }
     pthread_mutex_lock(&ticker->mutex);
     ticker->ended = weir__real_time();
-    pthread_cond_signal(&ticker->changed);
     pthread_mutex_unlock(&ticker->mutex);
+    weir_semaphore_release(ticker->news, 1);
     pthread_join(ticker->thread, NULL);
 }
 
 static void destroy(void *context) {
     weir__ticker *ticker = context;
-    pthread_cond_destroy(&ticker->changed);
+    weir_semaphore_free(ticker->news);
     pthread_mutex_destroy(&ticker->mutex);
 }
 
 weir_status weir__ticker_start(weir__ticker *ticker, const weir__ticker_kind *kind,
                                weir_graph *graph, weir_time delay) {
     *ticker = (weir__ticker){.kind = kind, .graph = graph, .delay = delay};
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&ticker->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
     pthread_mutex_init(&ticker->mutex, NULL);
     if (!weir_graph_defer(graph, destroy, ticker)) return WEIR_ENOMEM;
+    ticker->news = weir_semaphore_new(
+        0, &(weir_semaphore_options){.name = "inspect", .allocator = weir_graph_allocator(graph)});
+    if (!ticker->news) return WEIR_ENOMEM;
     int errnum = weir_thread_start(&ticker->thread, "weir inspect", run, ticker);
     if (errnum) return weir_fail_errno(errnum, "start a thread to inspect the graph");
     weir_observer hooks = {.started = started,

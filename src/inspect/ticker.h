@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <weir/semaphore.h>
 #include <weir/snapshot.h>
 
 typedef struct weir__ticker weir__ticker;
@@ -26,8 +27,10 @@ struct weir__ticker {
     weir_graph *graph;
     atomic_size_t descendants_ended;
     pthread_t thread;
-    pthread_mutex_t mutex; /* for the rest */
-    pthread_cond_t changed;
+    /* A permit for the start and one for the end. Not every system can time a wait for a condition
+     * variable by the monotonic clock. */
+    weir_semaphore *news;
+    pthread_mutex_t mutex;  /* for the rest */
     weir_time delay;        /* before the first tick */
     weir_time cost;         /* of the last tick */
     weir_time began, ended; /* 0: not yet */
