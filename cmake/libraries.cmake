@@ -31,7 +31,9 @@ function(weir_library part file)
     add_library(${file}-objects OBJECT ${sources})
     set_target_properties(${file}-objects PROPERTIES
                           POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-    target_compile_options(${file}-objects PRIVATE -fno-semantic-interposition)
+    if(NOT APPLE)
+        target_compile_options(${file}-objects PRIVATE -fno-semantic-interposition)
+    endif()
     target_include_directories(${file}-objects PRIVATE include src)
     target_link_libraries(${file}-objects PRIVATE ${arg_NEEDS})
 
@@ -51,7 +53,8 @@ function(weir_library part file)
     endforeach()
     set(abi 1) # goes up when a program has to be compiled again
     set_target_properties(${file}-shared PROPERTIES VERSION ${abi}.${PROJECT_VERSION} SOVERSION ${abi})
-    if(PROJECT_IS_TOP_LEVEL AND NOT WEIR_SANITIZE) # a sanitizer's symbols come from the program
+    # A sanitizer's symbols come from the program, and the linker of macOS checks without being told.
+    if(PROJECT_IS_TOP_LEVEL AND NOT WEIR_SANITIZE AND NOT APPLE)
         target_link_options(${file}-shared PRIVATE LINKER:--no-undefined)
     endif()
 
@@ -66,7 +69,9 @@ weir_library(weir weir NEEDS Threads::Threads
              FOLDERS src src/os src/base src/schedule src/graph src/port src/ending src/run
                      src/sync src/reactive src/operators src/inspect)
 
-if(WEIR_IO)
+if(WEIR_IO AND NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+    message(STATUS "weir: libweir-io is for Linux; leaving out what needs it")
+elseif(WEIR_IO)
     weir_find(libuv)
     if(TARGET PkgConfig::weir_libuv)
         weir_library(io weir-io ON weir FOLDERS src/io NEEDS PkgConfig::weir_libuv)

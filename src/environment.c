@@ -146,7 +146,7 @@ void weir__graph_meets_environment(weir_graph *graph) {
     const char *paths[OUTPUTS];
     size_t asked = OUTPUTS; /* the last */
     for (size_t i = 0; i < OUTPUTS; i++)
-        if ((paths[i] = secure_getenv(variables[i])) && *paths[i]) asked = i;
+        if ((paths[i] = weir__getenv(variables[i])) && *paths[i]) asked = i;
     if (asked == OUTPUTS) return;
     pthread_once(&once, guard_forks);
     weir_status status = weir__monitor_start(graph, asked == TRACE, show);

@@ -90,6 +90,24 @@ static void deadline_that_has_passed_times_out(void **state) {
     weir_semaphore_free(semaphore);
 }
 
+static weir_time cpu_time(void) {
+    struct timespec now;
+    assert_int_equal(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now), 0);
+    return now.tv_sec * WEIR_SECOND + now.tv_nsec;
+}
+
+/* A wait ends on time even if the kernel misreads its deadline, but then by asking over and over.
+ */
+static void wait_sleeps_until_its_deadline(void **state) {
+    const weir_time delay = 200 * WEIR_MS;
+    weir_semaphore *semaphore = weir_semaphore_new(0, NULL);
+    weir_time deadline = weir_after(delay), before = cpu_time();
+    assert_status(weir_semaphore_acquire(semaphore, 1, deadline), WEIR_ETIMEOUT);
+    assert_true(weir_now() >= deadline);
+    assert_true(cpu_time() - before < delay / 10);
+    weir_semaphore_free(semaphore);
+}
+
 static void simulation_takes_a_small_number_for_a_moment(void **state) {
     weir_timer_at(weir_timer_new(probe_new(*state, "probe", end_at_once)->actor), 2 * DURATION);
     assert_ok(weir_graph_start(*state));
@@ -104,6 +122,7 @@ int main(void) {
         POOL_TEST(alarm_refuses_a_duration),
         POOL_TEST(call_port_refuses_a_duration),
         cmocka_unit_test(deadline_that_has_passed_times_out),
+        cmocka_unit_test(wait_sleeps_until_its_deadline),
         SIM_TEST(simulation_takes_a_small_number_for_a_moment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,7 +32,7 @@ struct blocking {
     struct thread_wait *wait; /* inside weir, that its thread is in */
     bool sealed;              /* no interrupt may come any more */
     bool has_clock;           /* its thread runs and is observed. Under the mutex, as are these */
-    clockid_t cpu_clock;
+    pthread_t clocked;
     weir_time cpu_time; /* once it no longer does */
     bool started, on_demand;
     bool threadless; /* it has ended without ever being wanted */

@@ -1,6 +1,7 @@
 #include "table.h"
 
 #include <errno.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 /* An entry's place in the heap. Its `due` may lag behind the entry's, and catches up at the top. */

@@ -1,4 +1,7 @@
-/* What the library asks of the system: threads, waiting, the clock and the CPU count. */
+/* What the library asks of the system: threads, waiting, the clock and the CPU count.
+ *
+ * WEIR_PORTABLE has Linux do without the calls that other systems lack, so that what stands in for
+ * them can be tested there. */
 #ifndef WEIR_OS_OS_H
 #define WEIR_OS_OS_H
 
@@ -8,6 +11,10 @@
 #include <semaphore.h>
 #include <weir/clock.h>
 #include <weir/error.h>
+
+#if defined __linux__ && !defined WEIR_PORTABLE
+#define USES_LINUX_CALLS
+#endif
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
@@ -81,9 +88,14 @@ weir_time weir__coarse_clock(void);
 /* What it showed when the library was loaded, and until then 0. */
 extern weir_time weir__loaded_at;
 
-/* The clock of the CPU time that this thread has used, for any thread to read while it lives. */
-clockid_t weir__own_cpu_clock(void);
-weir_time weir__read_clock(clockid_t clock);
+/* The time left until `deadline`, from 0 up to an hour, which fits any system's timeout. */
+static inline weir_time timeout_for(weir_time deadline) {
+    weir_time now = weir__clock();
+    return deadline > now ? MIN(deadline - now, 3600 * WEIR_SECOND) : 0;
+}
+
+/* The CPU time that a thread has used. From any thread, while that one lives. */
+weir_time weir__cpu_time(pthread_t thread);
 
 /* How many CPUs affinity and the cgroup quota allow, at least 1. */
 size_t weir__cpu_count(void);
@@ -104,8 +116,12 @@ void weir__unpoison(const void *bytes, size_t size);
 /* The text of an errno, in `buffer` or in static storage. */
 const char *weir__errno_text(int errnum, char *buffer, size_t size);
 
+/* getenv(), or NULL in a program that has more privileges than its user. */
+const char *weir__getenv(const char *name);
+
 /* Starts a thread with the caller's signal mask. Returns 0 or an errno. */
 int weir__thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument);
+pthread_t weir__thread_self(void);
 void weir__thread_join(pthread_t thread);
 /* For a thread that nobody will join. */
 void weir__thread_detach(pthread_t thread);
@@ -130,7 +146,7 @@ void weir__yield(void);
 struct event {
     ATOMIC(uint32_t) state;
     ATOMIC(int) setter_cpu;
-#if !defined __linux__ || defined WEIR_PORTABLE_WAIT
+#if !defined USES_LINUX_CALLS && !defined __APPLE__
     sem_t semaphore;
 #endif
 };

@@ -1,4 +1,4 @@
-/* The clock, memory, errno texts and the heavy fence. */
+/* The clock, memory, errno texts, the environment and the heavy fence. */
 #include "os/os.h"
 
 #include <stdlib.h>
@@ -11,21 +11,32 @@
 #define CLOCK_MONOTONIC_COARSE CLOCK_MONOTONIC
 #endif
 
-weir_time weir__read_clock(clockid_t clock) {
+static weir_time read_clock(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
     return now.tv_sec * WEIR_SECOND + now.tv_nsec;
 }
 
-weir_time weir__clock(void) { return weir__read_clock(CLOCK_MONOTONIC); }
+weir_time weir__clock(void) { return read_clock(CLOCK_MONOTONIC); }
 
-weir_time weir__coarse_clock(void) { return weir__read_clock(CLOCK_MONOTONIC_COARSE); }
+weir_time weir__coarse_clock(void) { return read_clock(CLOCK_MONOTONIC_COARSE); }
 
-clockid_t weir__own_cpu_clock(void) {
-    clockid_t clock;
-    pthread_getcpuclockid(pthread_self(), &clock);
-    return clock;
+#ifdef __APPLE__
+#include <mach/mach.h>
+
+weir_time weir__cpu_time(pthread_t thread) {
+    thread_basic_info_data_t info = {0};
+    mach_msg_type_number_t count = THREAD_BASIC_INFO_COUNT;
+    thread_info(pthread_mach_thread_np(thread), THREAD_BASIC_INFO, (thread_info_t)&info, &count);
+    return (info.user_time.seconds + info.system_time.seconds) * WEIR_SECOND +
+           (info.user_time.microseconds + info.system_time.microseconds) * WEIR_US;
 }
+#else
+weir_time weir__cpu_time(pthread_t thread) {
+    clockid_t clock;
+    return pthread_getcpuclockid(thread, &clock) ? 0 : read_clock(clock);
+}
+#endif
 
 weir_time weir__loaded_at;
 
@@ -55,7 +66,15 @@ const char *weir__errno_text(int errnum, char *buffer, size_t size) {
 #endif
 }
 
-#if defined __linux__ && !defined WEIR_PORTABLE_WAIT
+const char *weir__getenv(const char *name) {
+#ifdef __linux__
+    return secure_getenv(name);
+#else
+    return issetugid() ? NULL : getenv(name);
+#endif
+}
+
+#ifdef USES_LINUX_CALLS
 #include <sys/syscall.h>
 
 /* From linux/membarrier.h, which musl lacks. */

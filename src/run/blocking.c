@@ -27,8 +27,8 @@ static int schedule_of(struct blocking *blocking) {
 /* Lets snapshots read this thread's CPU time, or no longer. */
 static void show_clock(struct blocking *blocking, bool shown) {
     weir__mutex_lock(&blocking->mutex);
-    if (shown) blocking->cpu_clock = weir__own_cpu_clock();
-    if (blocking->has_clock) blocking->cpu_time = weir__read_clock(blocking->cpu_clock);
+    if (shown) blocking->clocked = weir__thread_self();
+    if (blocking->has_clock) blocking->cpu_time = weir__cpu_time(blocking->clocked);
     blocking->has_clock = shown;
     weir__mutex_unlock(&blocking->mutex);
 }

@@ -188,8 +188,7 @@ static void describe_thread(struct snapshot *snapshot, struct blocking *blocking
                             weir_actor_snapshot *view) {
     size_t actor = (size_t)(view - snapshot->view.actors);
     weir__mutex_lock(&blocking->mutex);
-    view->cpu_time =
-        blocking->has_clock ? weir__read_clock(blocking->cpu_clock) : blocking->cpu_time;
+    view->cpu_time = blocking->has_clock ? weir__cpu_time(blocking->clocked) : blocking->cpu_time;
     const struct thread_wait *wait = blocking->wait;
     struct call *call = wait ? &snapshot->calls[snapshot->call_count++] : NULL;
     if (call) {

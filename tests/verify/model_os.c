@@ -44,8 +44,7 @@ int *model_errno(void) {
 weir_time weir__loaded_at;
 weir_time weir__clock(void) { return model_now(); }
 weir_time weir__coarse_clock(void) { return model_now(); }
-clockid_t weir__own_cpu_clock(void) { return 0; }
-weir_time weir__read_clock(clockid_t clock) { return model_now(); }
+weir_time weir__cpu_time(pthread_t thread) { return model_now(); }
 size_t weir__cpu_count(void) { return 2; }
 int weir__cpu(void) { return model_self() % 2; }
 void weir__prefault(void *block, size_t size) {}
@@ -60,6 +59,7 @@ int weir__thread_start(pthread_t *thread, const char *name, void *(*body)(void *
     return 0;
 }
 
+pthread_t weir__thread_self(void) { return (pthread_t)model_self(); }
 void weir__thread_join(pthread_t thread) { model_join((int)thread); }
 void weir__thread_detach(pthread_t thread) { system.detached[thread] = true; }
 
