@@ -51,7 +51,7 @@ mutants: verify
 	@tests/verify/mutants $(BUILD) $(SCHEDULES)
 
 test-targets: need-build need-test need-targets
-	for target in aarch64 musl portable; do \
+	for target in aarch64 arm musl portable macos freebsd; do \
 		tests/verify/target $$target $(BUILD) '$(TESTS)' || exit; done
 
 soak: need-build need-test
