@@ -80,9 +80,18 @@ WEIR_API void weir_graph_cancel(weir_graph *graph);
  * actor and becomes the result. */
 WEIR_API void weir_graph_fail(weir_graph *graph, weir_status status);
 
+/* The failure of weir_check_reserved(). Not for direct use. */
+WEIR_API void weir_refuse_reserved(weir_graph *graph, const char *call);
+
 /* Whether the WEIR_RESERVED part of a struct, `reserved`, is zero or NULL. If not, the last error
  * is WEIR_EINVAL and names `call`, and `graph` fails with it unless that is NULL. */
-WEIR_API bool weir_check_reserved(weir_graph *graph, void *const *reserved, const char *call);
+WEIR_API inline bool weir_check_reserved(weir_graph *graph, void *const *reserved,
+                                         const char *call) {
+    bool zero = !reserved || !((uintptr_t)reserved[0] | (uintptr_t)reserved[1] |
+                               (uintptr_t)reserved[2] | (uintptr_t)reserved[3]);
+    if (__builtin_expect(!zero, 0)) weir_refuse_reserved(graph, call);
+    return zero;
+}
 
 /* The same for `options`, which may be NULL, in the function that was given them. */
 #define WEIR_CHECK_RESERVED(graph, options)                                                        \

@@ -9,15 +9,14 @@ bool weir__graph_building(weir_graph *graph, const char *call) {
     return false;
 }
 
-bool weir_check_reserved(weir_graph *graph, void *const *reserved, const char *call) {
-    static const struct { WEIR_RESERVED; } zero;
-    if (likely(!reserved || !memcmp(reserved, &zero, sizeof zero))) return true;
+extern inline bool weir_check_reserved(weir_graph *graph, void *const *reserved, const char *call);
+
+void weir_refuse_reserved(weir_graph *graph, const char *call) {
     const char *suffix = strstr(call, "_typed"); /* the program calls a macro without it */
     weir_graph_fail(graph, weir_fail(WEIR_EINVAL,
                                      "%.*s: the reserved part of a struct is not zero; give the "
                                      "struct an initializer",
                                      (int)(suffix ? (size_t)(suffix - call) : strlen(call)), call));
-    return false;
 }
 
 void *weir__graph_alloc(weir_graph *graph, const weir_actor *owner, size_t size, size_t align) {

@@ -110,13 +110,13 @@ static void reserved_part_must_be_zero(void **state) {
         int length = (int)(strlen(r->call) - (suffix ? strlen(suffix) : 0));
         (void)snprintf(expected, sizeof expected, "%.*s: the reserved part", length, r->call);
         char *spoilt = strcmp(r->type, "weir_nats_server") ? options : (char *)&the.server;
-        size_t ends[] = {r->offset, r->offset + sizeof the.server.reserved - 1};
-        assert_true(ends[1] < sizeof options);
-        for (size_t i = 0; i < COUNT_OF(ends); i++) {
+        size_t end = r->offset + sizeof the.server.reserved;
+        assert_true(end <= sizeof options);
+        for (size_t at = r->offset; at < end; at++) {
             renew_graph();
-            spoilt[ends[i]] = 1;
+            spoilt[at] = 1;
             assert_refusal(r->make(options), expected);
-            spoilt[ends[i]] = 0;
+            spoilt[at] = 0;
         }
     }
 }
