@@ -218,8 +218,9 @@ static void actors_refuse_what_does_not_apply(void **state) {
     renew_graph();
     weir_actor_new_with(the.graph, &(weir_actor_options){.turn = turn, .on_demand = true});
     assert_graph_refused("`on_demand`");
-    weir_from_hub(the.graph, weir_hub_new(stream(), NULL),
-                  &(weir_from_hub_options){.dropped = &(weir_counter){0}});
+    weir_hub *hub = weir_hub_new(stream(), NULL);
+    weir_from_hub(the.graph, hub, &(weir_from_hub_options){.dropped = &(weir_counter){0}});
+    weir_hub_free(hub);
     assert_graph_refused("`dropped`");
     weir_throttle(stream(), 1, WEIR_SECOND,
                   &(weir_throttle_options){.cost = cost, .typed_cost = typed_cost(NULL)});
