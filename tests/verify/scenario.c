@@ -183,6 +183,7 @@ static const struct scenario {
     {"line", receiver_takes_an_item_from_its_place_in_line},
     {"leader", slow_leader_strands_nothing},
     {"defer", leader_tells_the_other_side},
+    {"posted", wake_posted_during_a_survey_is_no_deadlock},
     {"family", stop_waits_for_the_family},
     {"drain", queue_outlives_the_graph_that_drains_it},
     {"promise", promise_is_settled_once},

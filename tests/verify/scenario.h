@@ -86,6 +86,7 @@ void unseen_failure_reaches_the_parent(void);
 /* scenario_stall.c */
 void deadlock_is_found_and_not_imagined(void);
 void wake_in_flight_is_no_deadlock(void);
+void wake_posted_during_a_survey_is_no_deadlock(void);
 void full_queue_is_a_deadlock_once_nobody_can_drain_it(void);
 void error_waits_for_permits_that_come(void);
 void late_item_goes_round_a_cycle_or_is_refused(void);

@@ -72,6 +72,48 @@ void wake_in_flight_is_no_deadlock(void) {
     weir_graph_free(graph);
 }
 
+static weir_status end_at_once(weir_actor *self, void *state) { return WEIR_DONE; }
+
+static weir_status never_ready(weir_port *port, void *state) { return WEIR_EAGAIN; }
+
+static bool refuse_slowly(weir_port *port, void *state) {
+    dawdle();
+    return false;
+}
+
+typedef struct opener {
+    gate gate;
+    weir_in *in;
+} opener;
+
+static weir_status open_and_wait(weir_actor *self, void *state) {
+    opener *o = state;
+    dawdle();
+    gate_open(&o->gate);
+    weir_actor_await(self, end_at_once, o->in);
+    return WEIR_OK;
+}
+
+/* While a survey is held up at the second actor, a blocking third posts a wake to the first, and
+ * parks. So the first pass finds all three waiting. */
+void wake_posted_during_a_survey_is_no_deadlock(void) {
+    static const weir_port_kind slow = {.ready = never_ready, .can_help = refuse_slowly};
+    opener o = {0};
+    weir_graph *graph = graph_on_pool(1);
+    weir_actor *first = add_actor(graph, end_at_once, NULL, false);
+    gate_add(&o.gate, first);
+    atomic_set(&o.gate.deserted, true, RELAXED);
+    weir_actor *second = add_actor(graph, end_at_once, NULL, false);
+    weir_port_new(second, &slow, NULL);
+    weir_in_set_ends_actor(weir_in_from(second, weir_out_new(first, WEIR_TYPE(int)), 1));
+    o.in = weir_in_from(add_actor(graph, open_and_wait, &o, true),
+                        weir_out_new(first, WEIR_TYPE(int)), 1);
+    weir_port_switch(o.in, false);
+    expect(weir_graph_run(graph) == WEIR_OK);
+    weir_waker_free(o.gate.waker);
+    weir_graph_free(graph);
+}
+
 static weir_status never_runs(weir_actor *self, void *state) { return WEIR_EFAIL; }
 
 /* A queue is full, and its receiving actor waits for itself. That becomes a deadlock only when a
