@@ -18,9 +18,8 @@ static inline u64 mix(u64 x, int rounds) {
 
 static inline u64 heavy(u64 x) { return mix(x, 300); }
 
-/* For weir_for_each(). */
-static inline weir_status add(void *sum, void *item) {
-    *(u64 *)sum += *(u64 *)item;
+WEIR_MAP(light_stage, uint64_t, uint64_t, void)(const u64 *x, u64 *result, void *context) {
+    *result = step(*x);
     return WEIR_OK;
 }
 

@@ -4,11 +4,6 @@
 /* The links that most workloads call for. */
 static const weir_callback_options as_defined = {.capacity = CAPACITY};
 
-WEIR_MAP(light_stage, uint64_t, uint64_t, void)(const u64 *x, u64 *result, void *context) {
-    *result = step(*x);
-    return WEIR_OK;
-}
-
 WEIR_MAP(heavy_stage, uint64_t, uint64_t, void)(const u64 *x, u64 *result, void *context) {
     *result = heavy(*x);
     return WEIR_OK;

@@ -1,4 +1,4 @@
-/* The workloads of queues: between threads and an actor, and among many actors. */
+/* The workloads of queues: between threads and a graph, and among many actors. */
 #include "stages.h"
 
 #include <pthread.h>
@@ -22,10 +22,9 @@ static u64 bridge(u64 n) {
     must(weir_queue_new(&f.sender, &inbound, WEIR_TYPE(uint64_t), CAPACITY, NULL));
     must(weir_queue_new(&results, &outbound, WEIR_TYPE(uint64_t), CAPACITY, NULL));
     weir_graph *graph = weir_graph_new(NULL);
-    stage *s = add_stage(graph, "step", step_many, NULL, 0, true);
-    s->in = weir_in_new(weir_port_actor(s->out), WEIR_TYPE(uint64_t));
-    weir_link_receiver(inbound, s->in);
-    weir_link_sender(s->out, results);
+    const weir_callback_options options = {.capacity = CAPACITY};
+    weir_link_sender(weir_map(weir_from_queue(graph, inbound, NULL), light_stage(NULL), &options),
+                     results);
     must(weir_graph_start(graph));
 
     pthread_t thread;
