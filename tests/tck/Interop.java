@@ -17,7 +17,7 @@ public final class Interop {
     private static final int COUNT = 20_000;
     private static final int CAPACITY = 16;
     /** The two buffers of a range, which have the default capacity. */
-    private static final int RANGE_BUFFERS = 2 * 1024;
+    private static final int RANGE_BUFFERS = 2 * 4096;
     private static final long PATIENCE_S = 30;
 
     private static List<Long> numbers(long count) {
