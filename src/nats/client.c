@@ -229,7 +229,7 @@ weir_status weir__client_trouble(client *c, const char *format, ...) {
 
 weir_status weir__client_confirm_missing(client *c) {
     if (!c->missing_until) c->missing_until = weir_after(WEIR_SECOND);
-    if (!c->reached || weir_now() >= c->missing_until) return WEIR_OK;
+    if (weir_now() >= c->missing_until) return WEIR_OK;
     weir__client_wake_by(c, weir_after(RETRY_DELAY));
     return WEIR_EAGAIN;
 }

@@ -100,8 +100,8 @@ void weir__client_flush(client *c);
 weir_status weir__client_trouble(client *c, const char *format, ...) WEIR_PRINTF(2);
 
 /* Call it on being told that a stream or consumer does not exist: WEIR_OK if that is to be
- * believed. One that was there is given a second, since a cluster's new leader answers before it
- * has read all of its log. Zero `missing_until` on finding it. */
+ * believed. It is given a second, since a node of a cluster may not have heard of a new one, and a
+ * new leader answers before it has read all of its log. Zero `missing_until` on finding it. */
 weir_status weir__client_confirm_missing(client *c);
 
 /* Turns what the NATS client returned, for `action` on `object`, into a status. */

@@ -50,7 +50,8 @@ static weir_status attach(inbox *in) {
     jsErrCode code = 0;
     jsConsumerInfo *info = NULL;
     natsStatus s = js_GetConsumerInfo(&info, c->js, in->stream, in->consumer, NULL, &code);
-    if (s == NATS_NOT_FOUND && !in->role->remakes) TRY(weir__client_confirm_missing(c));
+    if (s == NATS_NOT_FOUND && c->reached && !in->role->remakes)
+        TRY(weir__client_confirm_missing(c));
     /* A new one would have neither its place nor the rest of its configuration. */
     if (code == JSConsumerNotFoundErr && c->reached && !in->role->remakes)
         return weir_fail(WEIR_ECLOSED, "the consumer \"%s\" of \"%s\" was deleted", in->consumer,
@@ -72,8 +73,13 @@ static weir_status attach(inbox *in) {
             s = js_AddConsumer(&info, c->js, in->stream, &config, NULL, &code);
         }
     }
-    if (code == JSStreamNotFoundErr)
+    if (code == JSStreamNotFoundErr) {
+        /* A node of a cluster may not have heard yet of a stream that has just been made. */
+        if (in->role->remakes)
+            return weir__client_trouble(c, "there is no stream \"%s\"", in->stream);
+        TRY(weir__client_confirm_missing(c));
         return weir_fail(WEIR_EINVAL, "there is no stream \"%s\" at %s", in->stream, c->label);
+    }
     TRY(weir__client_status(c, s, code, "open the consumer", in->consumer));
     c->missing_until = 0;
     weir_status status = adopt(in, info);
