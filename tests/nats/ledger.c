@@ -128,6 +128,7 @@ static struct ledger {
     tally audit;
     test_counter mapped;
     test_sink *results;
+    weir_time led_at; /* after a restart of a cluster, when the queue last had a leader */
 } ledger;
 
 static void add_sink(weir_graph *g, const char *stream, int index, test_counter *made) {
@@ -153,8 +154,24 @@ static void open_account(account *a, const char *name, weir_nats_stream_options 
     weir_for_each(messages, note, &a->live, NULL);
 }
 
+/* Now and then, after all three nodes of nats-server 2.10.27 have restarted, one begins to catch up
+ * with the queue, which then has no leader for over a minute. They are restarted once more, as an
+ * operator would do, and the ledger must hold through that too. */
+static void restart_if_leaderless(void) {
+    weir_time now = weir_now();
+    if (!ledger.led_at || now < ledger.led_at + 5 * WEIR_SECOND) return;
+    if (leader_of("queue")) {
+        ledger.led_at = now;
+    } else if (now > ledger.led_at + 25 * WEIR_SECOND) {
+        print_message("the servers have had no leader for the queue for 25 s: restarting them\n");
+        ledger.led_at = 0;
+        restart_nodes();
+    }
+}
+
 /* Fails the test with a graph's error as soon as there is one. */
 static bool all_is_well(void) {
+    restart_if_leaderless();
     weir_graph *graphs[] = {ledger.producers, ledger.consumers};
     for (size_t i = 0; i < COUNT_OF(graphs); i++)
         if (weir_graph_wait(graphs[i], 0) != WEIR_ETIMEOUT && weir_graph_error(graphs[i]))
@@ -310,6 +327,7 @@ static void lose_leader(weir_graph *g, size_t count, int signal) {
 static void restart(weir_graph *g, size_t count) {
     open_ledger(g, count, true);
     restart_nodes();
+    if (replicated) ledger.led_at = weir_now();
     close_ledger(g);
 }
 
