@@ -189,6 +189,8 @@ MODEL(fold_by_time) {
     if (t->out->ending == WEIR_DONE || (t->out->ending == WEIR_STOPPED && t->stage->variant))
         close_windows(t, &m, INT_MAX);
     if (t->in[0]->doubts & MAY_STOP && !t->stage->variant) t->out->doubts |= PARTIAL;
+    /* The order decides whether a bad item is late, and a late one never meets the callback. */
+    if (t->in[0]->doubts & SHUFFLED && t->stage->twist == FAILS) t->out->doubts |= OTHER_ENDING;
 }
 
 KINDS({"update_by_key", 1, 1, update_by_key, model_update_by_key,
