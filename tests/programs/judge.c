@@ -49,6 +49,11 @@ static void interpret(const stage *s, expectation *e) {
     for (size_t i = 0; i < s->inputs; i++) t.in[i] = &e->streams[s->in[i]];
     for (size_t i = 0; i < MOST_PORTS; i++)
         t.out[i].ending = s->inputs ? t.in[0]->ending : WEIR_DONE;
+    if (s->init_fails && s->kind->traits & TWO_PARTS) {
+        step ahead = t;
+        s->kind->model(&ahead);
+        t.dead_letters = ahead.dead_letters;
+    }
     if (s->init_fails)
         t.out->ending = WEIR_EFAIL;
     else
@@ -65,7 +70,7 @@ static void interpret(const stage *s, expectation *e) {
 
     unsigned doubts = doubts_of(&t);
     bool meets_error =
-        t.out->ending < 0 || doubts & OTHER_ENDING || (s->inputs && t.in[0]->ending < 0);
+        t.out->ending < 0 || doubts & OTHER_ENDING || (t.in[0] && t.in[0]->ending < 0);
     e->escapes |= t.escapes || (s->kind->traits & ESCAPES && meets_error);
     for (size_t i = 0; i < MOST_PORTS; i++) t.out[i].doubts = doubts;
     for (size_t i = 0; i < s->outputs; i++) e->streams[s->out[i]] = t.out[i];

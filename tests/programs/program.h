@@ -56,6 +56,7 @@ enum trait {
     HASTY = 1 << 12,     /* an error may overtake items in it */
     ESCAPES = 1 << 13,   /* an error in it is the result, whatever comes after */
     QUEUES = 1 << 14,    /* its results come through a queue, which a stop ends as stopped */
+    TWO_PARTS = 1 << 15, /* it diverts ahead of the actor that has its init */
 };
 
 /* What a callback does with the items that `hits()` picks. */

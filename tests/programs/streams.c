@@ -138,7 +138,7 @@ BUILD(restart_sink) {
     return NULL;
 }
 
-enum { FLAT = CALLS | NEVER_ENDS | LANES | DOUBLES };
+enum { FLAT = CALLS | NEVER_ENDS | LANES | DOUBLES | TWO_PARTS };
 
 KINDS({"flat_map", 1, 1, flat_map, model_flat_map, FLAT, NULL},
       {"flat_map_unordered", 1, 1, flat_map_unordered, model_flat_map, FLAT | SHUFFLES, NULL},
